@@ -1,0 +1,230 @@
+//! Divides texts among threads, and gathers their tokens in order.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use bytemuck::Pod;
+
+use super::buffers::Buffers;
+use super::options::Input;
+use super::worker::{Job, Mode, Scratch, Tokens, Worker};
+use crate::error::{Error, Result};
+use crate::pipeline::Pipeline;
+use crate::pool::Pool;
+use crate::workers::{self, Interrupt};
+
+/// What an empty text costs, counted in bytes of text.
+const TEXT_OVERHEAD: usize = 32;
+/// Tasks for each thread, so that none is left with much to do when the others finish.
+const TASKS_PER_THREAD: usize = 8;
+/// Below this many tokens, starting threads to copy them costs more than it saves.
+const COPY_TOKENS_PER_THREAD: usize = 1 << 18;
+
+pub(crate) struct Spread<'a> {
+    pub pipeline: &'a Pipeline,
+    pub scratch: &'a Pool<Box<Scratch>>,
+    pub buffers: &'a Buffers,
+    pub mode: Mode<'a>,
+    pub interrupt: &'a Interrupt<'a>,
+    pub threads: usize,
+    pub task_bytes: usize,
+}
+
+/// A job, with the row that it belongs to.
+type RowJob<'a> = (usize, Job<'a>);
+
+/// A task's tokens within its worker's, and the count for each of its jobs.
+struct Done {
+    task: usize,
+    tokens: Range<usize>,
+    counts: Vec<usize>,
+}
+
+impl Spread<'_> {
+    /// Also returns where each text's tokens start, and where the last one's end. `wanted` limits single texts.
+    pub fn encode(&self, input: &Input, wanted: usize) -> Result<(Tokens, Vec<usize>)> {
+        let cost = |units: usize| units.min(wanted.saturating_mul(8)) + TEXT_OVERHEAD;
+        let total: usize =
+            if self.threads > 1 { input.texts.iter().map(|text| cost(text.units())).sum() } else { 0 };
+        let threads = self.threads.min(total / self.task_bytes);
+        let mut bounds = vec![0; input.texts.len() + 1];
+        let tokens = if threads <= 1 {
+            self.alone(input, wanted, &mut bounds[1..])?
+        } else {
+            let task_cost = (total / (threads * TASKS_PER_THREAD)).min(1 << 20);
+            let jobs = self.cut_huge_texts(jobs(input, wanted), task_cost.max(self.task_bytes));
+            let mut spent = 0;
+            let mut closes_task = |(_, job): &RowJob| {
+                spent += cost(job.range.len());
+                let full = spent >= task_cost;
+                spent = if full { 0 } else { spent };
+                full
+            };
+            let tasks: Vec<_> = jobs.split_inclusive(&mut closes_task).collect();
+            self.together(&tasks, threads.min(tasks.len()), &mut bounds[1..])?
+        };
+        (1..bounds.len()).for_each(|at| bounds[at] += bounds[at - 1]);
+        Ok((tokens, bounds))
+    }
+
+    fn alone(&self, input: &Input, wanted: usize, counts: &mut [usize]) -> Result<Tokens> {
+        let mut scratch = self.scratch.lease(Box::default);
+        let expected = input.units().min(wanted.saturating_mul(input.texts.len())) / 4;
+        let tokens = self.buffers.tokens(if self.mode.discard { 0 } else { expected }, self.mode.places);
+        let mut worker = Worker::new(self.pipeline, self.mode, &mut scratch, tokens, self.interrupt, true);
+        let mut unpolled = 0;
+        let result = jobs(input, wanted).try_for_each(|(row, job)| {
+            counts[job.index] = worker.encode(&job).map_err(|error| error.in_row(row))?;
+            unpolled += job.range.len() + TEXT_OVERHEAD;
+            if unpolled > 1 << 20 {
+                unpolled = 0;
+                worker.poll()?;
+            }
+            Ok(())
+        });
+        let tokens = worker.finish();
+        result.map(|()| tokens)
+    }
+
+    fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = RowJob<'a>>, size: usize) -> Vec<RowJob<'a>> {
+        let mut parts = Vec::with_capacity(jobs.size_hint().0);
+        for (row, mut job) in jobs {
+            while job.range.len() > 2 * size && job.wanted == usize::MAX && !self.mode.places {
+                let Some(cut) = self.pipeline.next_cut(job.text, job.range.start + size) else { break };
+                parts.push((row, Job { range: job.range.start..cut, ..job }));
+                job.range.start = cut;
+            }
+            parts.push((row, job));
+        }
+        parts
+    }
+
+    fn together(&self, tasks: &[&[RowJob]], threads: usize, counts: &mut [usize]) -> Result<Tokens> {
+        let next = AtomicUsize::new(0);
+        let shares = Mutex::new(Vec::new());
+        let failures = Mutex::new(Vec::new());
+        workers::run(threads, &|on_calling_thread| {
+            let mut scratch = self.scratch.lease(Box::default);
+            let tokens = self.buffers.worker_tokens();
+            let mut worker = Worker::new(
+                self.pipeline,
+                self.mode,
+                &mut scratch,
+                tokens,
+                self.interrupt,
+                on_calling_thread,
+            );
+            let (mut done, mut end) = (Vec::new(), 0);
+            for task in
+                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&task| task < tasks.len())
+            {
+                let encode = |(row, job): &RowJob| worker.encode(job).map_err(|error| error.in_row(*row));
+                match tasks[task]
+                    .iter()
+                    .map(encode)
+                    .collect::<Result<Vec<_>>>()
+                    .and_then(|counts| worker.poll().map(|()| counts))
+                {
+                    Ok(counts) => {
+                        let start = end;
+                        end += if self.mode.discard { 0 } else { counts.iter().sum() };
+                        done.push(Done { task, tokens: start..end, counts });
+                    }
+                    Err(error) => {
+                        // Every earlier task is already taken, so the first bad row is still found.
+                        next.store(tasks.len(), Relaxed);
+                        lock(&failures).push((task, error));
+                    }
+                }
+            }
+            lock(&shares).push((worker.finish(), done));
+        });
+        if let Some((_, error)) = std::mem::take(&mut *lock(&failures))
+            .into_iter()
+            .min_by_key(|(task, error)| (*error != Error::Interrupted, *task))
+        {
+            return Err(error);
+        }
+        let shares = std::mem::take(&mut *lock(&shares));
+        let mut done: Vec<_> =
+            shares.iter().flat_map(|(tokens, done)| done.iter().map(move |done| (tokens, done))).collect();
+        done.sort_unstable_by_key(|(_, done)| done.task);
+        for (_, done) in &done {
+            tasks[done.task]
+                .iter()
+                .zip(&done.counts)
+                .for_each(|((_, job), count)| counts[job.index] += count);
+        }
+        let mut unknowns: Vec<_> = shares.iter().flat_map(|(tokens, _)| &tokens.unknowns).copied().collect();
+        unknowns.sort_by_key(|(text, _)| *text);
+        let gathered = self.gather(&done, threads).map(|tokens| Tokens { unknowns, ..tokens });
+        shares.into_iter().for_each(|(tokens, _)| self.buffers.recycle_worker_tokens(tokens));
+        gathered
+    }
+
+    fn gather(&self, done: &[(&Tokens, &Done)], threads: usize) -> Result<Tokens> {
+        let total = done.iter().map(|(_, done)| done.tokens.len()).sum();
+        let threads = threads.min(total / COPY_TOKENS_PER_THREAD);
+        let wanted = |yes: bool| if yes { total } else { 0 };
+        let mut all = Tokens {
+            ids: self.buffers.narrow.take(total)?,
+            places: self.buffers.places.take(wanted(self.mode.places))?,
+            margins: bytemuck::try_zeroed_vec(wanted(self.mode.margins)).map_err(|()| Error::OutOfMemory)?,
+            ..Tokens::default()
+        };
+        concatenate(done, |tokens| &tokens.ids, &mut all.ids, threads);
+        concatenate(done, |tokens| &tokens.places, &mut all.places, threads);
+        concatenate(done, |tokens| &tokens.margins, &mut all.margins, threads);
+        if self.mode.strings {
+            all.strings = done
+                .iter()
+                .flat_map(|(tokens, done)| &tokens.strings[done.tokens.clone()])
+                .cloned()
+                .collect();
+        }
+        Ok(all)
+    }
+}
+
+fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = RowJob<'a>> {
+    input.samples.iter().enumerate().flat_map(move |(row, sample)| {
+        // How a pair is cut depends on the full length of both texts.
+        let wanted = if sample.second.is_none() { wanted } else { usize::MAX };
+        let second = sample.second.clone().unwrap_or_default();
+        sample.first.clone().zip(0..).chain(second.zip(0..)).map(move |(index, word)| {
+            let (text, literal) =
+                (input.texts[index], input.literal.get(index).map_or(&[][..], Vec::as_slice));
+            (
+                row,
+                Job {
+                    text,
+                    index,
+                    range: 0..text.units(),
+                    word: input.pre_split.then_some(word),
+                    literal,
+                    wanted,
+                },
+            )
+        })
+    })
+}
+
+fn concatenate<T: Pod + Send + Sync>(
+    done: &[(&Tokens, &Done)],
+    list: fn(&Tokens) -> &[T],
+    mut out: &mut [T],
+    threads: usize,
+) {
+    if !out.is_empty() {
+        let copies = done.iter().filter_map(move |(tokens, done)| {
+            Some((&list(tokens)[done.tokens.clone()], out.split_off_mut(..done.tokens.len())?))
+        });
+        workers::for_each(threads, copies, |(from, to)| to.copy_from_slice(from));
+    }
+}
+
+/// These locks live for one call, and nothing panics while holding one.
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

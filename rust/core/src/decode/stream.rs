@@ -1,0 +1,242 @@
+//! Decoding one id at a time. Each step of the decoder keeps a little state and passes on what is settled.
+
+use super::step::{Edit, Position, Step, append_byte_level, fallback_byte};
+use super::{run, token};
+use crate::engine::Engine;
+use crate::error::Result;
+
+/// How much of a fused text an edit looks back at.
+const CONTEXT_BYTES: usize = 128;
+const BAD: char = char::REPLACEMENT_CHARACTER;
+
+/// Text on its way through the steps.
+struct Piece {
+    text: String,
+    /// It starts a token, and does not continue the last.
+    fresh: bool,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    tokens_begun: usize,
+    /// An edit's input for the current token, or the last token that CTC saw.
+    seen: String,
+    /// What the edit has passed on for `seen`.
+    passed: String,
+    /// The bytes of an incomplete character.
+    bytes: Vec<u8>,
+    in_run: bool,
+    spoiled: bool,
+}
+
+/// Must always be used with the same engine.
+#[derive(Clone)]
+pub struct Stream {
+    skip_special: bool,
+    states: Vec<State>,
+    /// Output that waits for a character to be completed.
+    held: String,
+    /// For a chain that cannot stream, all tokens so far, and how much of their text the prompt gave.
+    backlog: Option<(Vec<String>, usize)>,
+}
+
+impl Stream {
+    pub fn new(engine: &Engine, prompt: &[u32], skip_special: bool) -> Result<Self> {
+        let steps = &engine.decoder.steps;
+        let states = vec![State::default(); steps.len()];
+        let mut stream = Self {
+            skip_special,
+            states,
+            held: String::new(),
+            backlog: (!can_stream(steps)).then(Default::default),
+        };
+        prompt.iter().try_for_each(|&id| stream.step(engine, id).map(drop))?;
+        stream.held.clear();
+        if let Some((tokens, given)) = &mut stream.backlog {
+            *given = run(steps, tokens.clone())?.len();
+        }
+        Ok(stream)
+    }
+
+    /// `None` while a character is incomplete, or if the id adds no text.
+    pub fn step(&mut self, engine: &Engine, id: u32) -> Result<Option<String>> {
+        let Some(token) = token(&engine.encoder.pipeline, id, self.skip_special) else { return Ok(None) };
+        if let Some((tokens, _)) = &mut self.backlog {
+            tokens.push(token.to_owned());
+            return Ok(None);
+        }
+        self.pass(&engine.decoder.steps, vec![Piece { text: token.to_owned(), fresh: true }], false)?;
+        let waits = self.held.is_empty()
+            || self.held.ends_with(BAD)
+            || self.states.iter().any(|state| !state.bytes.is_empty());
+        Ok((!waits).then(|| std::mem::take(&mut self.held)))
+    }
+
+    /// All that is still held back. An incomplete character becomes U+FFFD.
+    pub fn flush(&mut self, engine: &Engine) -> Result<String> {
+        if let Some((tokens, given)) = &mut self.backlog {
+            let text = run(&engine.decoder.steps, tokens.clone())?;
+            return Ok(text.get(std::mem::replace(given, text.len())..).unwrap_or_default().to_owned());
+        }
+        self.pass(&engine.decoder.steps, Vec::new(), true)?;
+        Ok(std::mem::take(&mut self.held))
+    }
+
+    fn pass(&mut self, steps: &[Step], mut pieces: Vec<Piece>, ends: bool) -> Result<()> {
+        let mut in_pieces = false;
+        for (step, state) in steps.iter().zip(&mut self.states) {
+            let mut out = Vec::new();
+            pieces.into_iter().try_for_each(|piece| state.take(step, piece, in_pieces, &mut out))?;
+            if ends {
+                state.end(step, &mut out)?;
+            }
+            pieces = out;
+            in_pieces |= breaks_tokens(step);
+        }
+        self.held.extend(pieces.into_iter().map(|piece| piece.text));
+        Ok(())
+    }
+}
+
+/// Whether a token may leave the step in several pieces.
+fn breaks_tokens(step: &Step) -> bool {
+    matches!(step, Step::ByteLevel | Step::ByteFallback | Step::Fuse | Step::Edit(Edit::Suffix(_)))
+}
+
+/// Some steps need whole tokens, and so cannot follow one that breaks them.
+fn can_stream(steps: &[Step]) -> bool {
+    let after_break = steps.iter().position(breaks_tokens).map_or(&[][..], |at| &steps[at + 1..]);
+    !after_break.iter().any(|step| matches!(step, Step::ByteLevel | Step::ByteFallback | Step::Ctc(_)))
+}
+
+impl State {
+    fn take(&mut self, step: &Step, piece: Piece, in_pieces: bool, out: &mut Vec<Piece>) -> Result<()> {
+        match step {
+            Step::Edit(edit) => return self.edit(edit, piece, in_pieces, out),
+            Step::Fuse => self.fuse(piece.text, out),
+            Step::ByteLevel => {
+                append_byte_level(&piece.text, &mut self.bytes);
+                let last_bad = self.bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+                let incomplete = if is_incomplete(last_bad) { last_bad.len() } else { 0 };
+                let complete: Vec<_> = self.bytes.drain(..self.bytes.len() - incomplete).collect();
+                self.fuse(String::from_utf8_lossy(&complete).into_owned(), out);
+            }
+            Step::ByteFallback => match fallback_byte(&piece.text) {
+                Some(byte) => self.fallback(byte, out),
+                None => {
+                    self.end(step, out)?;
+                    out.push(piece);
+                }
+            },
+            Step::Ctc(ctc) if self.tokens_begun == 0 || self.seen != piece.text => {
+                out.extend(
+                    Some(ctc.clean(&piece.text))
+                        .filter(|text| !text.is_empty())
+                        .map(|text| Piece { text, fresh: true }),
+                );
+                (self.tokens_begun, self.seen) = (1, piece.text);
+            }
+            Step::Ctc(_) => {}
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, step: &Step, out: &mut Vec<Piece>) -> Result<()> {
+        match step {
+            Step::Edit(edit) if self.tokens_begun > 0 => {
+                self.pass_on(edit, self.seen.len(), true, false, out)?
+            }
+            Step::ByteLevel => {
+                let bytes = std::mem::take(&mut self.bytes);
+                self.fuse(String::from_utf8_lossy(&bytes).into_owned(), out);
+            }
+            Step::ByteFallback => {
+                out.extend(self.bytes.drain(..).map(|_| Piece { text: BAD.into(), fresh: true }));
+                (self.in_run, self.spoiled) = (false, false);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn fuse(&mut self, text: String, out: &mut Vec<Piece>) {
+        out.push(Piece { text, fresh: std::mem::replace(&mut self.tokens_begun, 1) == 0 });
+    }
+
+    fn fallback(&mut self, byte: u8, out: &mut Vec<Piece>) {
+        self.bytes.push(byte);
+        if let (Ok(text), false) = (str::from_utf8(&self.bytes), self.spoiled) {
+            out.push(Piece { text: text.into(), fresh: !std::mem::replace(&mut self.in_run, true) });
+            self.bytes.clear();
+        } else if self.spoiled || !is_incomplete(&self.bytes) {
+            self.spoiled = true;
+            out.extend(self.bytes.drain(..).map(|_| Piece { text: BAD.into(), fresh: true }));
+        }
+    }
+
+    /// Edits the current token as if it were the last, and passes on what that adds to the time before.
+    fn edit(&mut self, edit: &Edit, piece: Piece, in_pieces: bool, out: &mut Vec<Piece>) -> Result<()> {
+        if piece.fresh {
+            if self.tokens_begun > 0 {
+                self.pass_on(edit, self.seen.len(), false, false, out)?;
+            }
+            *self = Self { tokens_begun: self.tokens_begun + 1, ..Self::default() };
+        }
+        self.seen.push_str(&piece.text);
+        let mut settled = if in_pieces { settled_len(edit, &self.seen) } else { self.seen.len() };
+        if let Edit::Suffix(suffix) = edit {
+            // A suffix inside a token becomes a space only if another token follows.
+            settled = self.seen[..settled]
+                .find(suffix)
+                .filter(|_| self.seen.len() <= CONTEXT_BYTES)
+                .unwrap_or(settled);
+        }
+        self.pass_on(edit, settled, true, piece.fresh, out)?;
+        if settled > 2 * CONTEXT_BYTES {
+            let dropped =
+                (0..=settled - CONTEXT_BYTES).rfind(|&at| self.seen.is_char_boundary(at)).unwrap_or(0);
+            self.seen.drain(..dropped);
+            self.passed = edit.apply(&self.seen[..settled - dropped], self.position(true))?.into_owned();
+        }
+        Ok(())
+    }
+
+    fn pass_on(
+        &mut self,
+        edit: &Edit,
+        len: usize,
+        last: bool,
+        fresh: bool,
+        out: &mut Vec<Piece>,
+    ) -> Result<()> {
+        let edited = edit.apply(&self.seen[..len], self.position(last))?;
+        let same = edited
+            .chars()
+            .zip(self.passed.chars())
+            .take_while(|(new, old)| new == old)
+            .map(|(c, _)| c.len_utf8())
+            .sum();
+        if fresh || same < edited.len() {
+            out.push(Piece { text: edited[same..].into(), fresh });
+            self.passed = edited.into_owned();
+        }
+        Ok(())
+    }
+
+    fn position(&self, last: bool) -> Position {
+        Position { first: self.tokens_begun == 1, last }
+    }
+}
+
+/// The length of `text` without an end that more text could turn into something else.
+fn settled_len(edit: &Edit, text: &str) -> usize {
+    let open_ends = edit.needles().into_iter().flat_map(|(needle, replacement)| {
+        let beginnings = needle.char_indices().skip(1).map(move |(at, _)| &needle[..at]);
+        beginnings.filter(move |beginning| text.ends_with(beginning) && !replacement.starts_with(beginning))
+    });
+    text.len() - open_ends.map(str::len).max().unwrap_or(0)
+}
+
+fn is_incomplete(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none())
+}

@@ -1,0 +1,186 @@
+//! Decoding by table, for chains in which a token's bytes do not depend on its neighbours.
+
+use std::borrow::Cow;
+
+use super::step::{Position, Step, append_byte_level, fallback_byte, fallback_tokens};
+use super::{run, token};
+use crate::error::Result;
+use crate::memo::{Short, ShortMemo};
+use crate::pipeline::Pipeline;
+
+const SPECIAL: u8 = Short::FLAGS[0];
+const BYTE: u8 = Short::FLAGS[1];
+/// Too long for the table, or no token at all.
+const UNLISTED: u8 = Short::FLAGS[2];
+const INSIDE: Position = Position { first: false, last: false };
+
+pub(super) struct Table {
+    /// What each token gives when it is neither first nor last.
+    entries: ShortMemo,
+    /// The steps before this one work on tokens, and those after it on the whole text.
+    fuse_at: usize,
+    fallback_at: Option<usize>,
+}
+
+impl Table {
+    pub fn new(steps: &[Step], ids: usize) -> std::result::Result<Self, &'static str> {
+        let fuse_at =
+            steps.iter().position(|step| matches!(step, Step::Fuse | Step::ByteLevel)).unwrap_or(steps.len());
+        let mut joining =
+            steps[..fuse_at].iter().enumerate().filter(|(_, step)| !matches!(step, Step::Edit(_)));
+        let fallback_at = match (joining.next(), joining.next()) {
+            (None, _) => None,
+            (Some((at, Step::ByteFallback)), None)
+                if !matches!(steps.get(fuse_at), Some(Step::ByteLevel)) =>
+            {
+                Some(at)
+            }
+            _ => return Err("a token's text depends on its neighbours"),
+        };
+        Ok(Self { entries: ShortMemo::new(ids + 1024), fuse_at, fallback_at })
+    }
+
+    pub fn decode<'a>(
+        &self,
+        steps: &[Step],
+        pipeline: &Pipeline,
+        ids: &[u32],
+        skip_special: bool,
+        out: &'a mut Vec<u8>,
+    ) -> Result<Cow<'a, str>> {
+        out.clear();
+        out.try_reserve(ids.len() * 4 + 16)?;
+        let mut job =
+            Job { table: self, steps, pipeline, skip_special, out, run: Vec::new(), run_is_first: false };
+        let is_kept = |&id: &u32| token(pipeline, id, skip_special).is_some();
+        if let Some((first, last)) = ids.iter().position(is_kept).zip(ids.iter().rposition(is_kept)) {
+            job.write(ids[first], Position { first: true, last: first == last })?;
+            if first < last {
+                job.write_inside(&ids[first + 1..last])?;
+                job.write(ids[last], Position { first: false, last: true })?;
+            }
+            job.end_run(true)?;
+        }
+        let text = simdutf8::basic::from_utf8(out).map_or_else(|_| String::from_utf8_lossy(out), Cow::from);
+        match steps.get(self.fuse_at + 1..).unwrap_or_default() {
+            [] => Ok(text),
+            rest => run(rest, vec![text.into_owned()]).map(Cow::from),
+        }
+    }
+}
+
+struct Job<'a> {
+    table: &'a Table,
+    steps: &'a [Step],
+    pipeline: &'a Pipeline,
+    skip_special: bool,
+    out: &'a mut Vec<u8>,
+    /// Byte-fallback tokens that have not been written yet.
+    run: Vec<u8>,
+    run_is_first: bool,
+}
+
+impl Job<'_> {
+    fn write_inside(&mut self, ids: &[u32]) -> Result<()> {
+        let unusual = BYTE | UNLISTED | if self.skip_special { SPECIAL } else { 0 };
+        for &id in ids {
+            let entry = match self.table.entries.get(id as usize) {
+                Some(entry) => entry,
+                None => self.fill(id)?,
+            };
+            if !entry.has(unusual) && self.run.is_empty() {
+                append(self.out, entry);
+            } else if entry.has(UNLISTED) {
+                self.write(id, INSIDE)?;
+            } else if entry.has(unusual & SPECIAL) {
+                continue;
+            } else if entry.has(BYTE) {
+                self.run.push(entry.0[0]);
+            } else {
+                self.end_run(false)?;
+                append(self.out, entry);
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fill(&mut self, id: u32) -> Result<Short> {
+        let mut bytes = Vec::new();
+        let special = if token(self.pipeline, id, true).is_none() { SPECIAL } else { 0 };
+        let entry = match token(self.pipeline, id, false)
+            .map(|token| self.spell(token, INSIDE, &mut bytes))
+            .transpose()?
+        {
+            Some(Some(byte)) => Short::new(&[byte], special | BYTE),
+            Some(None) => Short::new(&bytes, special),
+            None => None,
+        };
+        let entry = entry.unwrap_or(Short::empty(UNLISTED));
+        self.table.entries.set(id as usize, entry);
+        Ok(entry)
+    }
+
+    fn write(&mut self, id: u32, position: Position) -> Result<()> {
+        let Some(token) = token(self.pipeline, id, self.skip_special) else { return Ok(()) };
+        let mut bytes = Vec::new();
+        if let Some(byte) = self.spell(token, position, &mut bytes)? {
+            self.run_is_first |= position.first;
+            self.run.push(byte);
+        } else {
+            self.end_run(false)?;
+            self.out.extend_from_slice(&bytes);
+        }
+        Ok(())
+    }
+
+    /// Appends the token's bytes, unless it is a byte-fallback token, whose byte it returns.
+    fn spell(&self, token: &str, position: Position, bytes: &mut Vec<u8>) -> Result<Option<u8>> {
+        let Table { fuse_at, fallback_at, .. } = *self.table;
+        let token = edit(&self.steps[..fallback_at.unwrap_or(fuse_at)], token.into(), position)?;
+        if let Some(byte) = fallback_at.and_then(|_| fallback_byte(&token)) {
+            return Ok(Some(byte));
+        }
+        let token = edit(self.after_fallback(), token, position)?;
+        match self.steps.get(fuse_at) {
+            Some(Step::ByteLevel) => append_byte_level(&token, bytes),
+            _ => bytes.extend_from_slice(token.as_bytes()),
+        }
+        Ok(None)
+    }
+
+    fn after_fallback(&self) -> &[Step] {
+        self.table.fallback_at.map_or(&[], |at| &self.steps[at + 1..self.table.fuse_at])
+    }
+
+    fn end_run(&mut self, is_last: bool) -> Result<()> {
+        if self.after_fallback().is_empty() && str::from_utf8(&self.run).is_ok() {
+            self.out.append(&mut self.run);
+        } else if !self.run.is_empty() {
+            let tokens = fallback_tokens(std::mem::take(&mut self.run));
+            for (at, token) in tokens.iter().enumerate() {
+                let position =
+                    Position { first: self.run_is_first && at == 0, last: is_last && at + 1 == tokens.len() };
+                let token = edit(self.after_fallback(), token.into(), position)?;
+                self.out.extend_from_slice(token.as_bytes());
+            }
+        }
+        self.run_is_first = false;
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn append(out: &mut Vec<u8>, entry: Short) {
+    let end = out.len() + entry.len();
+    out.extend_from_slice(&entry.0);
+    out.truncate(end);
+}
+
+fn edit<'a>(steps: &[Step], token: Cow<'a, str>, position: Position) -> Result<Cow<'a, str>> {
+    steps.iter().try_fold(token, |token, step| match (step, token) {
+        (Step::Edit(edit), Cow::Borrowed(token)) => edit.apply(token, position),
+        (Step::Edit(edit), Cow::Owned(token)) => Ok(edit.apply(&token, position)?.into_owned().into()),
+        (_, token) => Ok(token),
+    })
+}

@@ -1,0 +1,158 @@
+//! Places inside a BPE word that no merge can cross.
+//!
+//! If no token that BPE can make holds two characters side by side, then nothing ever joins them,
+//! and the word encodes as its two halves do. The halves are short, so they repeat and can be cached.
+
+use hashbrown::HashSet;
+
+use super::byte_merges::ByteIds;
+use super::scan::Joins;
+use crate::model::bpe::Bpe;
+use crate::span::Positions;
+use crate::unicode::{byte_alphabet, is_continuation, multibyte_at};
+use crate::vocab::Vocab;
+
+const FILTER_BITS: usize = 1 << 20;
+
+/// How the text of a piece becomes the model's symbols.
+#[derive(Clone, Copy)]
+pub(super) enum Alphabet {
+    Bytes,
+    /// Characters, with `space` written for each space.
+    Chars {
+        space: char,
+    },
+}
+
+pub(super) struct Junctions {
+    /// Pairs of whole characters, hashed. A false hit only costs a cut.
+    char_pairs: Bits<{ FILTER_BITS / 64 }>,
+    /// Pairs of bytes, for tokens that hold only part of one of the characters.
+    byte_pairs: Bits<{ 256 * 256 / 64 }>,
+    space: char,
+    byte_ids: Option<ByteIds>,
+    /// The same facts by groups of characters, for the scanner.
+    pub groups: Joins,
+}
+
+impl Junctions {
+    /// Gives the reason if this model's words cannot be cut.
+    pub fn new(bpe: &Bpe, vocab: &Vocab, alphabet: Alphabet) -> Result<Self, &'static str> {
+        let space = if let Alphabet::Chars { space } = alphabet { space } else { ' ' };
+        let byte_ids = matches!(alphabet, Alphabet::Bytes).then(|| ByteIds::new(vocab));
+        let mut junctions = Self {
+            char_pairs: Bits::new(),
+            byte_pairs: Bits::new(),
+            space,
+            byte_ids,
+            groups: Joins::none(space),
+        };
+        if !vocab.has_distinct_ids() {
+            return Err("two tokens share an id");
+        }
+        if junctions.byte_ids.is_none() {
+            check_unknowns_stand_alone(bpe)?;
+        }
+        let made = bpe.merges.results().iter().filter_map(|&id| vocab.token(id));
+        let whole_words =
+            vocab.iter().map(|(token, _)| token).take(if bpe.options.ignore_merges { usize::MAX } else { 0 });
+        let mut bytes = Vec::new();
+        for token in made.take(if bpe.options.ignore_merges { 0 } else { usize::MAX }).chain(whole_words) {
+            bytes.clear();
+            match alphabet {
+                Alphabet::Bytes if byte_alphabet::append_bytes(token, &mut bytes) => {
+                    junctions.add_bytes(&bytes)
+                }
+                Alphabet::Bytes => {}
+                Alphabet::Chars { .. } => junctions.add_chars(token),
+            }
+        }
+        Ok(junctions)
+    }
+
+    fn add_chars(&mut self, token: &str) {
+        for (left, right) in token.chars().zip(token.chars().skip(1)) {
+            self.char_pairs.set(pair_hash(left.into(), right.into()));
+            self.groups.join(left, right);
+        }
+    }
+
+    fn add_bytes(&mut self, token: &[u8]) {
+        let mut left = None;
+        for at in (0..token.len()).filter(|&at| !is_continuation(token[at])) {
+            let len = token[at].leading_ones() as usize;
+            let right = match len {
+                0 => Some(u32::from(token[at])),
+                _ => (at + len <= token.len()).then(|| multibyte_at(token, at).0),
+            };
+            match left.zip(right) {
+                Some((left, right)) => self.char_pairs.set(pair_hash(left, right)),
+                None if at > 0 => self.byte_pairs.set(byte_pair(token, at)),
+                None => {}
+            }
+            left = right;
+        }
+    }
+
+    /// Writes the bounds of the fragments of `word`, and tells whether there are several.
+    #[inline]
+    pub fn cut(&self, word: &str, cuts: &mut Positions) -> bool {
+        if self.byte_ids.as_ref().is_some_and(|ids| !ids.cover(word)) {
+            return false;
+        }
+        cuts.clear();
+        cuts.push(0);
+        let mut codes =
+            word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
+        let mut left = codes.next().map_or(0, |(_, code)| code);
+        for (at, right) in codes {
+            let joined = self.char_pairs.get(pair_hash(left, right))
+                | self.byte_pairs.get(byte_pair(word.as_bytes(), at));
+            cuts.push_if(at, !joined);
+            left = right;
+        }
+        cuts.push(word.len());
+        cuts.as_slice().len() > 2
+    }
+}
+
+/// A character outside the vocabulary must become tokens that neither vanish, fuse nor merge.
+fn check_unknowns_stand_alone(bpe: &Bpe) -> Result<(), &'static str> {
+    let stand_ins: HashSet<u32> = match (&bpe.byte_ids, &bpe.unk) {
+        (Some(ids), _) if !ids.contains(&None) => ids.iter().flatten().copied().collect(),
+        (None, Some(unk)) if !bpe.options.fuse_unk => unk.id.into_iter().collect(),
+        _ => return Err("unknown characters can vanish or fuse"),
+    };
+    if bpe.merges.pairs().any(|(pair, _)| pair.iter().any(|id| stand_ins.contains(id))) {
+        return Err("a merge uses the unknown token or a byte token");
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn pair_hash(left: u32, right: u32) -> usize {
+    ((u64::from(left) << 21 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        >> (64 - FILTER_BITS.ilog2())) as usize
+}
+
+#[inline(always)]
+fn byte_pair(bytes: &[u8], at: usize) -> usize {
+    usize::from(bytes[at - 1]) << 8 | usize::from(bytes[at])
+}
+
+struct Bits<const WORDS: usize>(Box<[u64; WORDS]>);
+
+impl<const WORDS: usize> Bits<WORDS> {
+    fn new() -> Self {
+        Self(bytemuck::zeroed_box())
+    }
+
+    fn set(&mut self, bit: usize) {
+        self.0[bit / 64] |= 1 << (bit % 64);
+    }
+
+    #[inline(always)]
+    fn get(&self, bit: usize) -> bool {
+        self.0[bit / 64] >> (bit % 64) & 1 != 0
+    }
+}

@@ -1,0 +1,142 @@
+//! Places where a text can be cut so that its parts encode on their own.
+//!
+//! Parts let one document use every core, and let truncation leave the rest of a document unread.
+//! A cut lies between two letters that every stage treats as ordinary: before a space that separates
+//! them, or after a newline.
+
+use super::Stages;
+use super::char_map::is_local;
+use super::scan::Rules;
+use super::select::scanner_for;
+use super::words::{Cutter, Words};
+use crate::memo::CharMemo;
+use crate::normalize::{Chain, Normalize};
+use crate::plan::{Behavior, Normalizer, Plan, Step};
+use crate::text::Text;
+
+pub(crate) struct Parts {
+    /// What each separator normalizes to, if the scanner is known to cut there.
+    space: Option<char>,
+    newline: Option<char>,
+    /// Characters that may not stand before a separator, or after one, since an added token could reach across.
+    barred: [hashbrown::HashSet<char>; 2],
+    usable: CharMemo,
+}
+
+impl Parts {
+    pub(super) fn new(plan: &Plan, stages: Stages, words: &Words) -> Result<(Self, String), &'static str> {
+        let at_edges = |normalizer: &Normalizer| {
+            matches!(normalizer, Normalizer::Strip { .. } | Normalizer::Prepend { .. })
+        };
+        if !plan.normalizers.iter().all(|normalizer| is_local(normalizer) || at_edges(normalizer)) {
+            return Err("a normalizer's pattern could reach across a cut");
+        }
+        let head = &plan.steps[..words.head_end];
+        let is_harmless = |step: &Step| match step {
+            Step::Class { behavior, .. } => {
+                matches!(behavior, Behavior::Isolated | Behavior::Contiguous)
+                    && !head.iter().any(|step| matches!(step, Step::Prefix { .. }))
+            }
+            step => matches!(step, Step::Prefix { .. }),
+        };
+        if !head.iter().all(is_harmless) {
+            return Err("a step before the scanner could reach across a cut");
+        }
+        let rules = match (&words.cutter, &words.junctions) {
+            (Cutter::Scanner(_), _) => scanner_for(&plan.steps[words.head_end..]).map(|(rules, ..)| rules),
+            (Cutter::InsideWords(_), Some(junctions))
+                if !stages.model.as_bpe().is_some_and(|bpe| bpe.options.ignore_merges) =>
+            {
+                Some(Rules::Joins(junctions.groups))
+            }
+            _ => None,
+        };
+        let rules = rules.ok_or("no scanner proves where words end")?;
+        let cuts_at = |separator: char| {
+            let normalized = normalize(stages.normalizers, separator)?;
+            let cuts = match &rules {
+                Rules::Pattern(_) => normalized == separator,
+                Rules::Runs(_) => normalized.is_whitespace(),
+                Rules::Joins(joins) if separator == ' ' => !joins.joins('a', normalized),
+                Rules::Joins(joins) => !joins.joins(normalized, 'a'),
+            };
+            cuts.then_some(normalized)
+        };
+        let mut parts = Self {
+            space: cuts_at(' '),
+            newline: cuts_at('\n'),
+            barred: Default::default(),
+            usable: CharMemo::new(),
+        };
+        for added in stages.added.all() {
+            parts.bar_around(&added.spelling);
+        }
+        if parts.space.is_none() && parts.newline.is_none() {
+            return Err("tokens can reach across spaces and newlines");
+        }
+        Ok((parts, "long texts are cut between words".into()))
+    }
+
+    fn bar_around(&mut self, token: &str) {
+        let is_separator = |c: char| c.is_whitespace() || Some(c) == self.space || Some(c) == self.newline;
+        self.barred[0].extend(token.chars().next_back());
+        self.barred[1].extend(token.chars().next());
+        for (left, right) in token.chars().zip(token.chars().skip(1)) {
+            self.barred[0].extend(is_separator(right).then_some(left));
+            self.barred[1].extend(is_separator(left).then_some(right));
+        }
+        if token == " " || token.chars().eq(self.space) {
+            self.space = None;
+        }
+        if token == "\n" || token.chars().eq(self.newline) {
+            self.newline = None;
+        }
+    }
+
+    /// The first cut at or after the unit `from`.
+    pub fn next_cut(&self, normalizers: &[Box<dyn Normalize>], text: Text, from: usize) -> Option<usize> {
+        let usable = |c: char| {
+            let sides = self.usable.get(c.into(), |c| {
+                let stop = matches!(c, '.' | '。');
+                let output =
+                    normalize(normalizers, c).filter(|&output| output == c && (is_letter(c) || stop));
+                output.map_or(0, |c| {
+                    u8::from(!self.barred[0].contains(&c))
+                        | u8::from(!stop && !self.barred[1].contains(&c)) << 1
+                })
+            });
+            [sides & 1 != 0, sides & 2 != 0]
+        };
+        (from.max(1)..text.units()).find_map(|at| {
+            let cut = match text.unit(at) {
+                0x20 if self.space.is_some() => at,
+                0x0A if self.newline.is_some() => at + 1,
+                _ => return None,
+            };
+            let mut before = text.chars_before(at);
+            let mut after = text.chars_from(at + 1);
+            let (last, first) = (before.next()?, after.next()?);
+            let fits = usable(last)[0] && (cut > at || is_letter(last)) && usable(first)[1];
+            (fits && before.next().is_some_and(is_letter) && after.next().is_some_and(is_letter))
+                .then_some(cut)
+        })
+    }
+}
+
+/// What `c` becomes between two letters, if that is one character.
+fn normalize(normalizers: &[Box<dyn Normalize>], c: char) -> Option<char> {
+    let mut chain = Chain::default();
+    let mut run = |text: &str| {
+        chain.run(normalizers.iter().filter_map(|stage| stage.past_the_start()), text, false).ok()?;
+        chain.text(text).ok().map(str::to_owned)
+    };
+    let letter = run("a").filter(|letter| !letter.is_empty())?;
+    let output = run(&format!("a{c}a"))?;
+    let mut between = output.strip_prefix(&letter)?.strip_suffix(&letter)?.chars();
+    between.next().filter(|_| between.next().is_none())
+}
+
+/// Common letters that are letters to every scanner, and that no normalizer joins to a neighbour.
+fn is_letter(c: char) -> bool {
+    matches!(c, 'a'..='z' | 'α'..='ω' | 'а'..='я' | 'ا'..='غ' | 'ف'..='ي' | 'ぁ'..='ゖ' | 'ァ'..='ヺ' | '一'..='鿕' | '가'..='힣')
+}

@@ -1,0 +1,76 @@
+//! One class byte for each byte of text.
+
+use crate::memo::CharMemo;
+use crate::simd::{self, Block, Simd, bits};
+use crate::unicode::multibyte_at;
+
+/// The whole class of every byte of a character but its first.
+pub(super) const CONTINUATION: u8 = 0x80;
+
+pub(super) struct Classes {
+    ascii: [u8; 128],
+    others: CharMemo,
+    /// Gives a character up to seven flags.
+    define: Box<dyn Fn(char) -> u8 + Send + Sync>,
+}
+
+impl Classes {
+    pub fn new(define: impl Fn(char) -> u8 + Send + Sync + 'static) -> Self {
+        let ascii = std::array::from_fn(|byte| define(char::from(byte as u8)));
+        Self { ascii, others: CharMemo::new(), define: Box::new(define) }
+    }
+
+    /// Fills `out` for `text`, followed by 64 zeros.
+    #[inline(always)]
+    pub fn classify<S: Simd>(&self, simd: S, text: &[u8], out: &mut [u8]) {
+        for at in (0..text.len()).step_by(64) {
+            let block = simd::load(text, at);
+            let out = &mut out[at..at + 64];
+            out.copy_from_slice(&simd.translate(&self.ascii, &block));
+            for lead in bits(simd.flagged(&block, 0x80) & simd.flagged(&block, 0x40)) {
+                out[lead] = self.others.get(multibyte_at(text, at + lead).0, &self.define);
+            }
+        }
+        out[text.len()..text.len() + 64].fill(0);
+    }
+}
+
+/// The classes of 64 bytes that start at a character.
+pub(super) struct Window<'a, S> {
+    simd: S,
+    block: &'a Block,
+    pub continuation: u64,
+}
+
+impl<'a, S: Simd> Window<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, classes: &'a [u8], at: usize) -> Self {
+        let block = classes[at..].first_chunk().expect("the classes are padded");
+        Self { simd, block, continuation: simd.flagged(block, CONTINUATION) }
+    }
+
+    /// The first bytes of the characters that have `flag`.
+    #[inline(always)]
+    pub fn leads(&self, flag: u8) -> u64 {
+        self.simd.flagged(self.block, flag)
+    }
+
+    /// All their bytes. One shift of such a mask then tells what the character before is.
+    #[inline(always)]
+    pub fn all(&self, flag: u8) -> u64 {
+        let leads = self.leads(flag);
+        leads | extend(leads << 1 & self.continuation, self.continuation)
+    }
+
+    /// The first byte of the character after each of `leads`.
+    #[inline(always)]
+    pub fn next_chars(&self, leads: u64) -> u64 {
+        (leads << 1).wrapping_add(self.continuation) & !self.continuation
+    }
+}
+
+/// Extends each of `seeds` to the end of the run of `runs` that it lies in, by the carry of an addition.
+#[inline(always)]
+pub(super) fn extend(seeds: u64, runs: u64) -> u64 {
+    ((seeds.wrapping_add(runs) ^ runs) & runs) | seeds
+}

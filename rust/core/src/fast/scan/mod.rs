@@ -1,0 +1,84 @@
+//! Cuts text into pieces with bit masks instead of a regex.
+//!
+//! Every byte first gets the class of its character. Then 64 classes at a time become one mask for
+//! each class, and shifts and boolean operations give the places where pieces start.
+
+mod classes;
+mod masks;
+mod neighbors;
+mod piece;
+mod style;
+
+pub(crate) use neighbors::{Group, Joins, Runs};
+pub(crate) use style::Style;
+
+use crate::error::Result;
+use crate::simd::{Kernel, Level, Simd};
+use crate::span::{Bounds, Pieces};
+use classes::Classes;
+
+pub(crate) enum Rules {
+    Pattern(Style),
+    Runs(Runs),
+    Joins(Joins),
+}
+
+pub(crate) struct Scanner {
+    rules: Rules,
+    classes: Classes,
+    level: Level,
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    classes: Vec<u8>,
+    pub pieces: Pieces,
+}
+
+impl Scanner {
+    pub fn new(rules: Rules, level: Level) -> Self {
+        let classes = match &rules {
+            Rules::Pattern(style) => style.classes(),
+            Rules::Runs(runs) => runs.classes(),
+            Rules::Joins(joins) => joins.classes(),
+        };
+        Self { rules, classes, level }
+    }
+
+    #[inline]
+    pub fn cut<'a>(&self, text: &str, scratch: &'a mut Scratch) -> Result<Bounds<'a>> {
+        // Room for a whole block to be read at the very end.
+        let padded = text.len() + 128;
+        if scratch.classes.len() < padded {
+            scratch.classes.try_reserve(padded - scratch.classes.len())?;
+            scratch.classes.resize(padded, 0);
+        }
+        scratch.pieces.clear();
+        self.level.run(Scan { scanner: self, text: text.as_bytes(), scratch });
+        Ok(match self.rules {
+            Rules::Runs(_) => scratch.pieces.bounds(),
+            _ => Bounds::between(scratch.pieces.starts.as_slice()),
+        })
+    }
+}
+
+struct Scan<'a> {
+    scanner: &'a Scanner,
+    text: &'a [u8],
+    scratch: &'a mut Scratch,
+}
+
+impl Kernel for Scan<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { scanner, text, scratch: Scratch { classes, pieces } } = self;
+        scanner.classes.classify(simd, text, classes);
+        match &scanner.rules {
+            Rules::Pattern(style) => masks::cut(simd, style, text, classes, &mut pieces.starts),
+            Rules::Runs(_) => neighbors::cut_runs(simd, text.len(), classes, pieces),
+            Rules::Joins(joins) => joins.cut(simd, text.len(), classes, &mut pieces.starts),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The GPT patterns one piece at a time, alternative by alternative.
+
+use super::classes::CONTINUATION;
+use super::style::{Family, LETTER, LOWER, NUMBER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
+
+const NEWLINE: u8 = WHITE | TRAILER;
+
+/// The end of the piece that `text` starts with.
+pub(super) fn end(style: &Style, text: &[u8], classes: &[u8]) -> usize {
+    let chars = Chars(classes);
+    let after_space = usize::from(classes[0] & SPACE != 0);
+    let found = match style.family {
+        Family::Gpt2 => style
+            .contraction(text)
+            .or_else(|| chars.some(after_space, has(LETTER)))
+            .or_else(|| chars.digits(if style.digits_apart { 0 } else { after_space }, style.max_digits))
+            .or_else(|| chars.some(after_space, is_punctuation)),
+        Family::Llama | Family::Cased => word(style, text, chars)
+            .or_else(|| chars.digits(0, style.max_digits))
+            .or_else(|| chars.some(after_space, is_punctuation).map(|end| chars.any(end, has(TRAILER))))
+            .or_else(|| {
+                classes[..chars.any(0, has(WHITE))]
+                    .iter()
+                    .rposition(|&class| class == NEWLINE)
+                    .map(|at| at + 1)
+            }),
+    };
+    found.unwrap_or_else(|| {
+        let end = chars.any(0, has(WHITE));
+        let ends_text = classes.get(end).is_none_or(|&class| style.digits_apart && class == NUMBER);
+        let last = classes[..end].iter().rposition(|&class| class != CONTINUATION).unwrap_or(0);
+        if ends_text || last == 0 { end } else { last }
+    })
+}
+
+fn word(style: &Style, text: &[u8], chars: Chars) -> Option<usize> {
+    let first = chars.0[0];
+    let may_lead = first != NEWLINE && (first & WHITE != 0 || is_punctuation(first));
+    let starts = may_lead.then(|| chars.next(0)).into_iter().chain([0]);
+    if style.family == Family::Llama {
+        return style.contraction(text).or_else(|| starts.clone().find_map(|at| chars.some(at, has(LETTER))));
+    }
+    let ending_lower = |at: usize| {
+        let capitals = chars.any(at, has(UPPER));
+        let last_caseless = || chars.0[at..capitals].iter().rposition(|&class| class & LOWER != 0);
+        chars.some(capitals, has(LOWER)).or_else(|| last_caseless().map(|last| chars.next(at + last)))
+    };
+    let end = starts
+        .clone()
+        .find_map(ending_lower)
+        .or_else(|| starts.clone().find_map(|at| chars.some(at, has(UPPER))))?;
+    Some(end + style.contraction(&text[end..]).unwrap_or(0))
+}
+
+fn has(flags: u8) -> impl Fn(u8) -> bool {
+    move |class| class & flags != 0
+}
+
+fn is_punctuation(class: u8) -> bool {
+    class & (LETTER | NUMBER | WHITE) == 0 || class & SPECIAL != 0
+}
+
+#[derive(Clone, Copy)]
+struct Chars<'a>(&'a [u8]);
+
+impl Chars<'_> {
+    fn next(self, at: usize) -> usize {
+        self.any(at + 1, |_| false)
+    }
+
+    /// The end of zero or more wanted characters from `at`.
+    fn any(self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+        self.0[at..]
+            .iter()
+            .position(|&class| (class != CONTINUATION) & !wanted(class))
+            .map_or(self.0.len(), |len| at + len)
+    }
+
+    /// The end of one or more.
+    fn some(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
+        Some(self.any(at, wanted)).filter(|&end| end > at)
+    }
+
+    fn digits(self, at: usize, most: usize) -> Option<usize> {
+        let after = |&at: &usize| (self.0.get(at) == Some(&NUMBER)).then(|| self.next(at));
+        std::iter::successors(after(&at), after).take(most).last()
+    }
+}

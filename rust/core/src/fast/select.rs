@@ -1,0 +1,136 @@
+//! Decides where the word cache goes in a list of steps, and which scanner feeds it.
+
+use super::byte_merges::ByteMerges;
+use super::junctions::{Alphabet, Junctions};
+use super::report::Report;
+use super::scan::{Joins, Rules, Runs, Scanner, Style};
+use super::words::{Cutter, Words};
+use crate::model::Model;
+use crate::plan::{Accelerator, Behavior, Class, Pattern, Step};
+use crate::simd::Level;
+
+const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behavior::Removed };
+const PUNCTUATION: Step = Step::Class { class: Class::Punctuation, behavior: Behavior::Isolated };
+const DIGITS: Step = Step::Class { class: Class::Digit, behavior: Behavior::Isolated };
+
+/// A scanner's rules, the number of steps that they replace, and their name.
+type Found = (Rules, usize, &'static str);
+
+pub(super) fn words(
+    steps: &[Step],
+    model: &Model,
+    cache_entries: usize,
+    level: Level,
+    report: &mut Report,
+) -> Words {
+    // A cached piece must not depend on where it stands.
+    let earliest = steps
+        .iter()
+        .rposition(|step| matches!(step, Step::Prefix { only_first: true, .. }))
+        .map_or(0, |at| at + 1);
+    let first_fine_cut =
+        (earliest..steps.len()).find(|&at| scanner_for(&steps[at..]).is_some() || picks_words(&steps[at]));
+    let cut = first_fine_cut.or_else(|| (earliest..steps.len()).rfind(|&at| is_cut(&steps[at])));
+    let found = cut.and_then(|at| scanner_for(&steps[at..]));
+    let rewrites =
+        || steps.iter().rposition(|step| matches!(step, Step::Prefix { .. })).map_or(0, |at| at + 1);
+    let mut head_end = cut.unwrap_or_else(rewrites);
+    let mut tail_start =
+        head_end + found.as_ref().map_or(usize::from(cut.is_some()), |&(_, replaced, _)| replaced);
+
+    let alphabet = match steps[tail_start..] {
+        [] => Ok(Alphabet::Chars { space: ' ' }),
+        [Step::SwapSpaces { to }] => Ok(Alphabet::Chars { space: to }),
+        [Step::Bytes] => Ok(Alphabet::Bytes),
+        _ => Err("further steps follow the split"),
+    };
+    let bpe = model.as_bpe().ok_or("the model is not BPE");
+    let bpe =
+        bpe.and_then(|bpe| if bpe.has_affixes() { Err("tokens carry a prefix or suffix") } else { Ok(bpe) });
+    let byte_merges = report.attempt(Accelerator::ByteMerges, || match (bpe?, alphabet?) {
+        (bpe, Alphabet::Bytes) => {
+            Ok((ByteMerges::new(bpe, &model.vocab), "merges start from raw bytes".into()))
+        }
+        _ => Err("the model is not byte-level"),
+    });
+    let junctions = report.attempt(Accelerator::Fragments, || {
+        Ok((
+            Junctions::new(bpe?, &model.vocab, alphabet?)?,
+            "long words are cut where no merge can cross".into(),
+        ))
+    });
+
+    // A split at a literal may leave whole documents, which is as good as none.
+    let coarse = cut.is_none_or(|at| matches!(steps[at], Step::Split { pattern: Pattern::Literal(_), .. }));
+    let groups = junctions.as_ref().map(|junctions| junctions.groups);
+    let groups = groups
+        .filter(|groups| coarse && groups.cuts_anywhere() && matches!(alphabet, Ok(Alphabet::Chars { .. })));
+    let replaced = found.as_ref().map(|&(_, replaced, _)| replaced);
+    let scanner = report.attempt(Accelerator::Scanner, || match (found, groups) {
+        (Some((rules, _, name)), _) => Ok((Cutter::Scanner(Scanner::new(rules, level)), name.into())),
+        (None, Some(groups)) => {
+            head_end = tail_start;
+            Ok((
+                Cutter::InsideWords(Scanner::new(Rules::Joins(groups), level)),
+                "cuts between kinds of characters that no token joins".into(),
+            ))
+        }
+        _ if cut.is_none() => Err("there is no split"),
+        _ => Err("the split is of no known kind"),
+    });
+    let cutter = scanner.unwrap_or_else(|| {
+        if tail_start > head_end {
+            head_end = tail_start - 1;
+            return Cutter::Plain;
+        }
+        if replaced.is_some() {
+            (head_end, tail_start) = (steps.len(), steps.len());
+        }
+        Cutter::None
+    });
+    let cache_entries =
+        report.attempt(Accelerator::Cache, || Ok((cache_entries, "each worker remembers its pieces".into())));
+    Words { head_end, tail_start, cutter, byte_merges, junctions, cache_entries }
+}
+
+pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {
+    match steps {
+        [DIGITS, next, ..] => Some((
+            Rules::Pattern(style_of(next)?.after_digits()?),
+            2,
+            "single digits, then the GPT-2 pattern",
+        )),
+        [WHITESPACE, PUNCTUATION, ..] => Some((Rules::Runs(Runs::Bert), 2, "white space and punctuation")),
+        [WHITESPACE, ..] => Some((Rules::Runs(Runs::Whitespace), 1, "white space")),
+        [Step::Words, ..] => Some((Rules::Runs(Runs::Words), 1, "words and symbols")),
+        [
+            Step::SwapSpaces { to },
+            Step::Split { pattern: Pattern::Literal(at), behavior: Behavior::MergedWithNext, invert: false },
+            ..,
+        ] if at.chars().eq([*to]) => {
+            // The steps stay in the tail, where they split runs of spaces.
+            Some((Rules::Joins(Joins::up_to_spaces(*to)), 0, "Metaspace"))
+        }
+        [step, ..] => style_of(step).map(|style| (Rules::Pattern(style), 1, style.name())),
+        [] => None,
+    }
+}
+
+/// These patterns match every character, so most behaviours isolate the matches.
+fn style_of(step: &Step) -> Option<Style> {
+    match step {
+        Step::Split { behavior: Behavior::Contiguous, .. }
+        | Step::Split { behavior: Behavior::Removed, invert: false, .. } => None,
+        Step::Split { pattern: Pattern::Regex(source), .. } => Style::recognize(source),
+        _ => None,
+    }
+}
+
+/// Keeps only the matches of a pattern, which are then short enough to cache.
+fn picks_words(step: &Step) -> bool {
+    matches!(step, Step::Split { behavior: Behavior::Removed, invert: true, .. })
+}
+
+fn is_cut(step: &Step) -> bool {
+    !matches!(step, Step::Prefix { .. } | Step::SwapSpaces { .. } | Step::Bytes)
+}

@@ -1,0 +1,91 @@
+//! Tables that fill as they are used, shared between threads without a lock.
+//!
+//! Two threads may compute one entry, and both store the same value. So a fork can never inherit a
+//! table in a bad state, and loading pays nothing for entries that no text needs.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+/// Seven bits for every code point.
+pub(crate) struct CharMemo(Box<[AtomicU8; Self::SIZE]>);
+
+impl CharMemo {
+    const SIZE: usize = char::MAX as usize + 1;
+    const FILLED: u8 = 0x80;
+
+    pub fn new() -> Self {
+        Self(bytemuck::zeroed_box())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, code: u32, compute: impl FnOnce(char) -> u8) -> u8 {
+        match self.0[code as usize].load(Relaxed) {
+            0 => self.fill(code, compute),
+            entry => entry & !Self::FILLED,
+        }
+    }
+
+    #[cold]
+    fn fill(&self, code: u32, compute: impl FnOnce(char) -> u8) -> u8 {
+        let value = char::from_u32(code).map_or(0, compute);
+        self.0[code as usize].store(value | Self::FILLED, Relaxed);
+        value
+    }
+}
+
+/// Up to 15 bytes, with their length and three flag bits in the sixteenth.
+#[derive(Clone, Copy)]
+pub(crate) struct Short(pub [u8; 16]);
+
+impl Short {
+    const FILLED: u8 = 0x80;
+    pub const FLAGS: [u8; 3] = [0x10, 0x20, 0x40];
+
+    pub fn new(bytes: &[u8], flags: u8) -> Option<Self> {
+        let mut block = [0; 16];
+        block[..15].get_mut(..bytes.len())?.copy_from_slice(bytes);
+        block[15] = bytes.len() as u8 | flags | Self::FILLED;
+        Some(Self(block))
+    }
+
+    pub fn empty(flags: u8) -> Self {
+        let mut block = [0; 16];
+        block[15] = flags | Self::FILLED;
+        Self(block)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        usize::from(self.0[15] & 0x0F)
+    }
+
+    #[inline(always)]
+    pub fn has(self, flags: u8) -> bool {
+        self.0[15] & flags != 0
+    }
+}
+
+/// A [`Short`] for every index below a bound.
+pub(crate) struct ShortMemo(Box<[[AtomicU64; 2]]>);
+
+impl ShortMemo {
+    pub fn new(len: usize) -> Self {
+        Self(bytemuck::zeroed_slice_box(len))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<Short> {
+        let [low, high] = self.0.get(index)?;
+        let high = high.load(Acquire);
+        (high != 0).then(|| Short(bytemuck::cast([low.load(Relaxed), high])))
+    }
+
+    /// Returns false for an index past the bound.
+    pub fn set(&self, index: usize, value: Short) -> bool {
+        let Some([low, high]) = self.0.get(index) else { return false };
+        let words: [u64; 2] = bytemuck::cast(value.0);
+        low.store(words[0], Relaxed);
+        high.store(words[1], Release);
+        true
+    }
+}

@@ -1,0 +1,144 @@
+//! The merge list. A merge's rank is its place in the list, which says nothing about its token's id.
+
+use std::fmt;
+
+use hashbrown::HashMap;
+use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
+
+use crate::error::{Error, Result};
+use crate::vocab::{Vocab, WithStr};
+
+pub(crate) const NO_MERGE: u32 = u32::MAX >> 6;
+
+pub(crate) struct Merges {
+    ranks: HashMap<[u32; 2], u32>,
+    /// The id that each rank makes.
+    results: Vec<u32>,
+}
+
+impl Merges {
+    /// Reads a list of `"a b"` or `["a", "b"]`. The right token loses `prefix_len` bytes when it joins.
+    pub fn from_json(json: &str, vocab: &Vocab, prefix_len: usize) -> Result<Self> {
+        let mut reader = Reader {
+            vocab,
+            prefix_len,
+            pairs: Vec::new(),
+            results: Vec::new(),
+            text: String::new(),
+            last_entry: 0,
+        };
+        let read = serde_json::Deserializer::from_str(json).deserialize_seq(&mut reader);
+        read.map_err(|error| Error::Table(format!("model.merges: {error}")))?;
+        if reader.pairs.len() >= NO_MERGE as usize {
+            return Err(Error::Config(format!("model.merges has more than {NO_MERGE} entries")));
+        }
+        Ok(Self { ranks: reader.pairs.into_iter().zip(0..).collect(), results: reader.results })
+    }
+
+    /// [`NO_MERGE`] if the two do not merge.
+    #[inline(always)]
+    pub fn rank(&self, left: u32, right: u32) -> u32 {
+        self.ranks.get(&[left, right]).copied().unwrap_or(NO_MERGE)
+    }
+
+    #[inline(always)]
+    pub fn result(&self, rank: u32) -> u32 {
+        self.results[rank as usize]
+    }
+
+    pub fn results(&self) -> &[u32] {
+        &self.results
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = ([u32; 2], u32)> {
+        self.ranks.iter().map(|(&pair, &rank)| (pair, rank))
+    }
+}
+
+struct Reader<'a> {
+    vocab: &'a Vocab,
+    prefix_len: usize,
+    pairs: Vec<[u32; 2]>,
+    results: Vec<u32>,
+    /// The two tokens of the merge being read, joined.
+    text: String,
+    last_entry: usize,
+}
+
+impl Reader<'_> {
+    fn add<E: de::Error>(&mut self, middle: usize) -> std::result::Result<(), E> {
+        let vocab = self.vocab;
+        let missing = |token: &str| E::custom(format_args!("{token:?} is not in the vocabulary"));
+        let (left, right) = self.text.split_at(middle);
+        self.pairs.push([
+            vocab.id(left).ok_or_else(|| missing(left))?,
+            vocab.id(right).ok_or_else(|| missing(right))?,
+        ]);
+        if self.prefix_len > 0 {
+            right
+                .get(self.prefix_len..)
+                .ok_or_else(|| E::custom(format_args!("{right:?} lacks the subword prefix")))?;
+            self.text.replace_range(middle..middle + self.prefix_len, "");
+        }
+        // Vocabularies mostly list tokens in the order of their merges, which saves a look-up.
+        let next = Some(self.last_entry + 1)
+            .filter(|&entry| entry < vocab.len() && vocab.text_at(entry) == self.text);
+        self.last_entry = next.or_else(|| vocab.entry(&self.text)).ok_or_else(|| missing(&self.text))?;
+        self.results.push(vocab.id_at(self.last_entry));
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Reader<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of merges")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut merges: A) -> std::result::Result<(), A::Error> {
+        while merges.next_element_seed(OneMerge(self))?.is_some() {}
+        Ok(())
+    }
+}
+
+struct OneMerge<'a, 'b>(&'a mut Reader<'b>);
+
+impl<'de> DeserializeSeed<'de> for OneMerge<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<(), D::Error> {
+        self.0.text.clear();
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for OneMerge<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("two tokens")
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> std::result::Result<(), E> {
+        if line.starts_with("#version") {
+            return Ok(());
+        }
+        let mut spaces = line.bytes().enumerate().filter(|&(_, byte)| byte == b' ');
+        let (Some((middle, _)), None) = (spaces.next(), spaces.next()) else {
+            return Err(E::invalid_value(de::Unexpected::Str(line), &self));
+        };
+        self.0.text.extend([&line[..middle], &line[middle + 1..]]);
+        self.0.add(middle)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut pair: A) -> std::result::Result<(), A::Error> {
+        let mut middle = 0;
+        for _ in 0..2 {
+            middle = self.0.text.len();
+            let token = pair.next_element_seed(WithStr(|token: &str| self.0.text.push_str(token)))?;
+            token.ok_or_else(|| de::Error::custom("expected two tokens"))?;
+        }
+        self.0.add(middle)
+    }
+}

@@ -1,0 +1,105 @@
+//! Byte-pair encoding: a word starts as its characters, and the pair of lowest rank merges until none is left.
+
+mod merges;
+mod word;
+
+pub(crate) use merges::{Merges, NO_MERGE};
+pub(crate) use word::Word;
+
+use super::Unk;
+use crate::align::char_ranges;
+use crate::error::Result;
+use crate::plan;
+use crate::sink::Sink;
+use crate::span::Span;
+use crate::vocab::Vocab;
+
+pub(crate) struct Bpe {
+    pub options: plan::Bpe,
+    pub merges: Merges,
+    pub unk: Option<Unk>,
+    pub byte_ids: Option<Box<[Option<u32>; 256]>>,
+    ascii_ids: [Option<u32>; 128],
+}
+
+impl Bpe {
+    pub(super) fn new(options: &plan::Bpe, vocab: &Vocab, merges: &str) -> Result<Self> {
+        Ok(Self {
+            options: options.clone(),
+            merges: Merges::from_json(merges, vocab, options.prefix.len())?,
+            unk: options.unk_token.as_ref().map(|token| Unk::new(vocab, token)),
+            byte_ids: options.byte_fallback.then(|| vocab.byte_fallback_ids()),
+            ascii_ids: std::array::from_fn(|byte| vocab.id(char::from(byte as u8).encode_utf8(&mut [0; 4]))),
+        })
+    }
+
+    pub fn has_affixes(&self) -> bool {
+        !self.options.prefix.is_empty() || !self.options.suffix.is_empty()
+    }
+
+    pub(super) fn encode(&self, vocab: &Vocab, text: &str, sink: &mut Sink) -> Result<()> {
+        if self.options.ignore_merges
+            && self.options.dropout == 0.0
+            && let Some(id) = sink.visible(vocab.id(text))
+        {
+            sink.push(id, Span::new(0, text.len()));
+            return Ok(());
+        }
+        self.merge_characters(vocab, text, sink)
+    }
+
+    /// Encodes `text` by merges alone, even if it is in the vocabulary.
+    pub fn merge_characters(&self, vocab: &Vocab, text: &str, sink: &mut Sink) -> Result<()> {
+        let mut word = sink.buffers.models.bpe.take().unwrap_or_default();
+        word.reset(text.len())?;
+        self.spell(vocab, text, &mut word, sink)?;
+        word.merge(&self.merges, self.options.dropout, sink)?;
+        word.emit(text.len(), sink);
+        sink.buffers.models.bpe = Some(word);
+        Ok(())
+    }
+
+    /// Gives each character its first symbols. A dropped character has no length, so later spans move up.
+    fn spell(&self, vocab: &Vocab, text: &str, word: &mut Word, sink: &mut Sink) -> Result<()> {
+        // As in the reference, an unknown symbol waits for the next known character, and byte symbols overtake it.
+        let mut waiting: Option<(u32, usize)> = None;
+        let mut affixed = String::new();
+        for (range, c) in char_ranges(text) {
+            let prefix = if range.start > 0 { self.options.prefix.as_str() } else { "" };
+            let suffix = if range.end == text.len() { self.options.suffix.as_str() } else { "" };
+            let mut symbol = &text[range.clone()];
+            if !prefix.is_empty() || !suffix.is_empty() {
+                affixed.clear();
+                affixed.extend([prefix, symbol, suffix]);
+                symbol = &affixed;
+            }
+            let id = if symbol.len() == 1 { self.ascii_ids[c as usize] } else { vocab.id(symbol) };
+            if let Some(id) = sink.visible(id) {
+                waiting.take().into_iter().for_each(|(unk, len)| word.push(unk, len));
+                word.push(id, range.len());
+            } else if !self.spell_in_bytes(symbol, word, sink) {
+                sink.note_unknown(Span::new(range.start, range.end), self.unk.is_none());
+                let Some(unk) = &self.unk else { continue };
+                match &mut waiting {
+                    Some((_, len)) if self.options.fuse_unk => *len += range.len(),
+                    _ => waiting
+                        .replace((unk.id_for(symbol)?, range.len()))
+                        .into_iter()
+                        .for_each(|(unk, len)| word.push(unk, len)),
+                }
+            }
+        }
+        waiting.into_iter().for_each(|(unk, len)| word.push(unk, len));
+        Ok(())
+    }
+
+    fn spell_in_bytes(&self, symbol: &str, word: &mut Word, sink: &Sink) -> bool {
+        let Some(byte_ids) = &self.byte_ids else { return false };
+        let ids = symbol.bytes().map(|byte| sink.visible(byte_ids[usize::from(byte)]));
+        let spellable = ids.clone().all(|id| id.is_some());
+        if spellable {
+            ids.flatten().for_each(|id| word.push(id, 1));
+        }
+        spellable
+    }
+}

@@ -1,0 +1,188 @@
+//! The merge loop, in memory that is reused from word to word.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::merges::{Merges, NO_MERGE};
+use crate::error::Result;
+use crate::simd::{bits, low_bits};
+use crate::sink::Sink;
+use crate::span::Span;
+
+/// Up to this many symbols, scanning for the lowest rank beats a heap.
+const SHORT: usize = 64;
+const NONE: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(crate) struct Word {
+    ids: Vec<u32>,
+    lens: Vec<u32>,
+    links: Vec<Link>,
+    heap: BinaryHeap<Reverse<u64>>,
+    skipped: Vec<Reverse<u64>>,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    previous: u32,
+    next: u32,
+    /// Of this symbol with the next one.
+    rank: u32,
+}
+
+impl Word {
+    #[inline]
+    pub fn reset(&mut self, symbols: usize) -> Result<()> {
+        self.ids.clear();
+        self.lens.clear();
+        self.ids.try_reserve(symbols)?;
+        Ok(self.lens.try_reserve(symbols)?)
+    }
+
+    #[inline]
+    pub fn push(&mut self, id: u32, len: usize) {
+        self.ids.push(id);
+        self.lens.push(len as u32);
+    }
+
+    pub fn merge(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
+        self.merge_from(|ids, at| merges.rank(ids[at], ids[at + 1]), merges, dropout, sink)
+    }
+
+    /// `first_rank` gives the rank of the symbols at a position and the next, before any merge.
+    #[inline]
+    pub fn merge_from(
+        &mut self,
+        first_rank: impl Fn(&[u32], usize) -> u32,
+        merges: &Merges,
+        dropout: f32,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        if self.ids.len() < 2 {
+            Ok(())
+        } else if self.ids.len() <= SHORT && dropout == 0.0 && sink.hidden.is_none() {
+            self.merge_short(first_rank, merges);
+            Ok(())
+        } else {
+            self.merge_long(first_rank, merges, dropout, sink)
+        }
+    }
+
+    pub fn emit(&self, word_len: usize, sink: &mut Sink) {
+        let mut start = 0;
+        for (&id, &len) in self.ids.iter().zip(&self.lens) {
+            let span = Span { start, end: start + len };
+            sink.push(id, if span.end as usize > word_len { span.pinned() } else { span });
+            start += len;
+        }
+    }
+
+    /// Symbols stay in place, and a bit mask says which are left.
+    #[inline]
+    fn merge_short(&mut self, first_rank: impl Fn(&[u32], usize) -> u32, merges: &Merges) {
+        let (ids, lens) = (&mut self.ids[..], &mut self.lens[..]);
+        let pairs = ids.len() - 1;
+        // The position sits below the rank, so the minimum is the leftmost of the best pairs.
+        let key = |rank: u32, at: usize| rank << 6 | at as u32;
+        let mut keys = [u32::MAX; SHORT];
+        for (at, slot) in keys[..pairs].iter_mut().enumerate() {
+            *slot = key(first_rank(ids, at), at);
+        }
+        let mut alive = low_bits(ids.len());
+        loop {
+            let best = keys[..pairs].iter().fold(u32::MAX, |best, &key| best.min(key));
+            if best >> 6 == NO_MERGE {
+                break;
+            }
+            let left = best as usize % SHORT;
+            let after = alive & !1 << left;
+            let right = after.trailing_zeros() as usize % SHORT;
+            let (before, after) = (alive & low_bits(left), after & (after - 1));
+            let id = merges.result(best >> 6);
+            alive &= !(1 << right);
+            ids[left] = id;
+            lens[left] += lens[right];
+            keys[right] = u32::MAX;
+            keys[left] = if after == 0 {
+                u32::MAX
+            } else {
+                key(merges.rank(id, ids[after.trailing_zeros() as usize]), left)
+            };
+            if before != 0 {
+                let previous = before.ilog2() as usize;
+                keys[previous] = key(merges.rank(ids[previous], id), previous);
+            }
+        }
+        self.keep(bits(alive));
+    }
+
+    /// A linked list and a heap: n log n for a word of any length.
+    fn merge_long(
+        &mut self,
+        first_rank: impl Fn(&[u32], usize) -> u32,
+        merges: &Merges,
+        dropout: f32,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let count = self.ids.len();
+        let entry =
+            |rank: u32, at: u32| (rank != NO_MERGE).then_some(Reverse(u64::from(rank) << 32 | u64::from(at)));
+        let mut links = std::mem::take(&mut self.links);
+        links.clear();
+        links.try_reserve(count)?;
+        links.extend((0..count).map(|at| Link {
+            previous: (at as u32).wrapping_sub(1),
+            next: if at + 1 < count { at as u32 + 1 } else { NONE },
+            rank: if at + 1 < count { first_rank(&self.ids, at) } else { NO_MERGE },
+        }));
+        self.skipped.clear();
+        self.heap.clear();
+        self.heap.try_reserve(count)?;
+        self.heap.extend(links.iter().zip(0..).filter_map(|(link, at)| entry(link.rank, at)));
+
+        let mut steps = 0u32;
+        while let Some(top) = self.heap.pop() {
+            steps = steps.wrapping_add(1);
+            if steps.is_multiple_of(1 << 18) {
+                sink.poll()?;
+            }
+            if dropout > 0.0 && sink.rng.f32() < dropout {
+                self.skipped.push(top);
+                continue;
+            }
+            self.heap.extend(self.skipped.drain(..));
+            let (rank, left) = ((top.0 >> 32) as u32, top.0 as u32);
+            let Link { previous, next: right, rank: current } = links[left as usize];
+            let Some(id) = sink.visible((rank == current).then(|| merges.result(rank))) else { continue };
+            let next = links[right as usize].next;
+            self.ids[left as usize] = id;
+            self.lens[left as usize] += self.lens[right as usize];
+            links[right as usize].rank = NO_MERGE;
+            links[left as usize] = Link { previous, next, rank: NO_MERGE };
+            for (from, to) in
+                [(previous, left), (left, next)].into_iter().filter(|&(from, to)| from != NONE && to != NONE)
+            {
+                let rank = merges.rank(self.ids[from as usize], self.ids[to as usize]);
+                links[from as usize].rank = rank;
+                links[to as usize].previous = from;
+                self.heap.extend(entry(rank, from));
+            }
+        }
+        self.keep(std::iter::successors(Some(0), |&at| {
+            Some(links[at].next).filter(|&next| next != NONE).map(|next| next as usize)
+        }));
+        self.links = links;
+        Ok(())
+    }
+
+    #[inline]
+    fn keep(&mut self, survivors: impl Iterator<Item = usize>) {
+        let mut count = 0;
+        for at in survivors {
+            (self.ids[count], self.lens[count]) = (self.ids[at], self.lens[at]);
+            count += 1;
+        }
+        self.ids.truncate(count);
+        self.lens.truncate(count);
+    }
+}

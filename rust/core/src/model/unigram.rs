@@ -1,0 +1,155 @@
+//! Unigram: the row of tokens with the highest sum of scores.
+
+use std::ops::Range;
+
+use crate::align::char_ranges;
+use crate::error::{Error, Result};
+use crate::sink::Sink;
+use crate::span::Span;
+use crate::trie::{Node, Trie};
+use crate::vocab::Vocab;
+
+const UNKNOWN_PENALTY: f64 = 10.0;
+/// Stands in the lattice for a character that no token covers.
+const UNCOVERED: u32 = u32::MAX;
+
+pub(crate) struct Unigram {
+    trie: Trie,
+    scores: Vec<f64>,
+    unk_score: f64,
+    pub(super) unk_id: Option<u32>,
+    byte_ids: Option<Box<[Option<u32>; 256]>>,
+}
+
+/// The best path that ends at a byte position, by its last token.
+#[derive(Clone, Copy)]
+pub(super) struct Best {
+    score: f64,
+    id: u32,
+    /// The start of that token. Once the path is chosen, the end of the next one.
+    link: u32,
+}
+
+impl Best {
+    const UNREACHED: Self = Self { score: 0.0, id: 0, link: u32::MAX };
+
+    /// The first of equal paths stays.
+    #[inline(always)]
+    fn offer(&mut self, other: Self) -> bool {
+        let better = (self.link == u32::MAX) | (other.score > self.score);
+        *self = std::hint::select_unpredictable(better, other, *self);
+        better
+    }
+}
+
+impl Unigram {
+    pub(super) fn new(
+        vocab: &Vocab,
+        scores: Vec<f64>,
+        unk_id: Option<usize>,
+        byte_fallback: bool,
+    ) -> Result<Self> {
+        if let Some(id) = unk_id.filter(|&id| id >= vocab.len()) {
+            return Err(Error::Config(format!(
+                "model.unk_id is {id}, but there are only {} tokens",
+                vocab.len()
+            )));
+        }
+        Ok(Self {
+            trie: Trie::new(vocab.iter().map(|(token, _)| token), vocab.len()),
+            unk_score: scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
+            scores,
+            unk_id: unk_id.map(|id| id as u32),
+            byte_ids: byte_fallback.then(|| vocab.byte_fallback_ids()),
+        })
+    }
+
+    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+        let mut lattice = std::mem::take(&mut sink.buffers.models.lattice);
+        lattice.clear();
+        lattice.try_reserve(word.len() + 1)?;
+        lattice.resize(word.len() + 1, Best::UNREACHED);
+        self.search(word, &mut lattice, sink)?;
+        reverse_path(&mut lattice);
+        self.emit(vocab, word, &lattice, sink);
+        sink.buffers.models.lattice = lattice;
+        Ok(())
+    }
+
+    fn search(&self, word: &str, lattice: &mut [Best], sink: &mut Sink) -> Result<()> {
+        for (count, (first, c)) in char_ranges(word).enumerate() {
+            if count % (1 << 20) == (1 << 20) - 1 {
+                sink.poll()?;
+            }
+            let (before, link) = (lattice[first.start].score, first.start as u32);
+            let (mut node, mut covered) = (Node::ROOT, false);
+            let mut rest = word[first.start..].chars();
+            while let Some(child) = rest.next().and_then(|c| self.trie.step(node, c)) {
+                node = child;
+                if let Some(id) = sink.visible(node.value().map(|id| id as u32)) {
+                    let end = word.len() - rest.as_str().len();
+                    lattice[end].offer(Best { score: self.scores[id as usize] + before, id, link });
+                    covered |= end == first.end;
+                }
+            }
+            let unknown = Best { score: self.unk_score + before, id: UNCOVERED, link };
+            if !covered && lattice[first.end].offer(unknown) && self.unk_id.is_none() {
+                return Err(Error::Encode(format!(
+                    "{c:?} is not in the vocabulary, and the model has no unk_id"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn emit(&self, vocab: &Vocab, word: &str, lattice: &[Best], sink: &mut Sink) {
+        let token_from =
+            |start: usize| (lattice[lattice[start].link as usize].id, lattice[start].link as usize);
+        let is_unknown = |id| id == UNCOVERED || Some(id) == self.unk_id;
+        let mut start = 0;
+        while start < word.len() {
+            let (id, mut end) = token_from(start);
+            match self.unk_id.filter(|_| is_unknown(id)) {
+                None => sink.push(id, Span::new(start, end)),
+                Some(unk_id) => {
+                    while end < word.len() && is_unknown(token_from(end).0) {
+                        end = token_from(end).1;
+                    }
+                    if !self.emit_otherwise(vocab, word, start..end, sink) {
+                        sink.push(unk_id, Span::new(start, end));
+                        sink.spell(&word[start..end]);
+                        char_ranges(&word[start..end]).for_each(|(at, _)| {
+                            sink.note_unknown(Span::new(at.start, at.end).shifted(start), false)
+                        });
+                    }
+                }
+            }
+            start = end;
+        }
+    }
+
+    /// A run of unknown characters may still be a token as a whole, or be spelled in bytes.
+    fn emit_otherwise(&self, vocab: &Vocab, word: &str, run: Range<usize>, sink: &mut Sink) -> bool {
+        let (text, span) = (&word[run.clone()], Span::new(run.start, run.end));
+        if let Some(id) = sink.visible(vocab.id(text)) {
+            sink.push(id, span);
+            return true;
+        }
+        let Some(byte_ids) = &self.byte_ids else { return false };
+        let ids = text.bytes().map(|byte| byte_ids[usize::from(byte)]);
+        let spellable = ids.clone().all(|id| sink.visible(id).is_some());
+        if spellable {
+            ids.flatten().for_each(|id| sink.push(id, span));
+        }
+        spellable
+    }
+}
+
+/// Turns the backward links of the best path into forward ones.
+fn reverse_path(lattice: &mut [Best]) {
+    let mut end = lattice.len() - 1;
+    let mut start = lattice[end].link as usize;
+    while end > 0 {
+        (end, start) = (start, std::mem::replace(&mut lattice[start].link, end as u32) as usize);
+    }
+}

@@ -1,0 +1,30 @@
+//! WordLevel: a word is one token, or unknown.
+
+use super::Unk;
+use crate::error::Result;
+use crate::sink::Sink;
+use crate::span::Span;
+use crate::vocab::Vocab;
+
+pub(crate) struct WordLevel {
+    pub(super) unk: Unk,
+}
+
+impl WordLevel {
+    pub(super) fn new(vocab: &Vocab, unk_token: &str) -> Self {
+        Self { unk: Unk::new(vocab, unk_token) }
+    }
+
+    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+        let span = Span::new(0, word.len());
+        let id = match sink.visible(vocab.id(word)) {
+            Some(id) => id,
+            None => {
+                sink.note_unknown(span, false);
+                self.unk.id_for(word)?
+            }
+        };
+        sink.push(id, span);
+        Ok(())
+    }
+}

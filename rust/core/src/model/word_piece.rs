@@ -1,0 +1,56 @@
+//! WordPiece: the longest token at each position, and the whole word unknown if there is none.
+
+use super::Unk;
+use crate::error::Result;
+use crate::sink::Sink;
+use crate::span::Span;
+use crate::trie::{Node, Trie};
+use crate::vocab::Vocab;
+
+pub(crate) struct WordPiece {
+    pub(super) unk: Unk,
+    trie: Trie,
+    /// Where the tokens that continue a word branch off.
+    continuation: Option<Node>,
+    max_chars: usize,
+}
+
+impl WordPiece {
+    pub(super) fn new(vocab: &Vocab, unk_token: &str, prefix: &str, max_chars: usize) -> Self {
+        let trie = Trie::new(vocab.iter().map(|(token, _)| token), vocab.len());
+        let continuation = prefix.chars().try_fold(Node::ROOT, |node, c| trie.step(node, c));
+        Self { unk: Unk::new(vocab, unk_token), trie, continuation, max_chars }
+    }
+
+    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+        let mark = sink.mark();
+        let mut start = 0;
+        if word.len() <= self.max_chars || word.chars().count() <= self.max_chars {
+            let mut root = Some(Node::ROOT);
+            while let Some((id, len)) = root.and_then(|root| self.longest(vocab, root, &word[start..], sink))
+            {
+                sink.push(id, Span::new(start, start + len));
+                start += len;
+                root = self.continuation;
+            }
+        }
+        if start < word.len() {
+            sink.rewind(mark);
+            sink.note_unknown(Span::new(start, word.len()), false);
+            sink.push(self.unk.id_for(word)?, Span::new(0, word.len()));
+        }
+        Ok(())
+    }
+
+    fn longest(&self, vocab: &Vocab, mut node: Node, text: &str, sink: &Sink) -> Option<(u32, usize)> {
+        let mut longest = None;
+        for (at, c) in text.char_indices() {
+            let Some(child) = self.trie.step(node, c) else { break };
+            node = child;
+            if let Some(id) = sink.visible(node.value().map(|entry| vocab.id_at(entry))) {
+                longest = Some((id, at + c.len_utf8()));
+            }
+        }
+        longest
+    }
+}

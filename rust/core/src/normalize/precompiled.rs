@@ -1,0 +1,93 @@
+//! SentencePiece's character map: a double-array trie, followed by the strings that it points into.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{Normalize, transform};
+use crate::align::{Rewrite, char_ranges};
+use crate::error::{Error, Result};
+
+/// From this length on, a grapheme is looked up one character at a time.
+const WHOLE_GRAPHEME_BYTES: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Precompiled {
+    units: Vec<u32>,
+    /// Each ends at a NUL.
+    replacements: String,
+}
+
+impl Precompiled {
+    pub fn from_base64(encoded: &str) -> Result<Self> {
+        let fault = |cause: &str| Error::Config(format!("normalizer.precompiled_charsmap {cause}"));
+        let padding_optional =
+            GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+        let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, padding_optional).decode(encoded);
+        let bytes = bytes.map_err(|error| fault(&format!("is not base64: {error}")))?;
+        if bytes.is_empty() {
+            return Ok(Self::default());
+        }
+        let (size, rest) = bytes.split_first_chunk().ok_or_else(|| fault("is cut off"))?;
+        let trie_bytes = u32::from_le_bytes(*size) as usize / 4 * 4;
+        let (trie, strings) = rest.split_at_checked(trie_bytes).ok_or_else(|| fault("is cut off"))?;
+        Ok(Self {
+            units: trie.as_chunks().0.iter().map(|unit| u32::from_le_bytes(*unit)).collect(),
+            replacements: String::from_utf8(strings.to_vec())
+                .map_err(|_| fault("holds text that is not UTF-8"))?,
+        })
+    }
+
+    /// The replacement for the shortest prefix of `key` that has one. A broken link counts as none.
+    fn replacement(&self, key: &str) -> Option<&str> {
+        let children = |unit: u32| ((unit >> 10) << if unit & 0x200 == 0 { 0 } else { 8 }) as usize;
+        let mut base = children(*self.units.first()?);
+        for byte in key.bytes().take_while(|&byte| byte != 0) {
+            let at = base ^ usize::from(byte);
+            let unit = *self.units.get(at).filter(|&&unit| unit & 0x8000_00FF == u32::from(byte))?;
+            base = at ^ children(unit);
+            if unit & 0x100 != 0 {
+                let start = self.units.get(base)? & 0x7FFF_FFFF;
+                return self.replacements.get(start as usize..)?.split('\0').next();
+            }
+        }
+        None
+    }
+}
+
+impl Normalize for Precompiled {
+    fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
+        let mut edits = Vec::new();
+        edits.try_reserve(text.len())?;
+        for grapheme in text.graphemes(true) {
+            if grapheme.len() < WHOLE_GRAPHEME_BYTES
+                && let Some(new) = self.replacement(grapheme)
+            {
+                record(&mut edits, grapheme.chars().count(), new);
+                continue;
+            }
+            for (range, c) in char_ranges(grapheme) {
+                match self.replacement(&grapheme[range]) {
+                    Some(new) => record(&mut edits, 1, new),
+                    None => edits.push((c, 0)),
+                }
+            }
+        }
+        transform(text, edits.into_iter(), out);
+        Ok(true)
+    }
+
+    fn past_the_start(&self) -> Option<&dyn Normalize> {
+        Some(self)
+    }
+}
+
+/// Deletions are charged to the last edit. At the start there is none, so all later offsets shift.
+fn record(edits: &mut Vec<(char, isize)>, old_chars: usize, new: &str) {
+    let before = edits.len();
+    edits.extend(new.chars().enumerate().map(|(index, c)| (c, isize::from(index >= old_chars))));
+    let deleted = old_chars.saturating_sub(edits.len() - before);
+    if let Some((_, change)) = edits.last_mut() {
+        *change -= deleted as isize;
+    }
+}

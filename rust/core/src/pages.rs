@@ -1,0 +1,53 @@
+//! Zeroed memory for large tables that are read at random.
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+use memmap2::MmapMut;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A slice on pages of its own: huge ones where the system has them, which fill faster and spare the TLB.
+pub(crate) struct Pages<T> {
+    map: MmapMut,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> Pages<T> {
+    pub fn zeroed(len: usize) -> Self {
+        Self::try_zeroed(len).unwrap_or_else(|| handle_alloc_error(Layout::new::<T>()))
+    }
+
+    pub fn try_zeroed(len: usize) -> Option<Self> {
+        const { assert!(align_of::<T>() <= 4096) };
+        let bytes = len.checked_mul(size_of::<T>())?.max(1);
+        // Linux aligns a mapping to huge pages only if its length is a multiple of them.
+        let bytes = if bytes > HUGE_PAGE / 2 { bytes.checked_next_multiple_of(HUGE_PAGE)? } else { bytes };
+        let map = MmapMut::map_anon(bytes).ok()?;
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Some(Self { map, len, item: PhantomData })
+    }
+}
+
+impl<T: Pod> Deref for Pages<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is page-aligned, holds `len` items, and any bytes are a valid `T`.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.len) }
+    }
+}
+
+impl<T: Pod> DerefMut for Pages<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and `&mut self` makes the access exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr().cast(), self.len) }
+    }
+}

@@ -1,0 +1,119 @@
+//! The few vector operations that the accelerators need, on blocks of 64 bytes.
+//!
+//! An algorithm is written once as a [`Kernel`], and [`Level::run`] compiles it for each back end.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod portable;
+
+pub(crate) type Block = [u8; 64];
+
+pub(crate) trait Simd: Copy {
+    /// Looks ASCII bytes up in `table`, and turns all others into 0x80.
+    fn translate(self, table: &[u8; 128], block: &Block) -> Block;
+    /// Bit i of the result tells whether byte i has the single bit `flag`.
+    fn flagged(self, block: &Block, flag: u8) -> u64;
+}
+
+pub(crate) trait Kernel {
+    type Output;
+    /// Must be `#[inline(always)]`, with all that it calls, to get the back end's instructions.
+    fn run<S: Simd>(self, simd: S) -> Self::Output;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+}
+
+impl Level {
+    pub fn detect(allowed: bool) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        let best = avx2::Avx2::detect().map(Self::Avx2);
+        #[cfg(not(target_arch = "x86_64"))]
+        let best = None;
+        best.filter(|_| allowed).unwrap_or(Self::Portable)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "AVX2",
+        }
+    }
+
+    #[inline]
+    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        match self {
+            Self::Portable => kernel.run(portable::Portable),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(avx2) => avx2.run(kernel),
+        }
+    }
+}
+
+/// The 64 bytes from `at`, with zeros past the end.
+#[inline(always)]
+pub(crate) fn load(bytes: &[u8], at: usize) -> Block {
+    let rest = &bytes[at..];
+    rest.first_chunk().copied().unwrap_or_else(|| {
+        let mut block = [0; 64];
+        block[..rest.len()].copy_from_slice(rest);
+        block
+    })
+}
+
+/// A mask of the lowest `count` bits, or of all 64.
+#[inline(always)]
+pub(crate) fn low_bits(count: usize) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        at
+    })
+}
+
+#[inline(always)]
+pub(crate) fn prefetch<T>(_place: &T) {
+    #[cfg(target_arch = "x86_64")]
+    avx2::prefetch(_place);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Both<'a>(&'a [u8; 128], &'a Block);
+
+    impl Kernel for Both<'_> {
+        type Output = (Block, [u64; 8]);
+
+        fn run<S: Simd>(self, simd: S) -> Self::Output {
+            (simd.translate(self.0, self.1), std::array::from_fn(|bit| simd.flagged(self.1, 1 << bit)))
+        }
+    }
+
+    #[test]
+    fn every_back_end_agrees_with_the_definition_at_every_alignment() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for at in (0..64).cycle().take(640) {
+            let table: [u8; 128] = std::array::from_fn(|_| rng.u8(..));
+            let bytes: [u8; 128] = std::array::from_fn(|_| rng.u8(..));
+            let block: &Block = bytes[at..].first_chunk().unwrap();
+            let translated = block.map(|byte| table.get(usize::from(byte)).copied().unwrap_or(0x80));
+            let masks = std::array::from_fn(|bit| (0..64).map(|i| u64::from(block[i] >> bit & 1) << i).sum());
+            for level in [Level::detect(false), Level::detect(true)] {
+                assert_eq!(level.run(Both(&table, block)), (translated, masks), "{}", level.name());
+            }
+        }
+    }
+}

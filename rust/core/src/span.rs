@@ -1,0 +1,146 @@
+//! Ranges of a text, kept small because there is one for every token.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The position of text that a normalizer inserted ahead of all its input. No text reaches this length.
+    pub(crate) const BEFORE: u32 = u32::MAX >> 1;
+    const PINNED: u32 = 1 << 31;
+
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub(crate) fn shifted(self, by: usize) -> Self {
+        Self { start: self.start + by as u32, end: self.end + by as u32 }
+    }
+
+    /// Marks a span that runs past its word. The reference reports such a span without mapping it back.
+    pub(crate) fn pinned(self) -> Self {
+        Self { start: self.start | Self::PINNED, end: self.end }
+    }
+
+    pub(crate) fn is_pinned(self) -> bool {
+        self.start & Self::PINNED != 0
+    }
+
+    pub(crate) fn unpinned(self) -> Self {
+        Self { start: self.start & !Self::PINNED, end: self.end }
+    }
+}
+
+/// A growing list of byte positions that can take all the set bits of a mask at once.
+#[derive(Default)]
+pub(crate) struct Positions {
+    slots: Vec<u32>,
+    len: usize,
+}
+
+impl Positions {
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    pub fn as_slice(&self) -> &[u32] {
+        &self.slots[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, position: usize) {
+        self.push_if(position, true);
+    }
+
+    /// Avoids a branch on a condition that cannot be predicted.
+    #[inline(always)]
+    pub fn push_if(&mut self, position: usize, wanted: bool) {
+        self.spare()[0] = position as u32;
+        self.len += usize::from(wanted);
+    }
+
+    /// Writes in fixed rounds, past the true count: a loop over exactly the set bits mispredicts every time.
+    #[inline(always)]
+    pub fn push_bits(&mut self, base: usize, mut bits: u64) {
+        let count = bits.count_ones() as usize;
+        for round in self.spare().chunks_exact_mut(16) {
+            for slot in round {
+                *slot = base as u32 + bits.trailing_zeros();
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
+        self.len += count;
+    }
+
+    #[inline(always)]
+    fn spare(&mut self) -> &mut [u32] {
+        if self.slots.len() < self.len + 64 {
+            self.grow();
+        }
+        &mut self.slots[self.len..self.len + 64]
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.resize(self.len * 2 + 128, 0);
+    }
+}
+
+/// The non-empty pieces that a text was cut into.
+#[derive(Default)]
+pub(crate) struct Pieces {
+    pub starts: Positions,
+    pub ends: Positions,
+}
+
+impl Pieces {
+    pub fn clear(&mut self) {
+        self.starts.clear();
+        self.ends.clear();
+    }
+
+    #[inline]
+    pub fn push(&mut self, start: usize, end: usize) {
+        self.starts.push_if(start, start < end);
+        self.ends.push_if(end, start < end);
+    }
+
+    pub fn bounds(&self) -> Bounds<'_> {
+        Bounds { starts: self.starts.as_slice(), ends: self.ends.as_slice() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds<'a> {
+    pub starts: &'a [u32],
+    pub ends: &'a [u32],
+}
+
+impl<'a> Bounds<'a> {
+    /// The pieces between consecutive `cuts`, of which there is at least one.
+    pub fn between(cuts: &'a [u32]) -> Self {
+        Self { starts: &cuts[..cuts.len() - 1], ends: &cuts[1..] }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.starts.iter().zip(self.ends).map(|(&start, &end)| start as usize..end as usize)
+    }
+
+    pub fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
+        self.starts.chunks(size).zip(self.ends.chunks(size)).map(|(starts, ends)| Self { starts, ends })
+    }
+}

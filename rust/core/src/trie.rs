@@ -1,0 +1,113 @@
+//! A trie of characters in one hash table, for finding every token that starts at a position.
+//!
+//! A node is its own slot number, computed from its parent's and its character. So the address of
+//! the next step does not wait for a load, and the CPU overlaps the cache misses of a walk.
+
+use std::hash::BuildHasher;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::pages::Pages;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Slot {
+    /// The parent and the character. Zero marks a free slot.
+    edge: u64,
+    /// One more than the value of the token that ends here, or zero.
+    value: u32,
+    /// One bit for each child's character, hashed: most dead ends are known without a look-up.
+    children: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    slot: u32,
+    children: u32,
+    value: u32,
+}
+
+impl Node {
+    pub const ROOT: Self = Self { slot: u32::MAX, children: u32::MAX, value: 0 };
+
+    #[inline(always)]
+    pub fn value(self) -> Option<usize> {
+        (self.value as usize).checked_sub(1)
+    }
+}
+
+pub(crate) struct Trie {
+    slots: Pages<Slot>,
+    seed: u64,
+}
+
+impl Trie {
+    /// The value of a token is its place in `tokens`; of equal tokens, the last.
+    pub fn new<'a>(tokens: impl Iterator<Item = &'a str> + Clone, count: usize) -> Self {
+        let seed = foldhash::fast::RandomState::default().hash_one(count);
+        // Slots are node names and cannot move, so a table that proves too small is built again.
+        let mut capacity = count * 4 + 64;
+        loop {
+            let mut trie = Self { slots: Pages::zeroed(capacity), seed };
+            let mut room = capacity * 3 / 4;
+            if tokens.clone().enumerate().all(|(value, token)| trie.insert(token, value as u32, &mut room)) {
+                return trie;
+            }
+            capacity *= 2;
+        }
+    }
+
+    fn insert(&mut self, token: &str, value: u32, room: &mut usize) -> bool {
+        let mut parent = Node::ROOT.slot;
+        for c in token.chars() {
+            if let Some(slot) = self.slots.get_mut(parent as usize) {
+                slot.children |= child_bit(c);
+            }
+            let edge = edge(parent, c);
+            let at = self.probe(edge);
+            if self.slots[at].edge == 0 {
+                let Some(left) = room.checked_sub(1) else { return false };
+                *room = left;
+                self.slots[at].edge = edge;
+            }
+            parent = at as u32;
+        }
+        if let Some(slot) = self.slots.get_mut(parent as usize) {
+            slot.value = value + 1;
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn step(&self, from: Node, c: char) -> Option<Node> {
+        if from.children & child_bit(c) == 0 {
+            return None;
+        }
+        let at = self.probe(edge(from.slot, c));
+        let Slot { edge, value, children } = self.slots[at];
+        (edge != 0).then_some(Node { slot: at as u32, children, value })
+    }
+
+    /// The slot that holds `edge`, or else the free one where it belongs.
+    #[inline(always)]
+    fn probe(&self, edge: u64) -> usize {
+        let slots = &*self.slots;
+        let product = u128::from(edge ^ self.seed) * 0x9E37_79B9_7F4A_7C15;
+        let hash = (product as u64 ^ (product >> 64) as u64) >> 32;
+        let mut at = ((hash * slots.len() as u64) >> 32) as usize;
+        while slots[at].edge != edge && slots[at].edge != 0 {
+            at = if at + 1 == slots.len() { 0 } else { at + 1 };
+        }
+        at
+    }
+}
+
+#[inline(always)]
+fn edge(parent: u32, c: char) -> u64 {
+    u64::from(parent) << 32 | (u64::from(c) + 1)
+}
+
+#[inline(always)]
+fn child_bit(c: char) -> u32 {
+    1 << (u32::from(c) % 32)
+}

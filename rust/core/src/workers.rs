@@ -1,0 +1,72 @@
+//! Threads that live for one call.
+//!
+//! A standing pool would start faster, but a forked child would inherit it dead, and Python warns
+//! about forking a process that has threads.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, Scope};
+
+pub const MAX_THREADS: usize = 256;
+const STACK_BYTES: usize = 2 << 20;
+
+/// Runs `work` on the calling thread and on `threads - 1` others. Its argument is true on the calling thread.
+pub(crate) fn run(threads: usize, work: &(dyn Fn(bool) + Sync)) {
+    if threads <= 1 {
+        return work(true);
+    }
+    thread::scope(|scope| {
+        spawn_tree(scope, threads.min(MAX_THREADS) - 1, work);
+        work(true);
+    });
+}
+
+/// New threads start the rest, so the last of n is running after log n starts and not n.
+fn spawn_tree<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    mut count: usize,
+    work: &'scope (dyn Fn(bool) + Sync),
+) {
+    while count > 0 {
+        let share = count.div_ceil(2);
+        count -= share;
+        // If the system refuses a thread, those that are running take its tasks.
+        let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+            spawn_tree(scope, share - 1, work);
+            work(false);
+        });
+    }
+}
+
+/// Hands each of `tasks` to whichever thread is free.
+pub(crate) fn for_each<T>(threads: usize, tasks: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    if threads <= 1 {
+        return tasks.for_each(work);
+    }
+    let tasks = Mutex::new(tasks);
+    let next = || tasks.lock().ok()?.next();
+    run(threads, &|_| std::iter::from_fn(next).for_each(&work));
+}
+
+/// Lets the caller stop a long call. Only the calling thread asks; the others see its answer.
+pub struct Interrupt<'a> {
+    requested: &'a (dyn Fn() -> bool + Sync),
+    stopped: AtomicBool,
+}
+
+impl<'a> Interrupt<'a> {
+    pub fn new(requested: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { requested, stopped: AtomicBool::new(false) }
+    }
+
+    pub fn never() -> Self {
+        Self::new(&|| false)
+    }
+
+    pub(crate) fn poll(&self, on_calling_thread: bool) -> bool {
+        if on_calling_thread && !self.stopped.load(Relaxed) && (self.requested)() {
+            self.stopped.store(true, Relaxed);
+        }
+        self.stopped.load(Relaxed)
+    }
+}
