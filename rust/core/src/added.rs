@@ -114,10 +114,6 @@ impl Finder {
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.rules.is_empty()
-    }
-
     /// Visits the tokens of `text` and the non-empty stretches between them. A special token stays
     /// text where `is_literal` says so. A match that is turned down is not tried again shorter.
     #[inline]

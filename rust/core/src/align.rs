@@ -38,10 +38,6 @@ impl Rewrite {
         self.tracked
     }
 
-    pub fn len(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub fn text(&self) -> Result<&str> {
         self.check_length(0)?;
         simdutf8::basic::from_utf8(&self.bytes)

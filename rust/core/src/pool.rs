@@ -41,13 +41,6 @@ pub(crate) struct Lease<'a, T> {
     value: Option<T>,
 }
 
-impl<T> Lease<'_, T> {
-    /// Frees the value instead of keeping it.
-    pub fn discard(mut self) {
-        self.value = None;
-    }
-}
-
 impl<T> Deref for Lease<'_, T> {
     type Target = T;
 

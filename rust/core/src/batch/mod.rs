@@ -43,6 +43,8 @@ pub struct Output {
     /// For each row, the sample that it came from.
     pub samples: Vec<usize>,
     pub tokens: Vec<String>,
+    /// For each row and each of its two texts: the tokens of its window, and whether that is overflow.
+    pub windows: Vec<[(usize, bool); 2]>,
 }
 
 pub struct Encoder {
@@ -113,7 +115,12 @@ impl Encoder {
         let columns = options.columns.iter().map(column).collect::<Result<_>>()?;
         let strings = if options.tokens { writer.strings() } else { Vec::new() };
         self.buffers.recycle_tokens(tokens);
+        let described = if options.windows { &rows.rows[..] } else { &[] };
         Ok(Output {
+            windows: described
+                .iter()
+                .map(|row| [0, 1].map(|at| (row.texts[at].len(), row.are_overflow[at])))
+                .collect(),
             columns,
             samples: rows.rows.iter().map(|row| row.sample).collect(),
             row_splits: rows.splits,
@@ -123,6 +130,15 @@ impl Encoder {
 
     /// The ids of one text with no truncation or padding, without the set-up of a batch. They replace `ids`.
     pub fn encode_one(&self, text: Text, options: &Options, run: &Run, ids: &mut Vec<u32>) -> Result<()> {
+        if run.threads > 1 {
+            let options = Options { columns: vec![Column::InputIds], wide: false, ..options.clone() };
+            if let Some(Cells::Narrow(all)) =
+                self.encode(&Input::singles(vec![text]), &options, run)?.columns.pop()
+            {
+                *ids = all;
+            }
+            return Ok(());
+        }
         let mut scratch = self.scratch.lease(Box::default);
         let job =
             Job { text, index: 0, range: 0..text.units(), word: None, literal: &[], wanted: usize::MAX };

@@ -7,6 +7,9 @@ use serde::Deserialize;
 use crate::span::Span;
 use crate::text::Text;
 
+/// What an empty text costs, counted in units of text.
+pub(super) const TEXT_OVERHEAD: usize = 32;
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -23,6 +26,8 @@ pub struct Options {
     pub wide: bool,
     /// Also give each token's text.
     pub tokens: bool,
+    /// Also tell how each row is made up.
+    pub windows: bool,
 }
 
 /// What becomes of text that spells a special token.
@@ -112,7 +117,12 @@ impl<'a> Input<'a> {
         Self { texts, samples, ..Self::default() }
     }
 
-    pub fn units(&self) -> usize {
+    pub(crate) fn units(&self) -> usize {
         self.texts.iter().map(|text| text.units()).sum()
+    }
+
+    /// The amount of work, in units of text.
+    pub fn cost(&self) -> usize {
+        self.units() + self.texts.len() * TEXT_OVERHEAD
     }
 }

@@ -13,6 +13,7 @@ pub(super) struct Row<'a> {
     pub layout: &'a Layout,
     /// The tokens of the first text and of the second.
     pub texts: [Range<usize>; 2],
+    pub are_overflow: [bool; 2],
     pub sample: usize,
     pub len: usize,
 }
@@ -65,7 +66,8 @@ impl<'a> Rows<'a> {
             let row = |at: [usize; 2]| {
                 let layout = &template.layouts[at[0].min(1)][at[1].min(1)];
                 let texts = [windows[0].get(at[0]), windows[1].get(at[1])];
-                Row { len: layout.len([texts[0].len(), texts[1].len()]), layout, texts, sample }
+                let len = layout.len([texts[0].len(), texts[1].len()]);
+                Row { len, layout, texts, are_overflow: at.map(|window| window > 0), sample }
             };
             let main = row([0, 0]);
             longest = longest.max(main.len);

@@ -7,15 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytemuck::Pod;
 
 use super::buffers::Buffers;
-use super::options::Input;
+use super::options::{Input, TEXT_OVERHEAD};
 use super::worker::{Job, Mode, Scratch, Tokens, Worker};
 use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
 use crate::pool::Pool;
 use crate::workers::{self, Interrupt};
 
-/// What an empty text costs, counted in bytes of text.
-const TEXT_OVERHEAD: usize = 32;
 /// Tasks for each thread, so that none is left with much to do when the others finish.
 const TASKS_PER_THREAD: usize = 8;
 /// Below this many tokens, starting threads to copy them costs more than it saves.

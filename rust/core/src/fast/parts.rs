@@ -62,9 +62,12 @@ impl Parts {
             };
             cuts.then_some(normalized)
         };
+        // A part that ended in a newline would lose it.
+        let strips_end =
+            plan.normalizers.iter().any(|it| matches!(it, Normalizer::Strip { right: true, .. }));
         let mut parts = Self {
             space: cuts_at(' '),
-            newline: cuts_at('\n'),
+            newline: cuts_at('\n').filter(|_| !strips_end),
             barred: Default::default(),
             usable: CharMemo::new(),
         };

@@ -9,7 +9,7 @@ mod neighbors;
 mod piece;
 mod style;
 
-pub(crate) use neighbors::{Group, Joins, Runs};
+pub(crate) use neighbors::{Joins, Runs};
 pub(crate) use style::Style;
 
 use crate::error::Result;

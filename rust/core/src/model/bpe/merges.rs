@@ -26,6 +26,7 @@ impl Merges {
             results: Vec::new(),
             text: String::new(),
             last_entry: 0,
+            forms_seen: [false; 2],
         };
         let read = serde_json::Deserializer::from_str(json).deserialize_seq(&mut reader);
         read.map_err(|error| Error::Table(format!("model.merges: {error}")))?;
@@ -63,6 +64,8 @@ struct Reader<'a> {
     /// The two tokens of the merge being read, joined.
     text: String,
     last_entry: usize,
+    /// Strings, and pairs. The reference takes no mixture.
+    forms_seen: [bool; 2],
 }
 
 impl Reader<'_> {
@@ -98,6 +101,9 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut merges: A) -> std::result::Result<(), A::Error> {
         while merges.next_element_seed(OneMerge(self))?.is_some() {}
+        if self.forms_seen == [true; 2] {
+            return Err(de::Error::custom("some are strings and some are pairs"));
+        }
         Ok(())
     }
 }
@@ -121,6 +127,7 @@ impl<'de> Visitor<'de> for OneMerge<'_, '_> {
     }
 
     fn visit_str<E: de::Error>(self, line: &str) -> std::result::Result<(), E> {
+        self.0.forms_seen[0] = true;
         if line.starts_with("#version") {
             return Ok(());
         }
@@ -133,6 +140,7 @@ impl<'de> Visitor<'de> for OneMerge<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut pair: A) -> std::result::Result<(), A::Error> {
+        self.0.forms_seen[1] = true;
         let mut middle = 0;
         for _ in 0..2 {
             middle = self.0.text.len();

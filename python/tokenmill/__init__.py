@@ -1,0 +1,23 @@
+"""Runs any Hugging Face tokenizer.json with exactly the results of tokenizers 0.23.3, only faster."""
+
+from . import _core
+from ._diagnostics import Diagnostic
+from ._loading import load, loads
+from ._results import Batch, Rows
+from ._tokenizer import Tokenizer
+from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
+
+__version__: str = _core.VERSION
+
+__all__ = [
+    "Batch",
+    "ConfigError",
+    "Diagnostic",
+    "EncodeError",
+    "RepairWarning",
+    "Rows",
+    "Tokenizer",
+    "TokenmillError",
+    "load",
+    "loads",
+]

@@ -1,0 +1,109 @@
+"""From the bytes of a tokenizer.json to a running engine."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from . import _core
+from ._config import format2, legacy, read, repair
+from ._config.check import check
+from ._config.document import Document
+from ._config.repair_template import repair_templates
+from ._config.schema import BPE, AddedToken, Config, Unigram
+from ._config.tables import examine_tables
+from ._plan import Tuning, plan
+from .errors import ConfigError, _TableError
+
+
+class Compiled(msgspec.Struct, frozen=True):
+    """A config and its engine."""
+
+    config: Config
+    engine: _core.Engine
+    # Unigram scores are to be read with correct rounding, because a live tokenizer wrote them.
+    exact_scores: bool
+
+    def with_tokens(self, tokens: list[AddedToken]) -> "Compiled":
+        config = replace(self.config, added_tokens=self.config.added_tokens + tokens)
+        return compile_config(config, exact_scores=self.exact_scores)
+
+    def moved_tokens(self) -> list[tuple[AddedToken, int]]:
+        """The added tokens whose stated id is not their true one, each with the latter."""
+        ids = dict(self.engine.added_ids())
+        tokens = self.config.added_tokens
+        return [
+            (token, ids[token.content]) for token in tokens if ids.get(token.content, token.id) != token.id
+        ]
+
+    def dump(self) -> bytes:
+        """Format 1.0, to be read again with the same `exact_scores`."""
+        return msgspec.json.encode(self._with_true_ids())
+
+    def export(self) -> bytes:
+        """Format 1.0, from which any reader gets these results."""
+        config = self._with_true_ids()
+        if self.exact_scores and isinstance(config.model, Unigram):
+            table = _core.respell_scores(bytes(config.model.vocab).decode())
+            config = replace(config, model=replace(config.model, vocab=msgspec.Raw(table.encode())))
+        return msgspec.json.encode(config)
+
+    def _with_true_ids(self) -> Config:
+        ids = dict(self.engine.added_ids())
+        tokens = [replace(token, id=ids.get(token.content, token.id)) for token in self.config.added_tokens]
+        return replace(self.config, added_tokens=tokens)
+
+
+def compile_config(config: Config, *, exact_scores: bool = False, tuning: Tuning | None = None) -> Compiled:
+    description = plan(config, tuning or Tuning.from_environment(), exact_scores=exact_scores)
+    merges = config.model.merges if isinstance(config.model, BPE) else b"[]"
+    engine = _core.Engine(msgspec.json.encode(description), config.model.vocab, merges)
+    return Compiled(config, engine, exact_scores)
+
+
+def compile_file(
+    data: bytes, name: str, *, strict: bool = False, exact_scores: bool = False
+) -> tuple[Compiled, Document]:
+    """Also gives the document, for its repairs and roles. `name` stands for the file in errors."""
+    try:
+        document = read.read(data)
+        if document.root.get("version") == "2.0":
+            format2.downgrade(document)
+        legacy.upgrade(document)
+        repair.repair(document)
+        repair_templates(document, _encode_literal)
+        compiled = _compile_document(document, data, exact_scores)
+        faults = document.faults + (document.repairs if strict else [])
+        if compiled is None or faults:
+            note = "" if document.faults else "strict=True refuses these repairs:"
+            raise ConfigError(faults[0] if len(faults) == 1 and not note else "\n- ".join([note, *faults]))
+    except ConfigError as error:
+        raise ConfigError(f"{name}: {error}") from None
+    return compiled, document
+
+
+def _compile_document(document: Document, data: bytes, exact_scores: bool) -> Compiled | None:
+    if config := check(document):
+        try:
+            return compile_config(config, exact_scores=exact_scores)
+        except _TableError:
+            pass
+    read.check_utf8(data)
+    examine_tables(document)
+    config = None if document.faults else check(document)
+    return config and compile_config(config, exact_scores=exact_scores)
+
+
+def _encode_literal(document: Document, text: str) -> tuple[list[int], list[str]]:
+    bare = Document(document.root | {"post_processor": None})
+    compiled = _compile_document(bare, b"", exact_scores=False)
+    if compiled is None:
+        # The same faults are found again when the whole document is checked.
+        return [], []
+    out: dict[str, Any] = {}
+    options = _core.Options(b'{"columns": ["input_ids"], "tokens": true}')
+    try:
+        compiled.engine.encode(out, [text], None, options, 1, 0)
+    except ValueError as error:
+        raise ConfigError(f"post_processor: the literal {text!r} cannot be encoded: {error}") from None
+    return out["input_ids"].tolist(), out["tokens"]

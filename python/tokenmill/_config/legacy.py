@@ -1,0 +1,54 @@
+"""Old forms that the reference still reads. Upgrading them is no repair."""
+
+from .document import Document, Json, starts_with
+
+# A component whose type is absent or unknown is the first kind whose fields it has.
+_NORMALIZERS = {
+    "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
+    "Strip": {"strip_left", "strip_right"},
+    "Sequence": {"normalizers"},
+    "Precompiled": {"precompiled_charsmap"},
+    "Replace": {"pattern", "content"},
+    "Prepend": {"prepend"},
+}
+_BARE_NORMALIZERS = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel")
+_DECODERS = {
+    "BPEDecoder": {"suffix"},
+    "WordPiece": {"prefix", "cleanup"},
+    "CTC": {"pad_token", "word_delimiter_token", "cleanup"},
+    "Replace": {"pattern", "content"},
+    "Strip": {"content", "start", "stop"},
+}
+_OTHER_DECODERS = ("ByteLevel", "Metaspace", "Sequence", "Fuse", "ByteFallback")
+# For these the reference goes by the fields even against the stated type.
+_PROCESSORS = {
+    "RobertaProcessing": {"sep", "cls", "trim_offsets", "add_prefix_space"},
+    "BertProcessing": {"sep", "cls"},
+    "TemplateProcessing": {"single", "pair", "special_tokens"},
+}
+_MODELS = {
+    "BPE": {"vocab", "merges"},
+    "WordPiece": {"vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"},
+    "WordLevel": {"vocab", "unk_token"},
+}
+
+
+def upgrade(document: Document) -> None:
+    for _, node in document.components("normalizer"):
+        if node.get("type") not in (*_NORMALIZERS, *_BARE_NORMALIZERS):
+            _type_by_fields(node, _NORMALIZERS)
+    for _, node in document.components("decoder"):
+        if node.get("type") not in (*_DECODERS, *_OTHER_DECODERS):
+            _type_by_fields(node, _DECODERS)
+    for _, node in document.components("post_processor"):
+        _type_by_fields(node, _PROCESSORS)
+    model = document.root["model"]
+    if "type" not in model and starts_with(model.get("vocab"), b"["):
+        model["type"] = "Unigram"
+    elif "type" not in model:
+        _type_by_fields(model, _MODELS)
+
+
+def _type_by_fields(node: Json, kinds: dict[str, set[str]]) -> None:
+    if kind := next((kind for kind, fields in kinds.items() if fields <= node.keys()), None):
+        node["type"] = kind

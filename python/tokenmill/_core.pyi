@@ -1,0 +1,80 @@
+from collections.abc import Iterable
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Buffer
+
+__all__ = ["VERSION", "Engine", "Options", "Stream", "available_threads", "respell_scores"]
+
+VERSION: str
+
+def available_threads() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+
+def respell_scores(table: str) -> str:
+    """Writes exact Unigram scores with digits that the reference reads back to those scores."""
+
+@final
+class Options:
+    """What a call asks for: the JSON form of `Options` in `rust/core/src/batch/options.rs`."""
+
+    def __new__(cls, json: bytes) -> Self: ...
+
+@final
+class Engine:
+    def __new__(cls, plan: bytes, vocab: Buffer, merges: Buffer) -> Self: ...
+    def encode_one(self, text: str | bytes, options: Options, seed: int | None) -> list[int]:
+        """One text, with no truncation or padding."""
+
+    def encode(
+        self,
+        out: dict[str, Any],
+        texts: Iterable[Any],
+        pairs: Iterable[Any] | None,
+        options: Options,
+        threads: int | None,
+        seed: int | None,
+        pre_split: bool = False,
+        literal: list[list[tuple[int, int]]] | None = None,
+    ) -> None:
+        """Puts an array for each column into `out`.
+
+        Unless the options are rectangular, the arrays are flat and `row_splits` is added. With overflow,
+        so is `overflow_to_sample_mapping`, and `tokens` and `windows` if asked for. An ellipsis among
+        `pairs` marks a row with no second text. `literal` has, for each text, the ranges of characters, in
+        order, in which special tokens do not match.
+        """
+
+    def count(
+        self,
+        texts: Iterable[Any],
+        pairs: Iterable[Any] | None,
+        options: Options,
+        threads: int | None,
+        seed: int | None,
+    ) -> NDArray[np.int64]: ...
+    def unknowns(
+        self, texts: Iterable[Any], options: Options, threads: int | None
+    ) -> list[tuple[int, int, int, bool]]:
+        """Row, start and end of each stretch that has no token, and whether it was dropped altogether."""
+
+    def to_lists(self, rows: Iterable[Any]) -> list[list[int]]: ...
+    def decode(self, ids: Iterable[Any], skip_special: bool) -> str: ...
+    def decode_batch(self, rows: Iterable[Any], skip_special: bool) -> list[str]: ...
+    def model_vocab(self) -> dict[str, int]: ...
+    def added_ids(self) -> list[tuple[str, int]]: ...
+    def vocab_size(self, with_added_tokens: bool) -> int: ...
+    def largest_id(self) -> int | None: ...
+    def token_to_id(self, token: str) -> int | None: ...
+    def id_to_token(self, id: int) -> str | None: ...
+    def unk_id(self) -> int | None: ...
+    def verdicts(self) -> list[tuple[str, bool, str]]:
+        """Each accelerator's name, whether it is on, and what it does or why it is off."""
+
+@final
+class Stream:
+    def __new__(cls, engine: Engine, prompt_ids: Iterable[Any], skip_special_tokens: bool) -> Self: ...
+    def step(self, token_id: int) -> str | None: ...
+    def flush(self) -> str: ...
+    def __copy__(self) -> Self: ...

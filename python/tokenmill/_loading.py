@@ -1,0 +1,73 @@
+"""`load` and `loads`."""
+
+import os
+import warnings
+from typing import Any
+
+from ._compile import compile_file
+from ._roles import find_roles
+from ._sources import Source, find
+from ._tokenizer import Tokenizer
+from .errors import RepairWarning
+
+
+def load(
+    source: str | os.PathLike[str] | Any,
+    *,
+    revision: str | None = None,
+    strict: bool = False,
+    pad_token: str | None = None,
+    bos_token: str | None = None,
+    eos_token: str | None = None,
+    unk_token: str | None = None,
+    mask_token: str | None = None,
+) -> Tokenizer:
+    """Loads a tokenizer.json file, a folder with one, a Hub name, or a live tokenizers or transformers object.
+
+    A file that tokenizers 0.23.3 refuses is repaired where its meaning is clear, with one `RepairWarning`;
+    `strict=True` makes that a `ConfigError`. The token arguments assign roles, and never change ids.
+    """
+    roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
+    if isinstance(source, Tokenizer):
+        return source._with_roles({f"{role}_token": token for role, token in roles.items()})
+    return _build(find(source, revision), strict, roles)
+
+
+def loads(
+    json: str | bytes,
+    *,
+    strict: bool = False,
+    pad_token: str | None = None,
+    bos_token: str | None = None,
+    eos_token: str | None = None,
+    unk_token: str | None = None,
+    mask_token: str | None = None,
+) -> Tokenizer:
+    """Loads the content of a tokenizer.json. The options are those of `load`."""
+    roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
+    return _build(Source(as_bytes(json), "the tokenizer JSON"), strict, roles)
+
+
+def as_bytes(json: object) -> bytes:
+    if not isinstance(json, str | bytes | bytearray | memoryview):
+        raise TypeError(f"expected JSON as str or bytes, not {type(json).__name__}")
+    return json.encode(errors="surrogatepass") if isinstance(json, str) else bytes(json)
+
+
+def warn_of_repairs(name: str, repairs: list[str], stacklevel: int) -> None:
+    if repairs:
+        message = "\n- ".join([f"{name} was loaded with repairs:", *repairs])
+        warnings.warn(message, RepairWarning, stacklevel=stacklevel + 1)
+
+
+def _build(source: Source, strict: bool, roles: dict[str, str | None]) -> Tokenizer:
+    compiled, document = compile_file(source.data, source.name, strict=strict, exact_scores=source.is_live)
+    if source.is_live and (moved := compiled.moved_tokens()):
+        token, id = moved[0]
+        raise ConfigError(
+            f"{source.name}: a file cannot keep {token.content!r} at id {token.id}, only at {id}"
+        )
+    given = {f"{role}_token": token for role, token in roles.items()}
+    ids = find_roles(compiled, given, document.role_tokens, source.companions)
+    warn_of_repairs(source.name, document.repairs, stacklevel=3)
+    return Tokenizer._create(compiled, ids, source.companions, tuple(document.repairs))

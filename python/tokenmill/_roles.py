@@ -1,0 +1,63 @@
+"""Which tokens pad, begin, end and mask a text, and what else the files beside a tokenizer.json say."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ._compile import Compiled
+from .errors import ConfigError
+
+_CONVENTIONS = {
+    "pad_token": ("<pad>", "[PAD]", "<|pad|>", "<PAD>", "<|padding|>"),
+    "bos_token": ("<bos>", "[BOS]", "<|bos|>", "<BOS>", "<s>", "<|begin_of_text|>", "<|startoftext|>"),
+    "eos_token": ("<eos>", "[EOS]", "<|eos|>", "<EOS>", "</s>", "<|end_of_text|>", "<|endoftext|>"),
+    "unk_token": ("<unk>", "[UNK]", "<|unk|>", "<UNK>"),
+    "mask_token": ("<mask>", "[MASK]", "<|mask|>", "<MASK>"),
+}
+
+
+class Companions(msgspec.Struct, frozen=True):
+    """What transformers keeps outside tokenizer.json. Pickles store it."""
+
+    # By names such as `pad_token`. Chat templates get these as variables.
+    special_tokens: dict[str, str] = {}
+    # By name; the usual one is `default`.
+    chat_templates: dict[str, str] = {}
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, object]) -> "Companions":
+        """`settings` is a tokenizer_config.json, or a live tokenizer's attributes in that form."""
+        tokens = {}
+        for name, token in settings.items():
+            token = token.get("content") if isinstance(token, dict) else token
+            if name.endswith("_token") and isinstance(token, str):
+                tokens[name] = token
+        match settings.get("chat_template"):
+            case str(template):
+                templates = {"default": template}
+            case list(entries):
+                templates = {it.get("name"): it.get("template") for it in entries if isinstance(it, dict)}
+            case other:
+                templates = other if isinstance(other, dict) else {}
+        return cls(tokens, {str(name): text for name, text in templates.items() if isinstance(text, str)})
+
+
+def find_roles(
+    compiled: Compiled, given: Mapping[str, str | None], in_file: Mapping[str, str], companions: Companions
+) -> dict[str, int]:
+    """The id of each role that has a token, by names such as `pad_token`."""
+    engine, padding = compiled.engine, compiled.config.padding
+    stated = {"pad_token": padding and padding.pad_id, "unk_token": engine.unk_id()}
+    roles = {}
+    for role, conventions in _CONVENTIONS.items():
+        if (token := given.get(role)) is not None:
+            if not isinstance(token, str):
+                raise TypeError(f"{role} must be a str, not {type(token).__name__}")
+            if (id := engine.token_to_id(token)) is None:
+                raise ConfigError(f"{role}={token!r} is not in the vocabulary; add it with with_tokens")
+        elif (id := stated.get(role)) is None:
+            spellings = filter(None, (in_file.get(role), companions.special_tokens.get(role), *conventions))
+            id = next((id for id in map(engine.token_to_id, spellings) if id is not None), None)
+        if id is not None:
+            roles[role] = id
+    return roles

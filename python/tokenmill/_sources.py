@@ -1,0 +1,112 @@
+"""Where a tokenizer comes from: a file, a folder, the Hub, or a live object."""
+
+import errno
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ._config.read import MAX_BYTES
+from ._roles import Companions
+from ._runtime import require
+from .errors import ConfigError
+
+_NO_FILE = "if the model has only older files, use tokenmill.load(AutoTokenizer.from_pretrained(...))"
+
+
+class Source(NamedTuple):
+    data: bytes
+    # What errors call it.
+    name: str
+    companions: Companions = Companions()
+    is_live: bool = False
+
+
+def find(source: object, revision: str | None = None, token: str | None = None) -> Source:
+    if not isinstance(source, str | os.PathLike):
+        return adopt(source)
+    path = Path(source).expanduser()
+    could_be_hub_name = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source)
+    if could_be_hub_name and not path.exists() and path.suffix.lower() != ".json":
+        return from_hub(str(source), revision, token)
+    if path.is_dir():
+        path /= "tokenizer.json"
+        if not path.exists():
+            raise FileNotFoundError(errno.ENOENT, f"the folder has no tokenizer.json; {_NO_FILE}", str(path))
+
+    def beside(name: str) -> Path | None:
+        return path.with_name(name) if path.with_name(name).is_file() else None
+
+    return Source(read_file(path), str(path), _read_companions(beside))
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > MAX_BYTES:
+            raise ConfigError(f"{path}: it is larger than the limit of {MAX_BYTES >> 20} MiB")
+        # A pipe has no size. One byte too many is enough to refuse it.
+        return file.read(size or MAX_BYTES + 1)
+
+
+def from_hub(name: str, revision: str | None, token: str | None = None) -> Source:
+    hub = require("huggingface_hub")
+
+    def download(file: str) -> Path:
+        return Path(hub.hf_hub_download(name, file, revision=revision, token=token))
+
+    try:
+        path = download("tokenizer.json")
+    except hub.errors.LocalEntryNotFoundError as error:
+        cause = "it is not cached, and the Hub is offline or out of reach"
+        raise FileNotFoundError(f"{name!r} is no file or folder, and as a Hub name {cause}") from error
+    except hub.errors.EntryNotFoundError as error:
+        raise FileNotFoundError(f"the Hub model {name!r} has no tokenizer.json; {_NO_FILE}") from error
+    except (hub.errors.HfHubHTTPError, hub.errors.HFValidationError) as error:
+        raise FileNotFoundError(f"{name!r} is no file or folder, and the Hub refuses it: {error}") from error
+
+    def beside(file: str) -> Path | None:
+        try:
+            return download(file)
+        except hub.errors.EntryNotFoundError:
+            return None
+
+    return Source(read_file(path), name, _read_companions(beside))
+
+
+def _read_companions(beside: Callable[[str], Path | None]) -> Companions:
+    settings: Any = {}
+    try:
+        if path := beside("tokenizer_config.json"):
+            # Python wrote this file, so it may hold Infinity, which msgspec refuses.
+            import json
+
+            settings = json.loads(read_file(path))
+            if not isinstance(settings, dict):
+                raise ValueError("expected a JSON object")
+        if path := beside("chat_template.jinja"):
+            settings["chat_template"] = path.read_text(encoding="utf-8-sig")
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return Companions.from_settings(settings)
+
+
+def adopt(tokenizer: Any) -> Source:
+    """A tokenizers or transformers object, as it is now configured."""
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    name = f"the {type(tokenizer).__name__} object"
+    if not callable(getattr(backend, "to_str", None)):
+        advice = "; for the JSON itself use loads" if isinstance(tokenizer, bytes | dict) else ""
+        raise TypeError(
+            f"expected a path, a Hub name or a fast tokenizer, not {type(tokenizer).__name__}{advice}"
+        )
+    try:
+        data = backend.to_str().encode()
+    except Exception as error:
+        raise ConfigError(f"{name}: it cannot be written as a tokenizer.json: {error}") from error
+    settings = dict(getattr(tokenizer, "special_tokens_map", {}))
+    settings["chat_template"] = getattr(tokenizer, "chat_template", None)
+    # Our own objects write scores for the usual parser.
+    is_live = not type(backend).__module__.startswith("tokenmill")
+    return Source(data, name, Companions.from_settings(settings), is_live)

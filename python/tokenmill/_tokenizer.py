@@ -1,0 +1,359 @@
+"""The tokenizer: a thin, immutable front for the core."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self, overload
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core, _diagnostics, _options
+from ._compile import Compiled, compile_file
+from ._config.schema import AddedToken
+from ._diagnostics import Diagnostic
+from ._files import check_pickle_version, write_atomically
+from ._options import check_seed, check_threads, ragged
+from ._results import Batch, Rows, cast_arrays, share_with_torch
+from ._roles import Companions, find_roles
+
+Text = str | bytes
+# Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
+Texts = Iterable[Any]
+OnUnknown = Literal["default", "error"]
+Side = Literal["left", "right"]
+
+PICKLE_VERSION = 1
+_REMEMBERED_CALLS = 256
+
+
+class Tokenizer:
+    """Made by `tokenmill.load` or `tokenmill.loads`. Immutable, and safe to share between threads.
+
+    Every encoding call takes `split_special_tokens=True`, which keeps text that spells a special token as
+    text; `on_unknown="error"`, which refuses text that the model has no token for; and `seed`, for BPE dropout.
+    """
+
+    __module__ = "tokenmill"
+    __slots__ = ("__weakref__", "_calls", "_companions", "_compiled", "_engine", "_repairs", "_roles")
+
+    _compiled: Compiled
+    _engine: _core.Engine
+    _roles: dict[str, int]
+    _companions: Companions
+    _repairs: tuple[str, ...]
+    _calls: dict[tuple[Any, ...], tuple[_core.Options, np.dtype[Any] | None]]
+
+    def __init__(self) -> None:
+        raise TypeError("use tokenmill.load or tokenmill.loads to make a Tokenizer")
+
+    @classmethod
+    def _create(
+        cls, compiled: Compiled, roles: dict[str, int], companions: Companions, repairs: tuple[str, ...]
+    ) -> Self:
+        self = object.__new__(cls)
+        self._compiled, self._engine, self._calls = compiled, compiled.engine, {}
+        self._roles, self._companions, self._repairs = roles, companions, repairs
+        return self
+
+    # Encoding
+
+    def encode(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        add_special_tokens: bool = True,
+        *,
+        max_length: int | None = None,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+    ) -> list[int]:
+        """The ids of one text or pair. Never pads, and truncates only to `max_length`."""
+        if pair is None and max_length is None and seed is None:
+            return self._engine.encode_one(
+                text, ragged(add_special_tokens, split_special_tokens, on_unknown), None
+            )
+        options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length)
+        ids: list[int] = self._flat([text], None if pair is None else [pair], options, None, seed)[
+            "input_ids"
+        ].tolist()
+        return ids
+
+    def tokenize(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        add_special_tokens: bool = False,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+    ) -> list[str]:
+        """The tokens of one text or pair, as strings."""
+        options = ragged(add_special_tokens, split_special_tokens, on_unknown, tokens=True)
+        tokens: list[str] = self._flat([text], None if pair is None else [pair], options, None, seed)[
+            "tokens"
+        ]
+        return tokens
+
+    def encode_batch(
+        self,
+        texts: Texts,
+        pairs: Texts | None = None,
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        return_offsets: bool = False,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> Rows:
+        """Many texts to rows of unequal length. Never pads, and truncates only to `max_length`."""
+        options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length, return_offsets)
+        out = self._flat(texts, pairs, options, threads, seed)
+        return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))
+
+    def _flat(
+        self, texts: Texts, pairs: Texts | None, options: _core.Options, threads: int | None, seed: int | None
+    ) -> dict[str, Any]:
+        out: dict[str, Any] = {}
+        self._engine.encode(out, texts, pairs, options, check_threads(threads), check_seed(seed))
+        return out
+
+    def __call__(
+        self,
+        text: Text | Texts,
+        text_pair: Text | Texts | None = None,
+        *,
+        add_special_tokens: bool = True,
+        padding: bool | Literal["longest", "max_length", "do_not_pad"] | None = None,
+        pad_id: int | None = None,
+        padding_side: Side | None = None,
+        pad_to_multiple_of: int | None = None,
+        truncation: bool
+        | Literal["longest_first", "only_first", "only_second", "do_not_truncate"]
+        | None = None,
+        max_length: int | None = None,
+        truncation_side: Side | None = None,
+        return_overflowing_tokens: bool = False,
+        stride: int | None = None,
+        is_split_into_words: bool = False,
+        return_tensors: Literal["np", "pt"] = "np",
+        dtype: Any = None,
+        return_token_type_ids: bool | None = None,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_word_ids: bool = False,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> Batch:
+        """Texts to rectangular arrays. A single text is a batch of one.
+
+        An argument left at None takes the file's own padding or truncation. With no padding there, rows are
+        padded to the longest.
+        """
+        # A plain tuple in the order of `Call`, since building a named one costs as much as encoding a line.
+        key = (
+            text_pair is not None, add_special_tokens, padding, pad_id, padding_side, pad_to_multiple_of,
+            truncation, max_length, truncation_side, return_overflowing_tokens, stride, return_tensors, dtype,
+            return_token_type_ids, return_special_tokens_mask, return_offsets_mapping, return_word_ids,
+            split_special_tokens, on_unknown,
+        )  # fmt: skip
+        if (known := self._calls.get(key)) is None:
+            if len(self._calls) >= _REMEMBERED_CALLS:
+                self._calls.clear()
+            known = _options.rectangular(self._compiled.config, self.pad_token_id, _options.Call(*key))
+            self._calls[key] = known
+        options, narrow_type = known
+        if isinstance(text, (str, bytes)) or (is_split_into_words and _is_list_of_words(text)):
+            text, text_pair = [text], None if text_pair is None else [text_pair]
+        if threads is not None or seed is not None:
+            threads, seed = check_threads(threads), check_seed(seed)
+        batch = Batch()
+        self._engine.encode(batch, text, text_pair, options, threads, seed, bool(is_split_into_words))
+        if narrow_type is not None:
+            cast_arrays(batch, narrow_type)
+        if return_tensors == "pt":
+            share_with_torch(batch)
+        return batch
+
+    @overload
+    def count(  # type: ignore[overload-overlap]
+        self,
+        texts: Text,
+        pairs: Text | None = None,
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> int: ...
+    @overload
+    def count(
+        self,
+        texts: Texts,
+        pairs: Texts | None = None,
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> NDArray[np.int64]: ...
+    def count(
+        self,
+        texts: Text | Texts,
+        pairs: Text | Texts | None = None,
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> int | NDArray[np.int64]:
+        """The lengths that `encode_batch` would give, without keeping any ids. An int for one text."""
+        options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length)
+        is_one = isinstance(texts, (str, bytes))
+        if is_one:
+            texts, pairs = [texts], None if pairs is None else [pairs]
+        counts = self._engine.count(texts, pairs, options, check_threads(threads), check_seed(seed))
+        return int(counts[0]) if is_one else counts
+
+    # Decoding
+
+    def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
+        """Ids to text. An id that has no token is skipped."""
+        return self._engine.decode(ids, bool(skip_special_tokens))
+
+    def decode_batch(
+        self, rows: Iterable[Any], skip_special_tokens: bool = True, *, threads: int | None = None
+    ) -> list[str]:
+        """Decodes lists, a 2-D array or tensor, or `Rows`. The label -100 is skipped.
+
+        Reading ints and making strings is most of the work and needs the interpreter, so one thread does
+        it whatever `threads` allows.
+        """
+        check_threads(threads)
+        return self._engine.decode_batch(rows, bool(skip_special_tokens))
+
+    def stream(self, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False) -> _core.Stream:
+        """A decoder for one id at a time, with `step(id)` and `flush()`. The prompt gives context only."""
+        return _core.Stream(self._engine, prompt_ids, bool(skip_special_tokens))
+
+    # The vocabulary
+
+    def __len__(self) -> int:
+        return self._engine.vocab_size(True)
+
+    def get_vocab(self) -> dict[str, int]:
+        """Every token with its id, added tokens included."""
+        return self._engine.model_vocab() | dict(self._engine.added_ids())
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._engine.token_to_id(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        return self._engine.id_to_token(id) if 0 <= id < 2**32 else None
+
+    @property
+    def pad_token_id(self) -> int | None:
+        return self._roles.get("pad_token")
+
+    @property
+    def bos_token_id(self) -> int | None:
+        return self._roles.get("bos_token")
+
+    @property
+    def eos_token_id(self) -> int | None:
+        return self._roles.get("eos_token")
+
+    @property
+    def unk_token_id(self) -> int | None:
+        return self._roles.get("unk_token")
+
+    @property
+    def mask_token_id(self) -> int | None:
+        return self._roles.get("mask_token")
+
+    def with_tokens(self, tokens: Iterable[str], special: bool = False) -> "Tokenizer":
+        """A new tokenizer with these added tokens. Special ones are not normalized, and decoding skips them."""
+        if isinstance(tokens, str):
+            raise TypeError("expected a list of tokens, not one str")
+        added = []
+        for token in tokens:
+            if not isinstance(token, str):
+                raise TypeError(f"a token is a str, not {type(token).__name__}")
+            id = len(self) + len(added)
+            added.append(
+                AddedToken(id, token, False, False, False, normalized=not special, special=bool(special))
+            )
+        compiled = self._compiled.with_tokens(added)
+        roles = find_roles(compiled, {}, {}, self._companions) | self._roles
+        return self._create(compiled, roles, self._companions, self._repairs)
+
+    def _with_roles(self, tokens: Mapping[str, str | None]) -> "Tokenizer":
+        found = find_roles(self._compiled, tokens, {}, self._companions)
+        roles = self._roles | {role: id for role, id in found.items() if tokens.get(role) is not None}
+        return self._create(self._compiled, roles, self._companions, self._repairs)
+
+    # The file
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """The repairs that loading made, and notes on oddities that needed none."""
+        return tuple(_diagnostics.diagnostics(self._compiled, self._repairs))
+
+    def explain(self) -> str:
+        """The stages of this tokenizer, the fast paths that it gets, and why it misses the others."""
+        return _diagnostics.explain(self._compiled)
+
+    def to_str(self) -> str:
+        """A tokenizer.json of format 1.0, from which tokenizers 0.23.3 gets the same results."""
+        return self._compiled.export().decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_str()` to a file, or to tokenizer.json in a folder: all of it or nothing."""
+        target = os.path.join(path, "tokenizer.json") if os.path.isdir(path) else path
+        write_atomically(target, self._compiled.export())
+
+    def __repr__(self) -> str:
+        return f"<tokenmill.Tokenizer: {type(self._compiled.config.model).__name__}, {len(self)} tokens>"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # JSON and not objects: a pickle of those depends on which equal strings happen to be shared.
+        state = _State(self._compiled.exact_scores, self._roles, self._companions, self._repairs)
+        settings = msgspec.json.encode(state, order="deterministic")
+        return _unpickle, (PICKLE_VERSION, self._compiled.dump(), settings)
+
+
+def _is_list_of_words(text: object) -> bool:
+    return isinstance(text, list | tuple) and len(text) > 0 and isinstance(text[0], str | bytes)
+
+
+class _State(msgspec.Struct):
+    exact_scores: bool
+    roles: dict[str, int]
+    companions: Companions
+    repairs: tuple[str, ...]
+
+
+def _unpickle(version: int, *content: bytes) -> Tokenizer:
+    """Stored pickles name this function, so it must stay where it is."""
+    check_pickle_version(version, PICKLE_VERSION)
+    state = msgspec.json.decode(content[1], type=_State)
+    compiled, _ = compile_file(content[0], "the pickle", exact_scores=state.exact_scores)
+    return Tokenizer._create(compiled, state.roles, state.companions, state.repairs)

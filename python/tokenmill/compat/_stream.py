@@ -1,0 +1,48 @@
+"""Decoding one id at a time, with the reference's interface."""
+
+import copy
+from collections import deque
+from collections.abc import Iterable
+from typing import Self
+
+from .. import _core
+from ._tokenizer import Tokenizer
+
+# Far more than any decoder looks back.
+_CONTEXT_IDS = 64
+
+
+class DecodeStream:
+    """`ids` is the prompt: it gives context, and none of its text comes out."""
+
+    __module__ = "tokenmill.compat"
+
+    def __init__(self, ids: Iterable[int] | None = None, skip_special_tokens: bool = False) -> None:
+        self._skip_special_tokens = bool(skip_special_tokens)
+        # The tokenizer comes with each step, and may have changed. The stream is then made again from these.
+        self._recent = deque(() if ids is None else ids)
+        self._engine: _core.Engine | None = None
+        self._stream: _core.Stream | None = None
+
+    def step(self, tokenizer: Tokenizer, id: int | list[int]) -> str | None:
+        """The text that the id or ids complete, or None if there is none yet."""
+        engine = tokenizer._current().engine
+        if self._stream is None or engine is not self._engine:
+            self._engine, self._stream = engine, _core.Stream(engine, self._recent, self._skip_special_tokens)
+            self._recent = deque(self._recent, _CONTEXT_IDS)
+        ids = id if isinstance(id, list | tuple) else [id]
+        text = "".join(self._stream.step(id) or "" for id in ids)
+        self._recent.extend(ids)
+        return text or None
+
+    def flush(self) -> str:
+        """All the text that is still held back. The reference has no such method."""
+        return self._stream.flush() if self._stream else ""
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self), _recent=self._recent.copy(), _stream=copy.copy(self._stream))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()

@@ -1,0 +1,33 @@
+//! Reads the memory of immutable Python objects in place.
+#![allow(unsafe_code)]
+
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::string::PyStringData;
+use pyo3::types::{PyBytes, PyString};
+use tokenmill_core::Text;
+
+/// The storage of a `str` or `bytes`. Asking Python for UTF-8 instead would convert under the GIL, on
+/// one thread, and leave a copy in the string.
+#[inline]
+pub(crate) fn text<'a>(object: &'a Bound<PyAny>) -> Option<Text<'a>> {
+    let Ok(string) = object.cast::<PyString>() else {
+        return object.cast::<PyBytes>().ok().map(|bytes| Text::Utf8(bytes.as_bytes()));
+    };
+    // SAFETY: this decodes a C bit field, whose layout the tests check by encoding every kind of string.
+    Some(match unsafe { string.data() }.ok()? {
+        PyStringData::Ucs1(units) => Text::Latin1(units),
+        PyStringData::Ucs2(units) => Text::Ucs2(units),
+        PyStringData::Ucs4(units) => Text::Ucs4(units),
+    })
+}
+
+/// For views of `bytes`, which nothing can change.
+pub(crate) fn bytes(buffer: &PyBuffer<u8>) -> PyResult<&[u8]> {
+    if !buffer.readonly() || !buffer.is_c_contiguous() || buffer.len_bytes() == 0 {
+        return Err(PyTypeError::new_err("expected a read-only buffer that is not empty"));
+    }
+    // SAFETY: the buffer is contiguous, read-only, and lives as long as the borrow.
+    Ok(unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) })
+}
