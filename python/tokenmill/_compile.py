@@ -91,7 +91,7 @@ def _compile_document(document: Document, data: bytes, exact_scores: bool) -> Co
     read.check_utf8(data)
     examine_tables(document)
     config = None if document.faults else check(document)
-    return config and compile_config(config, exact_scores=exact_scores)
+    return compile_config(config, exact_scores=exact_scores) if config else None
 
 
 def _encode_literal(document: Document, text: str) -> tuple[list[int], list[str]]:

@@ -32,11 +32,11 @@ def _oddities(compiled: Compiled) -> Iterator[str]:
         yield f"added_tokens: {len(moved) - _TOKENS_SHOWN} more do not have their stated id"
     model = config.model
     if not isinstance(model, schema.Unigram) and model.unk_token is not None and engine.unk_id() is None:
-        yield f"model: the unknown token {model.unk_token!r} is not in the vocabulary, so unknown text is an error"
+        yield f"model: unk_token {model.unk_token!r} is not in the vocabulary, so unknown text is an error"
     if isinstance(model, schema.BPE) and model.dropout:
         yield f"model: dropout is {model.dropout}, so ids are random unless a seed is given"
     if config.truncation:
-        yield f"truncation: calling the tokenizer cuts rows at {config.truncation.max_length} tokens by default"
+        yield f"truncation: calling the tokenizer cuts at {config.truncation.max_length} tokens by default"
     if config.padding:
         width = f"{config.padding.length} tokens" if config.padding.length is not None else "the longest row"
         yield f"padding: calling the tokenizer pads to {width} with the id {config.padding.pad_id} by default"

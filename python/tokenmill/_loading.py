@@ -8,7 +8,7 @@ from ._compile import compile_file
 from ._roles import find_roles
 from ._sources import Source, find
 from ._tokenizer import Tokenizer
-from .errors import RepairWarning
+from .errors import ConfigError, RepairWarning
 
 
 def load(
@@ -22,7 +22,7 @@ def load(
     unk_token: str | None = None,
     mask_token: str | None = None,
 ) -> Tokenizer:
-    """Loads a tokenizer.json file, a folder with one, a Hub name, or a live tokenizers or transformers object.
+    """Loads a tokenizer.json, a folder with one, a Hub name, or a live tokenizers or transformers object.
 
     A file that tokenizers 0.23.3 refuses is repaired where its meaning is clear, with one `RepairWarning`;
     `strict=True` makes that a `ConfigError`. The token arguments assign roles, and never change ids.

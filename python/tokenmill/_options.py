@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._config.document import Json
-from ._config.schema import Config
+from ._config.schema import Config, Padding, Truncation
 from ._templates import sets_type_ids
 from .errors import EncodeError
 
@@ -132,8 +132,10 @@ def _integer_type(dtype: Any) -> np.dtype[Any] | None:
     return None if found == np.int64 else found
 
 
-def _is_left(name: str, side: str | None, direction: str | None) -> bool:
-    return direction == "Left" if side is None else choice(name, side, "left", "right") == "left"
+def _is_left(name: str, side: str | None, saved: Padding | Truncation | None) -> bool:
+    if side is None:
+        return saved is not None and saved.direction == "Left"
+    return choice(name, side, "left", "right") == "left"
 
 
 def _truncation(config: Config, call: Call) -> Json | None:
@@ -150,7 +152,7 @@ def _truncation(config: Config, call: Call) -> Json | None:
     return {
         "max_length": whole("max_length", max_length),
         "strategy": strategy if isinstance(strategy, str) else "longest_first",
-        "left": _is_left("truncation_side", call.truncation_side, saved and saved.direction),
+        "left": _is_left("truncation_side", call.truncation_side, saved),
         "stride": stride if call.return_overflowing_tokens else 0,
         "overflow": bool(call.return_overflowing_tokens),
     }
@@ -163,11 +165,8 @@ def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
         return None
     length = saved.length if saved and strategy is None else None
     if strategy == "max_length":
-        lengths = (
-            call.max_length,
-            saved and saved.length,
-            config.truncation and config.truncation.max_length,
-        )
+        lengths = [call.max_length, saved.length if saved else None]
+        lengths += [config.truncation.max_length] if config.truncation else []
         length = next((length for length in lengths if length is not None), None)
         if length is None:
             raise EncodeError("padding='max_length' needs max_length, since the file sets none")
@@ -177,7 +176,7 @@ def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     return {
         "length": None if length is None else whole("max_length", length),
         "multiple_of": whole("pad_to_multiple_of", multiple or 0),
-        "left": _is_left("padding_side", call.padding_side, saved and saved.direction),
+        "left": _is_left("padding_side", call.padding_side, saved),
         "id": pad_id if call.pad_id is None else whole("pad_id", call.pad_id, most=2**32 - 1),
         "type_id": saved.pad_type_id if saved else 0,
         "token": "",

@@ -32,6 +32,7 @@ class Companions(msgspec.Struct, frozen=True):
             token = token.get("content") if isinstance(token, dict) else token
             if name.endswith("_token") and isinstance(token, str):
                 tokens[name] = token
+        templates: dict[object, object]
         match settings.get("chat_template"):
             case str(template):
                 templates = {"default": template}
@@ -47,7 +48,7 @@ def find_roles(
 ) -> dict[str, int]:
     """The id of each role that has a token, by names such as `pad_token`."""
     engine, padding = compiled.engine, compiled.config.padding
-    stated = {"pad_token": padding and padding.pad_id, "unk_token": engine.unk_id()}
+    stated = {"pad_token": padding.pad_id if padding else None, "unk_token": engine.unk_id()}
     roles = {}
     for role, conventions in _CONVENTIONS.items():
         if (token := given.get(role)) is not None:

@@ -192,7 +192,7 @@ def _join(encodings: list[_Encoding]) -> _Encoding:
 def _layout(encodings: list[_Encoding]) -> Json:
     row = _join(encodings)
     pieces, ranges = row.pieces, row.ranges
-    # The reference counts its ranges and paints the ids below that count. One with no range gets the whole row.
+    # The reference paints the ids below its count of ranges. One with no range gets the whole row.
     ids, padding_id = [-1] * len(pieces), -1
     for id in range(max(len(ranges), 1)):
         padding_id = padding_id if id in ranges else id

@@ -31,7 +31,7 @@ class Tokenizer:
     """Made by `tokenmill.load` or `tokenmill.loads`. Immutable, and safe to share between threads.
 
     Every encoding call takes `split_special_tokens=True`, which keeps text that spells a special token as
-    text; `on_unknown="error"`, which refuses text that the model has no token for; and `seed`, for BPE dropout.
+    text; `on_unknown="error"`, which refuses text that has no token; and `seed`, for BPE dropout.
     """
 
     __module__ = "tokenmill"
@@ -182,7 +182,7 @@ class Tokenizer:
         return batch
 
     @overload
-    def count(  # type: ignore[overload-overlap]
+    def count(
         self,
         texts: Text,
         pairs: Text | None = None,
@@ -284,10 +284,10 @@ class Tokenizer:
         return self._roles.get("mask_token")
 
     def with_tokens(self, tokens: Iterable[str], special: bool = False) -> "Tokenizer":
-        """A new tokenizer with these added tokens. Special ones are not normalized, and decoding skips them."""
+        """A new tokenizer with these tokens too. Special ones are not normalized, and decoding skips them."""
         if isinstance(tokens, str):
             raise TypeError("expected a list of tokens, not one str")
-        added = []
+        added: list[AddedToken] = []
         for token in tokens:
             if not isinstance(token, str):
                 raise TypeError(f"a token is a str, not {type(token).__name__}")

@@ -290,6 +290,8 @@ class Generator:
                 "strategy": self.rng.choice(["BatchLongest", {"Fixed": self.rng.randint(0, 30)}]),
                 "direction": self.rng.choice(["Left", "Right"]),
                 "pad_to_multiple_of": self.rng.choice([None, 0, 4]),
-                "pad_id": 2, "pad_type_id": self.rng.randint(0, 1), "pad_token": "<p>",
+                "pad_id": 2,
+                "pad_type_id": self.rng.randint(0, 1),
+                "pad_token": "<p>",
             }
         return file

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from ..errors import ConfigError
-from .document import Document, Json
+from .document import Document, Json, starts_with
 
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 64
@@ -62,7 +62,7 @@ def _find_start(data: bytes, repairs: list[str]) -> int:
 def _decode(data: memoryview) -> Json:
     sections = msgspec.json.decode(data, type=dict[str, Raw])
     model = sections.get("model")
-    if model is None or memoryview(model)[:1] != b"{":
+    if model is None or not starts_with(model, b"{"):
         raise ConfigError(_describe_other_file(sections))
     root = {key: msgspec.json.decode(value) for key, value in sections.items() if key != "model"}
     root["model"] = {

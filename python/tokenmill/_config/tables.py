@@ -22,7 +22,8 @@ def examine_tables(document: Document) -> None:
     prefix = model.get("continuing_subword_prefix")
     prefix_bytes = len(prefix.encode()) if isinstance(prefix, str) else 0
     longest = max(map(len, vocab), default=0)
-    pairs, faults, respelled = [], [], 0
+    pairs: list[list[str]] = []
+    faults, respelled = [], 0
     for index, merge in enumerate(merges):
         if isinstance(merge, str) and merge.startswith("#version"):
             continue

@@ -45,7 +45,7 @@ def settings(truncation: Truncation | None, padding: Padding | None, encode_spec
 
 
 class Job:
-    """An ellipsis among `pairs` marks a row with no second text. `is_blank` gives encode_batch_fast's fields."""
+    """An ellipsis among `pairs` marks a row with no second text. `is_blank` is for encode_batch_fast."""
 
     def __init__(
         self,
@@ -60,7 +60,9 @@ class Job:
         self._compiled, self._fields, self._texts, self._pairs = compiled, fields, texts, pairs
         self._pre_split, self._is_blank = pre_split, is_blank
         # Every field must see the same dropout.
-        self._seed = fresh_seed() if seed is None and getattr(compiled.config.model, "dropout", 0) else seed
+        self._seed = (
+            fresh_seed() if seed is None and getattr(compiled.config.model, "dropout", None) else seed
+        )
         self._overflow: Job | None = None
         self._columns: Json = {}
         self._compute("input_ids")

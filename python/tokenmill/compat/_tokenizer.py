@@ -97,7 +97,7 @@ class Tokenizer:
     def encode_batch_fast(
         self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> list[Encoding]:
-        """As in the reference, offsets, word ids and tokens are blank. It is no faster than `encode_batch`."""
+        """As in the reference, offsets, word ids and tokens are blank. `encode_batch` is as fast."""
         return self._encode(
             *_unzip(input, is_pretokenized), is_pretokenized, add_special_tokens, is_blank=True
         )
