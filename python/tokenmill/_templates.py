@@ -82,21 +82,21 @@ def sets_type_ids(processor: s.Processor | None) -> bool:
     return any(piece["type_id"] for piece in _template(processor, True, True)["layouts"][0][0]["pieces"])
 
 
-def sequence_ranges(
-    processor: s.Processor | None, windows: list[tuple[int, bool]], add: bool
-) -> tuple[dict[int, range], int]:
-    """The tokens that each sequence id covers in one row, and the row's length without padding.
+def describe_row(
+    processor: s.Processor | None, windows: list[tuple[int, bool]], add: bool, second_type_id: int
+) -> tuple[dict[int, range], list[int]]:
+    """The tokens that each sequence id covers in one row without its padding, and the type id of each.
 
     `windows` has, for each text of the row, its number of tokens and whether they are overflow.
     """
-    row = _join(_process(processor, [is_overflow for _, is_overflow in windows], add))
-    starts = [0]
+    row = _join(_process(processor, [is_overflow for _, is_overflow in windows], add, second_type_id))
+    starts, type_ids = [0], []
     for piece in row.pieces:
         text = piece.content.get("text")
-        starts.append(
-            starts[-1] + (windows[text["second"]][0] if text else len(piece.content["fixed"]["ids"]))
-        )
-    return {id: range(starts[span.start], starts[span.stop]) for id, span in row.ranges.items()}, starts[-1]
+        length = windows[text["second"]][0] if text else len(piece.content["fixed"]["ids"])
+        type_ids += [piece.type_id] * length
+        starts.append(len(type_ids))
+    return {id: range(starts[span.start], starts[span.stop]) for id, span in row.ranges.items()}, type_ids
 
 
 def _template(processor: s.Processor | None, is_pair: bool, add: bool) -> Json:
@@ -113,10 +113,13 @@ def _template(processor: s.Processor | None, is_pair: bool, add: bool) -> Json:
     }
 
 
-def _process(processor: s.Processor | None, are_overflow: list[bool], add: bool) -> list[_Encoding]:
+def _process(
+    processor: s.Processor | None, are_overflow: list[bool], add: bool, second_type_id: int = 1
+) -> list[_Encoding]:
     encodings = []
     for index, is_overflow in enumerate(are_overflow):
-        text = _Piece({"text": {"second": index == 1, "trims": []}}, index, special=False)
+        type_id = index if processor is not None and not is_overflow else index * second_type_id
+        text = _Piece({"text": {"second": index == 1, "trims": []}}, type_id, special=False)
         is_labelled = processor is not None or (len(are_overflow) == 2 and not is_overflow)
         encodings.append(_Encoding((text,), {index: range(1)} if is_labelled else {}, is_overflow))
     for member in s.flatten(processor):

@@ -1,5 +1,7 @@
 """Holds tokenmill against the installed reference."""
 
+import contextlib
+
 import pytest
 import tokenizers
 import tokenmill
@@ -35,7 +37,12 @@ def fields(encoding, *, overflow=True):
 
 def assert_same_encoding(reference, ours, *args, **options):
     """Both have the reference's interface. Returns the ids, or None if both refuse the text."""
-    expected = attempt(lambda: fields(reference.encode(*args, **options)))
+    try:
+        expected = attempt(lambda: fields(reference.encode(*args, **options)))
+    except Panic:
+        with contextlib.suppress(tokenmill.EncodeError):
+            fields(ours.encode(*args, **options))
+        raise
     if expected is None:
         with pytest.raises(tokenmill.EncodeError):
             ours.encode(*args, **options)

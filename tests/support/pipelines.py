@@ -28,6 +28,7 @@ OTHER_PATTERNS = [
     r"(?!.*>)", r"(?=[^ ]*c)", r"(?i)ß|é", r"a{1,2}+", r"[一-龥぀-ゟ゠-ヿ]+", r"\p{Lu}\p{Ll}*", r"(?<=a)b", r"[^\s\p{L}]+",
     r"\b", r"a*", r"(ab)+?c?", r"\[[^\]]+]|Br?|Cl?|\(|\)|\.|=|#|-|\+|\\|\/|:|~|@|\?|>|\*|\$|\%[0-9]{2}|[0-9]", "ab",
 ]  # fmt: skip
+MATCHING_NOTHING = [r"(?!.*>)", r"(?=[^ ]*c)", r"\b", r"a*"]
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 SPELL_BYTES = ByteLevel(add_prefix_space=False, use_regex=False)
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]

@@ -7,11 +7,20 @@ _NORMALIZERS = {
     "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
     "Strip": {"strip_left", "strip_right"},
     "Sequence": {"normalizers"},
-    "Precompiled": {"precompiled_charsmap"},
     "Replace": {"pattern", "content"},
     "Prepend": {"prepend"},
 }
-_BARE_NORMALIZERS = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel")
+_OTHER_NORMALIZERS = (
+    "Precompiled",
+    "NFC",
+    "NFD",
+    "NFKC",
+    "NFKD",
+    "Lowercase",
+    "StripAccents",
+    "Nmt",
+    "ByteLevel",
+)
 _DECODERS = {
     "BPEDecoder": {"suffix"},
     "WordPiece": {"prefix", "cleanup"},
@@ -35,7 +44,7 @@ _MODELS = {
 
 def upgrade(document: Document) -> None:
     for _, node in document.components("normalizer"):
-        if node.get("type") not in (*_NORMALIZERS, *_BARE_NORMALIZERS):
+        if node.get("type") not in (*_NORMALIZERS, *_OTHER_NORMALIZERS):
             _type_by_fields(node, _NORMALIZERS)
     for _, node in document.components("decoder"):
         if node.get("type") not in (*_DECODERS, *_OTHER_DECODERS):

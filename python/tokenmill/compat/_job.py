@@ -8,7 +8,7 @@ from .._config.document import Json
 from .._config.schema import Padding, Truncation
 from .._options import STRATEGIES, compile_options
 from .._runtime import fresh_seed
-from .._templates import sequence_ranges
+from .._templates import describe_row
 
 # The fields that are computed together, since they cost about the same as any one of them.
 _GROUPS: list[Json] = [
@@ -93,17 +93,26 @@ class Job:
         if key == "offset_mapping":
             return list(zip(*cells.T.tolist(), strict=True))
         values: list[Any] = cells.tolist()
+        if self._is_blank and key == "token_type_ids" and self._pairs is not None:
+            start, _, type_ids = self._describe(row)
+            values[start : start + len(type_ids)] = type_ids
         return [None if v < 0 else v for v in values] if key in ("word_ids", "sequence_ids") else values
 
     def ranges(self, row: int) -> dict[int, range]:
         """The tokens that each sequence id covers."""
+        start, ranges, _ = self._describe(row)
+        return {id: range(span.start + start, span.stop + start) for id, span in ranges.items()}
+
+    def _describe(self, row: int) -> tuple[int, dict[int, range], list[int]]:
+        """Where the row starts after its padding, and `describe_row`."""
         samples = self._columns.get("overflow_to_sample_mapping")
         is_pair = self._pairs is not None and self._pairs[row if samples is None else samples[row]] is not ...
         windows = self._compute("windows")[row][: 1 + is_pair]
         processor, add = self._compiled.config.post_processor, self._fields["add_special_tokens"]
-        ranges, length = sequence_ranges(processor, windows, add)
-        shift = self.length(row) - length if self._fields.get("padding", {}).get("left") else 0
-        return {id: range(span.start + shift, span.stop + shift) for id, span in ranges.items()}
+        # The reference's encode_batch_fast forgets to give the second text its type.
+        ranges, type_ids = describe_row(processor, windows, add, second_type_id=int(not self._is_blank))
+        pads_left = self._fields.get("padding", {}).get("left")
+        return self.length(row) - len(type_ids) if pads_left else 0, ranges, type_ids
 
     def overflow(self, row: int) -> "list[tuple[Job, int]]":
         """The further rows of a row's sample, each with the job that holds it."""

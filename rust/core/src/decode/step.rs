@@ -145,16 +145,6 @@ impl Edit {
             }
         })
     }
-
-    /// Texts that this edit looks for, each with what it puts in their place.
-    pub fn needles(&self) -> Vec<(&str, &str)> {
-        match self {
-            Self::WordPiece { cleanup: true, .. } => CLEANUPS.to_vec(),
-            Self::Suffix(suffix) => vec![(suffix, "")],
-            Self::Replace { pattern: Pattern::Literal(needle), content, .. } => vec![(needle, content)],
-            _ => Vec::new(),
-        }
-    }
 }
 
 impl Ctc {

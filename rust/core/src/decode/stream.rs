@@ -4,6 +4,7 @@ use super::step::{Edit, Position, Step, append_byte_level, fallback_byte};
 use super::{run, token};
 use crate::engine::Engine;
 use crate::error::Result;
+use crate::plan::Pattern;
 
 /// How much of a fused text an edit looks back at.
 const CONTEXT_BYTES: usize = 128;
@@ -106,7 +107,15 @@ fn breaks_tokens(step: &Step) -> bool {
 /// Some steps need whole tokens, and so cannot follow one that breaks them.
 fn can_stream(steps: &[Step]) -> bool {
     let after_break = steps.iter().position(breaks_tokens).map_or(&[][..], |at| &steps[at + 1..]);
-    !after_break.iter().any(|step| matches!(step, Step::ByteLevel | Step::ByteFallback | Step::Ctc(_)))
+    !after_break.iter().any(|step| match step {
+        Step::Edit(Edit::Replace { pattern, .. }) => {
+            !matches!(pattern, Pattern::Literal(text) if !text.is_empty())
+        }
+        step => matches!(
+            step,
+            Step::ByteLevel | Step::ByteFallback | Step::Ctc(_) | Step::Edit(Edit::WordPiece { .. })
+        ),
+    })
 }
 
 impl State {
@@ -193,8 +202,9 @@ impl State {
         }
         self.pass_on(edit, settled, true, piece.fresh, out)?;
         if settled > 2 * CONTEXT_BYTES {
+            // Cutting into a match would shift all later ones.
             let dropped =
-                (0..=settled - CONTEXT_BYTES).rfind(|&at| self.seen.is_char_boundary(at)).unwrap_or(0);
+                settled_len(edit, &self.seen[..self.seen.floor_char_boundary(settled - CONTEXT_BYTES)]);
             self.seen.drain(..dropped);
             self.passed = edit.apply(&self.seen[..settled - dropped], self.position(true))?.into_owned();
         }
@@ -230,11 +240,12 @@ impl State {
 
 /// The length of `text` without an end that more text could turn into something else.
 fn settled_len(edit: &Edit, text: &str) -> usize {
-    let open_ends = edit.needles().into_iter().flat_map(|(needle, replacement)| {
-        let beginnings = needle.char_indices().skip(1).map(move |(at, _)| &needle[..at]);
-        beginnings.filter(move |beginning| text.ends_with(beginning) && !replacement.starts_with(beginning))
-    });
-    text.len() - open_ends.map(str::len).max().unwrap_or(0)
+    let (Edit::Suffix(needle) | Edit::Replace { pattern: Pattern::Literal(needle), .. }) = edit else {
+        return text.len();
+    };
+    let rest = text.split(needle.as_str()).last().unwrap_or(text);
+    let beginnings = needle.char_indices().map(|(at, _)| &needle[..at]);
+    text.len() - beginnings.filter(|beginning| rest.ends_with(beginning)).map(str::len).max().unwrap_or(0)
 }
 
 fn is_incomplete(bytes: &[u8]) -> bool {

@@ -180,7 +180,7 @@ impl CharMap {
             (ordinary == 3).then_some(second)
         });
         // Precompiled shifts every offset of a text that starts with a deletion.
-        let shifts_all = at == 0 && out.is_tracked() && self.contexts.contains(&Context::Graphemes);
+        let shifts_all = start == 0 && out.is_tracked() && self.contexts.contains(&Context::Graphemes);
         let end = cut.filter(|_| !shifts_all).unwrap_or(text.len());
 
         let source = &text[start..end];

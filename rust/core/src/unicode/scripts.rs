@@ -20,7 +20,7 @@ impl Scripts {
             '\u{30FC}' => Some(Script::Han),
             // Later versions moved these to another script.
             '\u{0589}' | '\u{061C}' => Some(Script::Common),
-            '\u{0953}' | '\u{0954}' => Some(Script::Inherited),
+            '\u{0953}' | '\u{0954}' => Some(Script::Devanagari),
             _ if !self.assigned.contains(c) => None,
             _ => match c.script() {
                 Script::Unknown => None,

@@ -1,0 +1,29 @@
+"""The same tokenizer with other accelerators, caches and task sizes."""
+
+from tokenmill import compat
+from tokenmill._compile import compile_config
+from tokenmill._plan import ACCELERATORS, Tuning
+
+PLAIN = Tuning(disabled=ACCELERATORS)
+
+
+def random_tuning(rng):
+    disabled = rng.choice([(), (), (), ACCELERATORS, tuple(rng.sample(ACCELERATORS, rng.randint(1, 3)))])
+    disabled += Tuning.from_environment().disabled
+    return Tuning(disabled, cache_entries=rng.choice([4, 64, 1 << 12]), task_bytes=rng.choice([64, 1 << 15]))
+
+
+def tuned(tok, tuning):
+    compiled = compile_config(tok._compiled.config, tuning=tuning)
+    return tok._create(compiled, tok._roles, tok._companions, tok._repairs)
+
+
+def compat_of(tok):
+    """The drop-in interface over this very engine."""
+    ours = compat.Tokenizer.from_str(tok.to_str())
+    ours._compiled = tok._compiled
+    return ours
+
+
+def is_on(tok, accelerator):
+    return {name: active for name, active, _ in tok._engine.verdicts()}[accelerator]

@@ -1,0 +1,125 @@
+"""Every code point through each component that looks at Unicode properties."""
+
+import json
+
+import numpy as np
+import pytest
+import tokenizers
+from tokenizers.pre_tokenizers import ByteLevel
+
+import tokenmill
+from tests.support import data
+from tests.support.pipelines import WORD_PATTERNS
+from tests.support.tuning import PLAIN, tuned
+
+CODE_POINTS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+# Planes 4 to 13 hold nothing in any version of Unicode, and planes 15 and 16 are all alike. A sample
+# of them is enough but for a thorough run.
+if data.SCALE <= 1:
+    CODE_POINTS = [
+        c for c in CODE_POINTS if ord(c) < 0x33500 or ord(c) >> 12 == 0xE0 or ord(c) % 256 in (0, 255)
+    ]
+
+BYTES = {token: id for id, token in enumerate(sorted(ByteLevel.alphabet()))}
+# Spells out whatever reaches it, so that ids show a normalizer's output.
+SPELLING = {
+    "pre_tokenizer": {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": False,
+        "use_regex": False,
+    },
+    "model": {"type": "BPE", "vocab": BYTES, "merges": []},
+}
+# Gives one token for each word, so that offsets show a pre-tokenizer's cuts.
+WORDS = {"model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}}
+
+
+def bert(**flags):
+    off = dict.fromkeys(["clean_text", "handle_chinese_chars", "strip_accents", "lowercase"], False)
+    return {"type": "BertNormalizer", **off, **flags}
+
+
+def split(pattern):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def sweep(file, frame):
+    source = json.dumps(file)
+    texts = [
+        "".join(frame.replace("_", c) for c in CODE_POINTS[start : start + 200])
+        for start in range(0, len(CODE_POINTS), 200)
+    ]
+    reference, fast = tokenizers.Tokenizer.from_str(source), tokenmill.loads(source)
+    engines = [fast, tuned(fast, PLAIN)]
+    for start in range(0, len(texts), 100):
+        batch = texts[start : start + 100]
+        expected = reference.encode_batch(batch)
+        ids = [encoding.ids for encoding in expected]
+        offsets = np.array([span for encoding in expected for span in encoding.offsets]).reshape(-1, 2)
+        for tok in engines:
+            rows = tok.encode_batch(batch, return_offsets=True)
+            assert rows.to_lists() == ids, ascii(batch[0][:20])
+            assert np.array_equal(rows.offsets, offsets), ascii(batch[0][:20])
+        assert fast.encode_batch(batch).to_lists() == ids
+
+
+NORMALIZERS = {
+    **{name: {"type": name} for name in ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]},
+    **{flag: bert(**{flag: True}) for flag in ["clean_text", "handle_chinese_chars", "strip_accents"]},
+    "Strip": {"type": "Strip", "strip_left": True, "strip_right": True},
+}
+
+
+@pytest.mark.parametrize("name", NORMALIZERS)
+def test_normalizer(name):
+    if name == "Strip":
+        sweep(WORDS | {"normalizer": NORMALIZERS[name], "added_tokens": [added("|")]}, "_a_|")
+    else:
+        sweep(SPELLING | {"normalizer": NORMALIZERS[name]}, "a_\u0323" if name.startswith("NF") else "_")
+
+
+def test_precompiled():
+    normalizer = json.loads(data.read("google-t5/t5-small"))["normalizer"]
+    sweep(SPELLING | {"normalizer": normalizer}, "ª_")
+
+
+PRE_TOKENIZERS = {
+    **{name: {"type": name} for name in ["Whitespace", "WhitespaceSplit", "BertPreTokenizer", "Punctuation"]},
+    "Digits": {"type": "Digits", "individual_digits": True},
+    "digits, then gpt2": {
+        "type": "Sequence",
+        "pretokenizers": [{"type": "Digits", "individual_digits": True}, split(WORD_PATTERNS["gpt2"])],
+    },
+    **{name: split(pattern) for name, pattern in WORD_PATTERNS.items()},
+    "classes": split(r"\d+|\s+|\p{Lu}+|\p{Ll}+|\p{Mn}+|\p{Nl}+|\p{Sc}+|\p{So}+|\p{Po}+|\p{Lo}+"),
+}
+
+
+@pytest.mark.parametrize("name", PRE_TOKENIZERS)
+def test_pre_tokenizer(name):
+    sweep(WORDS | {"pre_tokenizer": PRE_TOKENIZERS[name]}, "a_A1_!'_a ")
+
+
+def test_scripts():
+    sweep(WORDS | {"pre_tokenizer": {"type": "UnicodeScripts"}}, "a_!_中_")
+
+
+def test_scripts_tell_neighbouring_code_points_apart():
+    sweep(WORDS | {"pre_tokenizer": {"type": "UnicodeScripts"}}, "_")
+
+
+def added(content, **flags):
+    off = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+    return {"id": 1, "content": content, **off, **flags}
+
+
+@pytest.mark.parametrize("flags", [{"single_word": True}, {"lstrip": True, "rstrip": True}], ids=str)
+def test_added_token_flags(flags):
+    sweep(WORDS | {"added_tokens": [added("<x>", **flags)]}, "._<x>_.")
+
+
+def test_offset_trimming():
+    trim = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    unigram = {"type": "Unigram", "vocab": [["?", 0.0], ["|", 0.0]], "unk_id": 0}
+    sweep({"model": unigram, "post_processor": trim}, "_a_|")

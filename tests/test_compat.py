@@ -1,0 +1,112 @@
+"""The drop-in layer: the same program, run on the reference and on ours, sees the same."""
+
+import copy
+import json
+import pickle
+import random
+
+import pytest
+import tokenizers
+import tokenizers.decoders
+
+from tests.support import data
+from tests.support.compare import fields
+from tests.support.texts import awkward
+from tokenmill import compat
+
+NAMES = [*data.REGULAR, "google-bert/bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"]
+
+
+def both(name):
+    return [library.Tokenizer.from_buffer(data.read(name)) for library in (tokenizers, compat)]
+
+
+def look_ups(encoding):
+    by_token = [encoding.token_to_chars, encoding.token_to_word, encoding.token_to_sequence]
+    by_sequence = [
+        encoding.word_to_tokens,
+        encoding.word_to_chars,
+        encoding.char_to_token,
+        encoding.char_to_word,
+    ]
+    return [
+        [call(at) for call in by_token for at in range(len(encoding) + 2)],
+        [call(at, sequence) for call in by_sequence for at in range(12) for sequence in range(3)],
+        repr(encoding),
+    ]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_batches_of_singles_and_pairs(name):
+    def program(tok):
+        rng = random.Random(name)
+        tok.enable_truncation(12, stride=1, direction="left")
+        for side in ("left", "right"):
+            tok.enable_padding(direction=side, pad_id=1, pad_type_id=1, pad_token="_", pad_to_multiple_of=5)
+            yield tok.padding, tok.truncation, [tok.num_special_tokens_to_add(pair) for pair in (False, True)]
+            texts = [awkward(rng, ["A B", "MK"], 8)[:16] for _ in range(30)]
+            rows = [*texts, (texts[0], "A B C"), ["A B C A B C", "C A C A C A"]]
+            words = [["A", "", "B C"], (["A"], ["B", "C"]), ["A", "B"], []]
+            for encode in (tok.encode_batch, tok.encode_batch_fast):
+                for encoding in encode(rows) + encode(words, is_pretokenized=True, add_special_tokens=False):
+                    for same in (encoding, pickle.loads(pickle.dumps(encoding))):
+                        yield fields(same), [look_ups(window) for window in [same, *same.overflowing]]
+        tok.no_padding()
+        tok.no_truncation()
+        yield tok.padding, tok.truncation, fields(tok.encode("A " * 30))
+
+    for expected, found in zip(*map(program, both(name)), strict=True):
+        assert found == expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_adding_tokens(name):
+    def program(tok, library):
+        text = "a NEW new <z>  <y> A"
+        early = tok.encode(text)
+        yield tok.add_tokens(["new", "new", "", "A", library.AddedToken("<y>", lstrip=True)])
+        yield tok.add_special_tokens(
+            ["<z>", library.AddedToken("new", rstrip=True), tokenizers.AddedToken("<w>")]
+        )
+        yield tok.add_tokens(["<z>"])
+        for same in (tok, copy.deepcopy(tok), library.Tokenizer.from_str(tok.to_str(pretty=True))):
+            yield fields(same.encode(text)), same.get_vocab(), same.get_vocab(with_added_tokens=False)
+        yield fields(early), tok.decode(tok.encode(text).ids), tok.get_vocab_size(), tok.get_vocab_size(False)
+        yield {id: repr(token) for id, token in tok.get_added_tokens_decoder().items()}
+        yield tok.token_to_id("<z>"), tok.id_to_token(tok.get_vocab_size() - 1), tok.id_to_token(10**9)
+
+    reference, ours = both(name)
+    assert list(program(ours, compat)) == list(program(reference, tokenizers))
+
+
+def test_fields_do_not_follow_later_changes():
+    words = ["A", "B"]
+    reference, ours = both("abc-template")
+    expected, found = (tok.encode(words, is_pretokenized=True) for tok in (reference, ours))
+    words.append("C")
+    ours.enable_padding(length=9)
+    assert fields(found) == fields(expected)
+
+
+def test_saving_and_pickling_keep_the_settings(tmp_path):
+    reference, ours = both("abc-template")
+    for tok in (reference, ours):
+        tok.enable_padding(length=9, pad_id=2)
+        tok.enable_truncation(6, strategy="only_first")
+        tok.encode_special_tokens = True
+    ours.save(tmp_path / "saved.json")
+    assert json.loads((tmp_path / "saved.json").read_bytes()) == json.loads(reference.to_str())
+    assert fields(pickle.loads(pickle.dumps(ours)).encode("[BOS]A")) == fields(reference.encode("[BOS]A"))
+    assert compat.Tokenizer.from_file(tmp_path / "saved.json").padding == reference.padding
+
+
+@pytest.mark.parametrize(
+    "name", ["openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"]
+)
+def test_stream_steps(name):
+    data.hub_file(name)
+    reference, ours, rng = both(name)[0], compat.Tokenizer.from_pretrained(name), random.Random(name)
+    for skip in (False, True) * 50:
+        prompt, ids = reference.encode("So").ids, reference.encode(awkward(rng)).ids
+        theirs, stream = tokenizers.decoders.DecodeStream(prompt, skip), compat.DecodeStream(prompt, skip)
+        assert [stream.step(ours, id) for id in ids] == [theirs.step(reference, id) for id in ids]

@@ -1,0 +1,79 @@
+"""The forms that ids come in, and streams."""
+
+import random
+
+import numpy as np
+import pytest
+
+import tokenmill
+from tests.support import data
+from tests.support.compare import plain_reference
+from tests.support.texts import awkward
+
+FAMILIES = [
+    "openai-community/gpt2",
+    "google-bert/bert-base-uncased",
+    "google-t5/t5-small",
+    "tokenizers/large/mistral-7b.json.xz",
+]
+protein = tokenmill.load(data.fixture("protein-bpe"))
+
+
+def test_rows_in_every_form():
+    texts, reference = ["MKV", "", "ACDEF"], plain_reference(data.read("protein-bpe"))
+    rows, padded = protein.encode_batch(texts), protein(texts)
+    labels = np.where(padded["attention_mask"], padded["input_ids"], -100)
+    forms = [rows, rows.to_lists(), map(tuple, rows), padded["input_ids"], labels, labels.tolist()]
+    forms += [labels.astype(np.int16), np.asfortranarray(labels)]
+    assert [protein.decode_batch(form) for form in forms] == [texts] * len(forms)
+    ids = padded["input_ids"][0]
+    assert protein.decode(ids, skip_special_tokens=False) == reference.decode(ids.tolist(), False)
+
+
+@pytest.mark.parametrize(
+    ("row", "error"),
+    [([-1], tokenmill.TokenmillError), ([2**32], tokenmill.TokenmillError), ([2**70], tokenmill.TokenmillError),
+     ([1.0], TypeError), ([None], TypeError), ("abc", TypeError), (5, TypeError), (np.ones(2), TypeError)],
+)  # fmt: skip
+def test_a_bad_id_names_its_row(row, error):
+    with pytest.raises(error, match="row 1"):
+        protein.decode_batch([[8], row])
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_any_ids_decode_as_in_the_reference(name):
+    reference, tok, rng = (
+        plain_reference(data.read(name)),
+        tokenmill.loads(data.read(name)),
+        random.Random(name),
+    )
+    rows = [
+        [rng.randrange(rng.choice([300, len(tok) + 50])) for _ in range(rng.randrange(40))]
+        for _ in range(500)
+    ]
+    for skip in (False, True):
+        assert tok.decode_batch(rows, skip) == reference.decode_batch(rows, skip_special_tokens=skip)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_stream_continues_its_prompt(name):
+    reference, tok, rng = (
+        plain_reference(data.read(name)),
+        tokenmill.loads(data.read(name)),
+        random.Random(name),
+    )
+    for _ in range(200):
+        ids = reference.encode(awkward(rng).replace("\ufffd", "")).ids
+        cut = rng.randint(0, len(ids))
+        prompt, whole = reference.decode(ids[:cut], False), reference.decode(ids, False)
+        stream = tok.stream(ids[:cut])
+        streamed = "".join(stream.step(id) or "" for id in ids[cut:]) + stream.flush()
+        assert whole.endswith(streamed)
+        assert "\ufffd" in prompt or prompt + streamed == whole
+
+
+def test_flush_gives_up_on_an_incomplete_character():
+    name = "openai-community/gpt2"
+    first, *_ = plain_reference(data.read(name)).encode("😀").ids
+    stream = tokenmill.loads(data.read(name)).stream()
+    assert (stream.step(first), stream.flush(), stream.flush()) == (None, "\ufffd", "")
