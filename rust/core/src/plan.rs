@@ -204,7 +204,7 @@ pub enum Accelerator {
     ByteTable,
     Scanner,
     Cache,
-    ByteMerges,
+    Lanes,
     Fragments,
     Parts,
     DecodeTable,

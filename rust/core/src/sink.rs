@@ -189,6 +189,13 @@ impl<'a> Sink<'a> {
         self.enough = self.ids.len().saturating_add(more);
     }
 
+    pub fn without_limit<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let enough = std::mem::replace(&mut self.enough, usize::MAX);
+        let result = work(self);
+        self.enough = enough;
+        result
+    }
+
     /// How many more tokens are wanted.
     #[inline(always)]
     pub fn wanted(&self) -> usize {

@@ -50,10 +50,6 @@ pub(crate) struct Positions {
 }
 
 impl Positions {
-    pub fn clear(&mut self) {
-        self.len = 0;
-    }
-
     pub fn as_slice(&self) -> &[u32] {
         &self.slots[..self.len]
     }
@@ -109,8 +105,12 @@ pub(crate) struct Pieces {
 
 impl Pieces {
     pub fn clear(&mut self) {
-        self.starts.clear();
-        self.ends.clear();
+        self.truncate(0);
+    }
+
+    /// There are at least `len`.
+    pub fn truncate(&mut self, len: usize) {
+        (self.starts.len, self.ends.len) = (len, len);
     }
 
     #[inline]
@@ -134,6 +134,21 @@ impl<'a> Bounds<'a> {
     /// The pieces between consecutive `cuts`, of which there is at least one.
     pub fn between(cuts: &'a [u32]) -> Self {
         Self { starts: &cuts[..cuts.len() - 1], ends: &cuts[1..] }
+    }
+
+    pub fn len(self) -> usize {
+        self.starts.len()
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Range<usize> {
+        self.starts[index] as usize..self.ends[index] as usize
+    }
+
+    #[inline(always)]
+    pub fn split_at(self, index: usize) -> (Self, Self) {
+        let (starts, ends) = (self.starts.split_at(index), self.ends.split_at(index));
+        (Self { starts: starts.0, ends: ends.0 }, Self { starts: starts.1, ends: ends.1 })
     }
 
     pub fn iter(self) -> impl Iterator<Item = Range<usize>> + 'a {

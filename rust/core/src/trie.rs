@@ -1,13 +1,14 @@
 //! A trie of characters in one hash table, for finding every token that starts at a position.
 //!
-//! A node is its own slot number, computed from its parent's and its character. So the address of
-//! the next step does not wait for a load, and the CPU overlaps the cache misses of a walk.
+//! A node's address is a hash of its whole text, so it is known before any node above it has been read.
+//! A walk can then ask for its memory ahead of time.
 
 use std::hash::BuildHasher;
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::pages::Pages;
+use crate::simd::prefetch;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -22,14 +23,13 @@ struct Slot {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
+    hash: u64,
     slot: u32,
     children: u32,
     value: u32,
 }
 
 impl Node {
-    pub const ROOT: Self = Self { slot: u32::MAX, children: u32::MAX, value: 0 };
-
     #[inline(always)]
     pub fn value(self) -> Option<usize> {
         (self.value as usize).checked_sub(1)
@@ -58,13 +58,14 @@ impl Trie {
     }
 
     fn insert(&mut self, token: &str, value: u32, room: &mut usize) -> bool {
-        let mut parent = Node::ROOT.slot;
+        let Node { slot: mut parent, mut hash, .. } = self.root();
         for c in token.chars() {
             if let Some(slot) = self.slots.get_mut(parent as usize) {
                 slot.children |= child_bit(c);
             }
             let edge = edge(parent, c);
-            let at = self.probe(edge);
+            hash = extend(hash, c);
+            let at = self.probe(hash, edge);
             if self.slots[at].edge == 0 {
                 let Some(left) = room.checked_sub(1) else { return false };
                 *room = left;
@@ -79,27 +80,56 @@ impl Trie {
     }
 
     #[inline(always)]
+    pub fn root(&self) -> Node {
+        Node { hash: self.seed, slot: u32::MAX, children: u32::MAX, value: 0 }
+    }
+
+    #[inline(always)]
     pub fn step(&self, from: Node, c: char) -> Option<Node> {
         if from.children & child_bit(c) == 0 {
             return None;
         }
-        let at = self.probe(edge(from.slot, c));
+        let hash = extend(from.hash, c);
+        let at = self.probe(hash, edge(from.slot, c));
         let Slot { edge, value, children } = self.slots[at];
-        (edge != 0).then_some(Node { slot: at as u32, children, value })
+        (edge != 0).then_some(Node { hash, slot: at as u32, children, value })
+    }
+
+    /// Starts fetching the nodes of a walk.
+    #[inline(always)]
+    pub fn prefetch(&self, from: Node, chars: impl Iterator<Item = char>) {
+        let mut hash = from.hash;
+        for c in chars {
+            hash = extend(hash, c);
+            prefetch(&self.slots[self.home(hash)]);
+        }
+    }
+
+    /// The first slot of a cache line, so that a search seldom needs a second line.
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize & !3
     }
 
     /// The slot that holds `edge`, or else the free one where it belongs.
     #[inline(always)]
-    fn probe(&self, edge: u64) -> usize {
+    fn probe(&self, hash: u64, edge: u64) -> usize {
         let slots = &*self.slots;
-        let product = u128::from(edge ^ self.seed) * 0x9E37_79B9_7F4A_7C15;
-        let hash = (product as u64 ^ (product >> 64) as u64) >> 32;
-        let mut at = ((hash * slots.len() as u64) >> 32) as usize;
+        let mut at = self.home(hash);
+        // Which of the four it is cannot be predicted, so they are compared at once.
+        let ends_here = |slot: &Slot| u32::from((slot.edge == edge) | (slot.edge == 0));
+        let ends = slots[at..at + 4].iter().rfold(1, |ends, slot| ends << 1 | ends_here(slot));
+        at += ends.trailing_zeros().min(3) as usize;
         while slots[at].edge != edge && slots[at].edge != 0 {
             at = if at + 1 == slots.len() { 0 } else { at + 1 };
         }
         at
     }
+}
+
+#[inline(always)]
+fn extend(hash: u64, c: char) -> u64 {
+    (hash.rotate_left(29) ^ u64::from(c)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 #[inline(always)]

@@ -5,24 +5,14 @@
 
 use hashbrown::HashSet;
 
-use super::byte_merges::ByteIds;
+use super::symbols::{Alphabet, Symbols};
 use super::scan::Joins;
 use crate::model::bpe::Bpe;
-use crate::span::Positions;
+use crate::span::Pieces;
 use crate::unicode::{byte_alphabet, is_continuation, multibyte_at};
 use crate::vocab::Vocab;
 
 const FILTER_BITS: usize = 1 << 20;
-
-/// How the text of a piece becomes the model's symbols.
-#[derive(Clone, Copy)]
-pub(super) enum Alphabet {
-    Bytes,
-    /// Characters, with `space` written for each space.
-    Chars {
-        space: char,
-    },
-}
 
 pub(super) struct Junctions {
     /// Pairs of whole characters, hashed. A false hit only costs a cut.
@@ -30,27 +20,28 @@ pub(super) struct Junctions {
     /// Pairs of bytes, for tokens that hold only part of one of the characters.
     byte_pairs: Bits<{ 256 * 256 / 64 }>,
     space: char,
-    byte_ids: Option<ByteIds>,
+    /// For a byte-level model, whose missing bytes would vanish.
+    bytes: Option<Symbols>,
     /// The same facts by groups of characters, for the scanner.
     pub groups: Joins,
 }
 
 impl Junctions {
     /// Gives the reason if this model's words cannot be cut.
-    pub fn new(bpe: &Bpe, vocab: &Vocab, alphabet: Alphabet) -> Result<Self, &'static str> {
+    pub fn new(bpe: &Bpe, vocab: &Vocab, symbols: Symbols) -> Result<Self, &'static str> {
+        let alphabet = symbols.alphabet;
         let space = if let Alphabet::Chars { space } = alphabet { space } else { ' ' };
-        let byte_ids = matches!(alphabet, Alphabet::Bytes).then(|| ByteIds::new(vocab));
         let mut junctions = Self {
             char_pairs: Bits::new(),
             byte_pairs: Bits::new(),
             space,
-            byte_ids,
+            bytes: (alphabet == Alphabet::Bytes).then_some(symbols),
             groups: Joins::none(space),
         };
         if !vocab.has_distinct_ids() {
             return Err("two tokens share an id");
         }
-        if junctions.byte_ids.is_none() {
+        if junctions.bytes.is_none() {
             check_unknowns_stand_alone(bpe)?;
         }
         let made = bpe.merges.results().iter().filter_map(|&id| vocab.token(id));
@@ -94,25 +85,29 @@ impl Junctions {
         }
     }
 
-    /// Writes the bounds of the fragments of `word`, and tells whether there are several.
+    /// Appends the fragments of `word`, which stands at `start`, unless there is only one.
     #[inline]
-    pub fn cut(&self, word: &str, cuts: &mut Positions) -> bool {
-        if self.byte_ids.as_ref().is_some_and(|ids| !ids.cover(word)) {
+    pub fn cut(&self, word: &str, start: u32, fragments: &mut Pieces) -> bool {
+        if self.bytes.as_ref().is_some_and(|symbols| !symbols.are_bytes_of(word)) {
             return false;
         }
-        cuts.clear();
-        cuts.push(0);
-        let mut codes =
-            word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
+        let (start, before) = (start as usize, fragments.bounds().len());
+        fragments.starts.push(start);
+        let mut codes = word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
         let mut left = codes.next().map_or(0, |(_, code)| code);
         for (at, right) in codes {
             let joined = self.char_pairs.get(pair_hash(left, right))
                 | self.byte_pairs.get(byte_pair(word.as_bytes(), at));
-            cuts.push_if(at, !joined);
+            fragments.starts.push_if(start + at, !joined);
+            fragments.ends.push_if(start + at, !joined);
             left = right;
         }
-        cuts.push(word.len());
-        cuts.as_slice().len() > 2
+        fragments.ends.push(start + word.len());
+        let is_cut = fragments.bounds().len() > before + 1;
+        if !is_cut {
+            fragments.truncate(before);
+        }
+        is_cut
     }
 }
 
@@ -123,7 +118,7 @@ fn check_unknowns_stand_alone(bpe: &Bpe) -> Result<(), &'static str> {
         (None, Some(unk)) if !bpe.options.fuse_unk => unk.id.into_iter().collect(),
         _ => return Err("unknown characters can vanish or fuse"),
     };
-    if bpe.merges.pairs().any(|(pair, _)| pair.iter().any(|id| stand_ins.contains(id))) {
+    if bpe.merges.parts().any(|id| stand_ins.contains(&id)) {
         return Err("a merge uses the unknown token or a byte token");
     }
     Ok(())

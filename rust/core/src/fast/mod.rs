@@ -1,17 +1,20 @@
 //! Accelerators. Each gives the plain engine's results, under a condition that is checked at load.
 
-mod byte_merges;
 mod byte_table;
 mod cache;
 mod char_map;
 mod dialect;
 mod junctions;
+mod lanes;
 mod linear;
 mod lookahead;
+mod lookup;
 mod parts;
+mod places;
 mod report;
 mod scan;
 mod select;
+mod symbols;
 mod words;
 
 pub(crate) use char_map::fuse_normalizers;

@@ -1,7 +1,8 @@
 //! Decides where the word cache goes in a list of steps, and which scanner feeds it.
 
-use super::byte_merges::ByteMerges;
-use super::junctions::{Alphabet, Junctions};
+use super::junctions::Junctions;
+use super::lanes::Lanes;
+use super::symbols::{Alphabet, Symbols};
 use super::report::Report;
 use super::scan::{Joins, Rules, Runs, Scanner, Style};
 use super::words::{Cutter, Words};
@@ -38,24 +39,17 @@ pub(super) fn words(
     let mut tail_start =
         head_end + found.as_ref().map_or(usize::from(cut.is_some()), |&(_, replaced, _)| replaced);
 
-    let alphabet = match steps[tail_start..] {
-        [] => Ok(Alphabet::Chars { space: ' ' }),
-        [Step::SwapSpaces { to }] => Ok(Alphabet::Chars { space: to }),
-        [Step::Bytes] => Ok(Alphabet::Bytes),
-        _ => Err("further steps follow the split"),
-    };
+    let alphabet = Alphabet::of(&steps[tail_start..]).ok_or("further steps follow the split");
     let bpe = model.as_bpe().ok_or("the model is not BPE");
     let bpe =
         bpe.and_then(|bpe| if bpe.has_affixes() { Err("tokens carry a prefix or suffix") } else { Ok(bpe) });
-    let byte_merges = report.attempt(Accelerator::ByteMerges, || match (bpe?, alphabet?) {
-        (bpe, Alphabet::Bytes) => {
-            Ok((ByteMerges::new(bpe, &model.vocab), "merges start from raw bytes".into()))
-        }
-        _ => Err("the model is not byte-level"),
+    let symbols = bpe.and(alphabet).and_then(|alphabet| Symbols::new(&model.vocab, alphabet));
+    let lanes = report.attempt(Accelerator::Lanes, || {
+        Ok((Lanes::new(symbols.clone()?, &bpe?.merges.table, level), "new words are merged side by side".into()))
     });
     let junctions = report.attempt(Accelerator::Fragments, || {
         Ok((
-            Junctions::new(bpe?, &model.vocab, alphabet?)?,
+            Junctions::new(bpe?, &model.vocab, symbols?)?,
             "long words are cut where no merge can cross".into(),
         ))
     });
@@ -90,7 +84,7 @@ pub(super) fn words(
     });
     let cache_entries =
         report.attempt(Accelerator::Cache, || Ok((cache_entries, "each worker remembers its pieces".into())));
-    Words { head_end, tail_start, cutter, byte_merges, junctions, cache_entries }
+    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, level }
 }
 
 pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {

@@ -6,9 +6,12 @@ use crate::align::char_ranges;
 use crate::error::{Error, Result};
 use crate::sink::Sink;
 use crate::span::Span;
-use crate::trie::{Node, Trie};
+use crate::trie::Trie;
 use crate::vocab::Vocab;
 
+/// How many characters ahead, and how deep into the trie, memory is asked for.
+const PREFETCH_DISTANCE: usize = 8;
+const PREFETCH_DEPTH: usize = 5;
 const UNKNOWN_PENALTY: f64 = 10.0;
 /// Stands in the lattice for a character that no token covers.
 const UNCOVERED: u32 = u32::MAX;
@@ -77,12 +80,23 @@ impl Unigram {
     }
 
     fn search(&self, word: &str, lattice: &mut [Best], sink: &mut Sink) -> Result<()> {
+        let mut ahead = word.chars();
+        let mut prefetch_next = |depth: usize| {
+            let rest = ahead.clone();
+            // Tokens are short where characters are words.
+            if let Some(c) = ahead.next() {
+                self.trie.prefetch(self.trie.root(), rest.take(if c < '\u{2E80}' { depth } else { 3 }));
+            }
+        };
+        prefetch_next(12);
+        (1..PREFETCH_DISTANCE).for_each(|_| prefetch_next(PREFETCH_DEPTH));
         for (count, (first, c)) in char_ranges(word).enumerate() {
+            prefetch_next(PREFETCH_DEPTH);
             if count % (1 << 20) == (1 << 20) - 1 {
                 sink.poll()?;
             }
             let (before, link) = (lattice[first.start].score, first.start as u32);
-            let (mut node, mut covered) = (Node::ROOT, false);
+            let (mut node, mut covered) = (self.trie.root(), false);
             let mut rest = word[first.start..].chars();
             while let Some(child) = rest.next().and_then(|c| self.trie.step(node, c)) {
                 node = child;

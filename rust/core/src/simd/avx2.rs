@@ -34,6 +34,18 @@ impl Avx2 {
 
 impl Simd for Avx2 {
     #[inline(always)]
+    fn min(self, values: &[u32; 32]) -> u32 {
+        let [a, b, c, d]: [__m256i; 4] = cast(*values);
+        // SAFETY: `self` proves AVX2, and these instructions touch no memory.
+        unsafe {
+            let eight = _mm256_min_epu32(_mm256_min_epu32(a, b), _mm256_min_epu32(c, d));
+            let four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
+            let two = _mm_min_epu32(four, _mm_shuffle_epi32::<0b1110>(four));
+            _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32::<1>(two))) as u32
+        }
+    }
+
+    #[inline(always)]
     fn translate(self, table: &[u8; 128], block: &Block) -> Block {
         let rows: [__m128i; 8] = cast(*table);
         let mut halves: [__m256i; 2] = cast(*block);

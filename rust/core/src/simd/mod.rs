@@ -13,6 +13,7 @@ pub(crate) trait Simd: Copy {
     fn translate(self, table: &[u8; 128], block: &Block) -> Block;
     /// Bit i of the result tells whether byte i has the single bit `flag`.
     fn flagged(self, block: &Block, flag: u8) -> u64;
+    fn min(self, values: &[u32; 32]) -> u32;
 }
 
 pub(crate) trait Kernel {
@@ -95,10 +96,11 @@ mod tests {
     struct Both<'a>(&'a [u8; 128], &'a Block);
 
     impl Kernel for Both<'_> {
-        type Output = (Block, [u64; 8]);
+        type Output = (Block, [u64; 8], u32);
 
         fn run<S: Simd>(self, simd: S) -> Self::Output {
-            (simd.translate(self.0, self.1), std::array::from_fn(|bit| simd.flagged(self.1, 1 << bit)))
+            let masks = std::array::from_fn(|bit| simd.flagged(self.1, 1 << bit));
+            (simd.translate(self.0, self.1), masks, simd.min(&bytemuck::cast(*self.0)))
         }
     }
 
@@ -111,8 +113,9 @@ mod tests {
             let block: &Block = bytes[at..].first_chunk().unwrap();
             let translated = block.map(|byte| table.get(usize::from(byte)).copied().unwrap_or(0x80));
             let masks = std::array::from_fn(|bit| (0..64).map(|i| u64::from(block[i] >> bit & 1) << i).sum());
+            let min = bytemuck::cast::<_, [u32; 32]>(table).into_iter().min().unwrap();
             for level in [Level::detect(false), Level::detect(true)] {
-                assert_eq!(level.run(Both(&table, block)), (translated, masks), "{}", level.name());
+                assert_eq!(level.run(Both(&table, block)), (translated, masks, min), "{}", level.name());
             }
         }
     }

@@ -7,6 +7,11 @@ pub(super) struct Portable;
 
 impl Simd for Portable {
     #[inline(always)]
+    fn min(self, values: &[u32; 32]) -> u32 {
+        values.iter().fold(u32::MAX, |least, &value| least.min(value))
+    }
+
+    #[inline(always)]
     fn translate(self, table: &[u8; 128], block: &Block) -> Block {
         block.map(|byte| table.get(usize::from(byte)).copied().unwrap_or(0x80))
     }

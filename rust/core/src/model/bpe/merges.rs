@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use hashbrown::HashMap;
 use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
+use super::pairs::{NO_MERGE, Pairs, pair};
 use crate::error::{Error, Result};
 use crate::vocab::{Vocab, WithStr};
 
-pub(crate) const NO_MERGE: u32 = u32::MAX >> 6;
-
 pub(crate) struct Merges {
-    ranks: HashMap<[u32; 2], u32>,
-    /// The id that each rank makes.
+    pub table: Pairs,
+    /// By rank, the ids that merge and the id that they make.
+    pairs: Vec<u64>,
     results: Vec<u32>,
 }
 
@@ -33,13 +32,14 @@ impl Merges {
         if reader.pairs.len() >= NO_MERGE as usize {
             return Err(Error::Config(format!("model.merges has more than {NO_MERGE} entries")));
         }
-        Ok(Self { ranks: reader.pairs.into_iter().zip(0..).collect(), results: reader.results })
+        let Reader { pairs, results, .. } = reader;
+        Ok(Self { table: Pairs::new(&pairs, &results), pairs, results })
     }
 
     /// [`NO_MERGE`] if the two do not merge.
     #[inline(always)]
     pub fn rank(&self, left: u32, right: u32) -> u32 {
-        self.ranks.get(&[left, right]).copied().unwrap_or(NO_MERGE)
+        self.table.get(left, right).rank
     }
 
     #[inline(always)]
@@ -51,15 +51,16 @@ impl Merges {
         &self.results
     }
 
-    pub fn pairs(&self) -> impl Iterator<Item = ([u32; 2], u32)> {
-        self.ranks.iter().map(|(&pair, &rank)| (pair, rank))
+    /// The left and right id of every merge.
+    pub fn parts(&self) -> impl Iterator<Item = u32> {
+        self.pairs.iter().flat_map(|&pair| [(pair >> 32) as u32, pair as u32])
     }
 }
 
 struct Reader<'a> {
     vocab: &'a Vocab,
     prefix_len: usize,
-    pairs: Vec<[u32; 2]>,
+    pairs: Vec<u64>,
     results: Vec<u32>,
     /// The two tokens of the merge being read, joined.
     text: String,
@@ -73,10 +74,10 @@ impl Reader<'_> {
         let vocab = self.vocab;
         let missing = |token: &str| E::custom(format_args!("{token:?} is not in the vocabulary"));
         let (left, right) = self.text.split_at(middle);
-        self.pairs.push([
+        self.pairs.push(pair(
             vocab.id(left).ok_or_else(|| missing(left))?,
             vocab.id(right).ok_or_else(|| missing(right))?,
-        ]);
+        ));
         if self.prefix_len > 0 {
             right
                 .get(self.prefix_len..)

@@ -1,9 +1,11 @@
 //! Byte-pair encoding: a word starts as its characters, and the pair of lowest rank merges until none is left.
 
 mod merges;
+mod pairs;
 mod word;
 
-pub(crate) use merges::{Merges, NO_MERGE};
+pub(crate) use merges::Merges;
+pub(crate) use pairs::{Merge, NO_MERGE, Pairs, Slot, pair};
 pub(crate) use word::Word;
 
 use super::Unk;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::merges::{Merges, NO_MERGE};
+use super::{Merges, NO_MERGE};
 use crate::error::Result;
 use crate::simd::{bits, low_bits};
 use crate::sink::Sink;
@@ -46,25 +46,13 @@ impl Word {
     }
 
     pub fn merge(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
-        self.merge_from(|ids, at| merges.rank(ids[at], ids[at + 1]), merges, dropout, sink)
-    }
-
-    /// `first_rank` gives the rank of the symbols at a position and the next, before any merge.
-    #[inline]
-    pub fn merge_from(
-        &mut self,
-        first_rank: impl Fn(&[u32], usize) -> u32,
-        merges: &Merges,
-        dropout: f32,
-        sink: &mut Sink,
-    ) -> Result<()> {
         if self.ids.len() < 2 {
             Ok(())
         } else if self.ids.len() <= SHORT && dropout == 0.0 && sink.hidden.is_none() {
-            self.merge_short(first_rank, merges);
+            self.merge_short(merges);
             Ok(())
         } else {
-            self.merge_long(first_rank, merges, dropout, sink)
+            self.merge_long(merges, dropout, sink)
         }
     }
 
@@ -79,14 +67,14 @@ impl Word {
 
     /// Symbols stay in place, and a bit mask says which are left.
     #[inline]
-    fn merge_short(&mut self, first_rank: impl Fn(&[u32], usize) -> u32, merges: &Merges) {
+    fn merge_short(&mut self, merges: &Merges) {
         let (ids, lens) = (&mut self.ids[..], &mut self.lens[..]);
         let pairs = ids.len() - 1;
         // The position sits below the rank, so the minimum is the leftmost of the best pairs.
         let key = |rank: u32, at: usize| rank << 6 | at as u32;
         let mut keys = [u32::MAX; SHORT];
         for (at, slot) in keys[..pairs].iter_mut().enumerate() {
-            *slot = key(first_rank(ids, at), at);
+            *slot = key(merges.rank(ids[at], ids[at + 1]), at);
         }
         let mut alive = low_bits(ids.len());
         loop {
@@ -119,7 +107,6 @@ impl Word {
     /// A linked list and a heap: n log n for a word of any length.
     fn merge_long(
         &mut self,
-        first_rank: impl Fn(&[u32], usize) -> u32,
         merges: &Merges,
         dropout: f32,
         sink: &mut Sink,
@@ -133,7 +120,7 @@ impl Word {
         links.extend((0..count).map(|at| Link {
             previous: (at as u32).wrapping_sub(1),
             next: if at + 1 < count { at as u32 + 1 } else { NONE },
-            rank: if at + 1 < count { first_rank(&self.ids, at) } else { NO_MERGE },
+            rank: if at + 1 < count { merges.rank(self.ids[at], self.ids[at + 1]) } else { NO_MERGE },
         }));
         self.skipped.clear();
         self.heap.clear();

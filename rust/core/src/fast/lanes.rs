@@ -1,0 +1,166 @@
+//! BPE on many short words in step.
+//!
+//! Each merge of a word must wait for two look-ups, which mostly miss the CPU's cache. Here every word
+//! takes one merge in turn and only asks for its look-ups, so the waits overlap, and nothing branches.
+
+use arrayvec::ArrayVec;
+
+use super::symbols::{NO_SYMBOL, Symbols};
+use crate::model::bpe::{Merge, NO_MERGE, Pairs, Slot, pair};
+use crate::simd::{Kernel, Level, Simd, bits, low_bits, prefetch};
+use crate::span::Span;
+
+pub(super) const LANES: usize = 32;
+/// Places in a lane. The first and the last that are used hold [`NO_SYMBOL`], so every symbol has neighbours.
+const WIDTH: usize = 32;
+const MOST_SYMBOLS: usize = WIDTH - 2;
+
+#[derive(Clone, Default)]
+#[repr(C, align(64))]
+pub(super) struct Lane {
+    /// The rank of each symbol with the next, above its place: the minimum is the leftmost of the best.
+    keys: [u32; WIDTH],
+    results: [u32; WIDTH],
+    ids: [u32; WIDTH],
+    starts: [u8; WIDTH],
+    alive: u32,
+    /// The caller's name for the word.
+    pub owner: u32,
+}
+
+impl Lane {
+    #[inline(always)]
+    fn set(&mut self, at: usize, merge: Merge) {
+        self.keys[at % WIDTH] = merge.rank << 6 | at as u32;
+        self.results[at % WIDTH] = merge.result;
+    }
+
+    pub fn len(&self) -> usize {
+        self.alive.count_ones() as usize - 2
+    }
+
+    #[inline(always)]
+    pub fn tokens(&self) -> impl Iterator<Item = (u32, Span)> {
+        let places = u64::from(self.alive & !1);
+        let start = |at: usize| self.starts[at % WIDTH].into();
+        let ends = bits(places & (places - 1));
+        ends.zip(bits(places)).map(move |(end, at)| (self.ids[at % WIDTH], Span::new(start(at), start(end))))
+    }
+}
+
+pub(super) struct Lanes {
+    pub symbols: Symbols,
+    /// The merge of every pair of bytes, which is where most words begin.
+    first_merges: Box<[[Merge; 256]]>,
+    level: Level,
+}
+
+impl Lanes {
+    pub fn new(symbols: Symbols, pairs: &Pairs, level: Level) -> Self {
+        let ids = &symbols.of_byte;
+        let first_merges = ids.iter().map(|&left| ids.map(|right| pairs.get(left, right))).collect();
+        Self { symbols, first_merges, level }
+    }
+
+    /// Returns false if the piece is too long, or has a character that is no symbol.
+    #[inline(always)]
+    pub fn load(&self, pairs: &Pairs, piece: &str, lane: &mut Lane) -> bool {
+        const COUNTING: [u8; WIDTH] = {
+            let (mut starts, mut at) = ([0; WIDTH], 1);
+            while at < WIDTH {
+                (starts[at], at) = (at as u8 - 1, at + 1);
+            }
+            starts
+        };
+        lane.keys = [u32::MAX; WIDTH];
+        let mut count = 0;
+        if piece.len() <= MOST_SYMBOLS && self.symbols.are_bytes_of(piece) {
+            let mut last = 0;
+            for byte in piece.bytes().map(usize::from) {
+                lane.set(count, self.first_merges[last][byte]);
+                (count, last) = (count + 1, byte);
+                lane.ids[count % WIDTH] = self.symbols.of_byte[byte];
+            }
+            lane.starts = COUNTING;
+        } else {
+            for (start, c) in piece.char_indices() {
+                let Some(&id) = self.symbols.of_char.get(&c).filter(|_| count < MOST_SYMBOLS) else {
+                    return false;
+                };
+                lane.set(count, pairs.get(lane.ids[count], id));
+                count += 1;
+                (lane.ids[count], lane.starts[count]) = (id, start as u8);
+            }
+            lane.starts[count + 1] = piece.len() as u8;
+        }
+        (lane.keys[0], lane.ids[0], lane.ids[count + 1]) = (u32::MAX, NO_SYMBOL, NO_SYMBOL);
+        lane.alive = low_bits(count + 2) as u32;
+        true
+    }
+
+    /// Merges up to [`LANES`] loaded words to their end.
+    #[inline]
+    pub fn merge(&self, pairs: &Pairs, lanes: &mut [Lane]) {
+        self.level.run(MergeAll { pairs, lanes });
+    }
+}
+
+struct MergeAll<'a> {
+    pairs: &'a Pairs,
+    lanes: &'a mut [Lane],
+}
+
+/// The look-ups that a lane waits for: of its new symbol with the one before, and with the one after.
+struct Waiting<'a> {
+    places: [u8; 2],
+    pairs: [u64; 2],
+    slots: [&'a Slot; 2],
+}
+
+impl Kernel for MergeAll<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { pairs, lanes } = self;
+        // Each lane that is still merging, with its best key.
+        let mut active = [(0u8, 0u32); LANES];
+        active.iter_mut().zip(0..).for_each(|(entry, lane)| entry.0 = lane);
+        let mut count = lanes.len();
+        while count > 0 {
+            let mut kept = 0;
+            for at in 0..count {
+                let lane = active[at % LANES].0;
+                let best = simd.min(&lanes[usize::from(lane)].keys);
+                active[kept % LANES] = (lane, best);
+                kept += usize::from(best >> 6 != NO_MERGE);
+            }
+            count = kept;
+            let mut waiting = ArrayVec::<Waiting, LANES>::new();
+            for &(lane, best) in &active[..count] {
+                waiting.push(merge_at(&mut lanes[usize::from(lane)], best as usize % WIDTH, pairs));
+            }
+            for (&(lane, _), Waiting { places, pairs, slots }) in active.iter().zip(&waiting) {
+                for side in 0..2 {
+                    lanes[usize::from(lane)].set(places[side].into(), slots[side].merge_of(pairs[side]));
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
+    let after = lane.alive & !1 << left;
+    let right = after.trailing_zeros() as usize % WIDTH;
+    let next = (after & after.wrapping_sub(1)).trailing_zeros() as usize % WIDTH;
+    let previous = (lane.alive & !(u32::MAX << left) | 1).ilog2() as usize;
+    let id = lane.results[left];
+    lane.alive ^= 1 << right;
+    lane.ids[left] = id;
+    lane.keys[right] = u32::MAX;
+    let pairs = [pair(lane.ids[previous], id), pair(id, lane.ids[next])];
+    let slots = [table.slot(pairs[0]), table.slot(pairs[1])];
+    slots.into_iter().for_each(prefetch);
+    Waiting { places: [previous as u8, left as u8], pairs, slots }
+}

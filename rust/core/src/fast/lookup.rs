@@ -1,0 +1,304 @@
+//! Turns a block of pieces into cells: ids, or ids with places if the sink is tracked.
+//!
+//! A read from main memory costs as much as twenty look-ups, so the work goes in stages, and each stage
+//! asks for the memory of all its pieces before it uses any. First come the pieces that the cache holds
+//! inline. Of the rest, some are in its arena, some repeat within the block, some fall into fragments
+//! that are looked up in turn, and what remains is encoded.
+
+use std::ops::Range;
+
+use super::cache::{BLOCK, Cache, Hits, INLINE_BYTES, LONGEST_KEY, Probe};
+use super::lanes::{LANES, Lane};
+use super::places;
+use super::words::Words;
+use crate::error::Result;
+use crate::model::Model;
+use crate::pool::Spare;
+use crate::simd::{Kernel, Simd};
+use crate::sink::Sink;
+use crate::span::{Bounds, Pieces, Span};
+use crate::split::{self, Start, Step};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Zero or more whole words.
+    Words,
+    /// Part of a word, which junctions may cut further.
+    Stretch,
+    /// Part of a word, with no junction left in it.
+    Fragment,
+}
+
+struct Miss {
+    probe: Probe,
+    piece: Span,
+    /// In [`Block::found`].
+    cells: Range<usize>,
+}
+
+/// The working memory for one block.
+pub(super) struct Block {
+    hits: Hits,
+    misses: Vec<Miss>,
+    found: Vec<u32>,
+    /// By hash, a miss that may be equal to the next. Stale values do no harm, so it is never cleared.
+    recent: [u16; 2 * BLOCK],
+    /// Misses that are new, and those that repeat one, with the earlier one.
+    fresh: Vec<usize>,
+    repeats: Vec<(usize, usize)>,
+    /// Misses that were cut, each with the end of its share of `fragments`.
+    cut: Vec<(usize, usize)>,
+    fragments: Pieces,
+    fragment_cells: Vec<u32>,
+    fragment_ends: Vec<usize>,
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        let (hits, misses, found, fresh, repeats, cut, fragments, fragment_cells, fragment_ends) = Default::default();
+        Self { hits, misses, found, recent: [0; _], fresh, repeats, cut, fragments, fragment_cells, fragment_ends }
+    }
+}
+
+impl Block {
+    /// Appends the cells of all pieces, in order.
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u32>) -> Result<()> {
+        let (hits, starts) = (self.hits.cells(), self.hits.starts());
+        out.try_reserve(hits.len() + self.misses.iter().map(|miss| miss.cells.len()).sum::<usize>())?;
+        let mut copied = 0;
+        for (&piece, miss) in self.hits.missed().iter().zip(&self.misses) {
+            let at = usize::from(starts[usize::from(piece)]);
+            out.extend_from_slice(&hits[copied..at]);
+            out.extend_from_slice(&self.found[miss.cells.clone()]);
+            copied = at;
+        }
+        out.extend_from_slice(&hits[copied..]);
+        Ok(())
+    }
+
+    /// Appends where each piece's cells end, if the first start at `base`.
+    pub fn write_ends(&self, mut base: usize, out: &mut Vec<usize>) {
+        let first = out.len();
+        out.resize(first + self.hits.starts().len() - 1, 0);
+        let ends = &mut out[first..];
+        for (&piece, miss) in self.hits.missed().iter().zip(&self.misses) {
+            ends[usize::from(piece)] = miss.cells.len();
+        }
+        for (end, &hits_end) in ends.iter_mut().zip(&self.hits.starts()[1..]) {
+            base += *end;
+            *end = base + usize::from(hits_end);
+        }
+    }
+}
+
+pub(super) struct Lookup<'a> {
+    pub words: &'a Words,
+    pub tail: &'a [Step],
+    pub model: &'a Model,
+    pub cache: &'a mut Cache,
+    pub blocks: &'a mut Spare<Box<Block>>,
+    pub lanes: &'a mut [Lane; LANES],
+}
+
+impl Lookup<'_> {
+    /// `text` is padded for the cache. The sink lends its memory, and is left as it was.
+    #[inline]
+    pub fn fill(&mut self, text: &str, pieces: Bounds, kind: Kind, block: &mut Block, sink: &mut Sink) -> Result<()> {
+        // With `ignore_merges`, the same text can encode differently as a word and as part of one.
+        let alternate = kind != Kind::Words && self.looks_up_whole_words();
+        let (cache, hits) = (&*self.cache, &mut block.hits);
+        self.words.level.run(FindInline { cache, text: text.as_bytes(), pieces, alternate, hits });
+        block.misses.clear();
+        if block.hits.missed().is_empty() {
+            return Ok(());
+        }
+        block.misses.extend(block.hits.missed().iter().map(|&at| {
+            let piece = pieces.get(at.into());
+            let probe = cache.probe(text.as_bytes(), piece.clone(), alternate);
+            Miss { probe, piece: Span::new(piece.start, piece.end), cells: 0..0 }
+        }));
+        self.resolve(text, kind, block, sink)
+    }
+
+    fn looks_up_whole_words(&self) -> bool {
+        self.model.as_bpe().is_some_and(|bpe| bpe.options.ignore_merges)
+    }
+
+    #[inline(never)]
+    fn resolve(&mut self, text: &str, kind: Kind, block: &mut Block, sink: &mut Sink) -> Result<()> {
+        self.find_known(text.as_bytes(), block);
+        block.cut.clear();
+        block.fragments.clear();
+        let mut loaded = 0;
+        for at in 0..block.fresh.len() {
+            let index = block.fresh[at];
+            let span = block.misses[index].piece;
+            let (piece, start) = (&text[span.range()], block.found.len());
+            if sink.tracked && piece.len() > places::LONGEST_PIECE {
+                block.found.extend(places::PLAIN);
+            } else if kind != Kind::Fragment && self.cut(piece, span.start, &mut block.fragments) {
+                block.cut.push((index, block.fragments.bounds().len()));
+            } else if self.load_lane(loaded, piece, index) {
+                loaded += 1;
+            } else {
+                self.encode_to_cells(piece, kind, &mut block.found, sink)?;
+            }
+            block.misses[index].cells = start..block.found.len();
+            if loaded == LANES {
+                self.run_lanes(std::mem::take(&mut loaded), text, kind, block, sink.tracked);
+            }
+        }
+        self.run_lanes(loaded, text, kind, block, sink.tracked);
+        self.join_fragments(text, block, sink)?;
+        for &(index, earlier) in &block.repeats {
+            block.misses[index].cells = block.misses[earlier].cells.clone();
+        }
+        self.remember(text.as_bytes(), block);
+        Ok(())
+    }
+
+    /// Settles the misses that the cache has after all, and sorts the others into fresh ones and repeats.
+    fn find_known(&self, text: &[u8], block: &mut Block) {
+        let Block { misses, found, recent, fresh, repeats, .. } = block;
+        found.clear();
+        fresh.clear();
+        repeats.clear();
+        misses.iter().for_each(|miss| self.cache.prefetch_spill(&miss.probe));
+        for index in 0..misses.len() {
+            let Miss { probe, piece, .. } = misses[index];
+            let piece = &text[piece.range()];
+            if let Some(cells) = self.cache.get(&probe, piece) {
+                misses[index].cells = found.len()..found.len() + cells.len();
+                found.extend_from_slice(cells);
+                continue;
+            }
+            let earlier = usize::from(std::mem::replace(&mut recent[probe.hash % recent.len()], index as u16));
+            match misses[..index].get(earlier) {
+                Some(other) if other.probe == probe && text[other.piece.range()] == *piece => {
+                    repeats.push((index, earlier));
+                }
+                _ => fresh.push(index),
+            }
+        }
+    }
+
+    fn remember(&mut self, text: &[u8], block: &Block) {
+        let mut cut = block.cut.iter().peekable();
+        for &index in block.fresh.iter().filter(|_| self.words.cache_entries.is_some()) {
+            let Miss { probe, piece, cells } = &block.misses[index];
+            // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
+            let longest = if cut.next_if(|cut| cut.0 == index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
+            if piece.range().len() <= longest {
+                self.cache.insert(probe, &text[piece.range()], &block.found[cells.clone()]);
+            }
+        }
+    }
+
+    #[inline]
+    fn cut(&self, piece: &str, start: u32, fragments: &mut Pieces) -> bool {
+        let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
+        self.words.junctions.as_ref().is_some_and(|junctions| is_worthwhile && junctions.cut(piece, start, fragments))
+    }
+
+    fn join_fragments(&mut self, text: &str, block: &mut Block, sink: &mut Sink) -> Result<()> {
+        if block.cut.is_empty() {
+            return Ok(());
+        }
+        let Block { misses, found, cut, fragments, fragment_cells: cells, fragment_ends: ends, .. } = block;
+        let (fragments, mut inner) = (fragments.bounds(), self.blocks.take());
+        cells.clear();
+        ends.clear();
+        ends.try_reserve(fragments.len())?;
+        for (count, fragments) in fragments.chunks(BLOCK).enumerate() {
+            self.fill(text, fragments, Kind::Fragment, &mut inner, sink)?;
+            inner.write_ends(cells.len(), ends);
+            inner.write(cells)?;
+            if count % 128 == 127 {
+                sink.poll()?;
+            }
+        }
+        self.blocks.give(inner);
+        found.try_reserve(cells.len())?;
+        let (mut first, mut first_cell) = (0, 0);
+        for &(index, end) in &*cut {
+            let (miss, start, own) = (&mut misses[index], found.len(), &cells[first_cell..ends[end - 1]]);
+            if sink.tracked {
+                places::join(own, fragments.starts[first..end].iter().map(|at| at - miss.piece.start), found);
+            } else {
+                found.extend_from_slice(own);
+            }
+            (miss.cells, first, first_cell) = (start..found.len(), end, ends[end - 1]);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
+        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
+        self.lanes[lane].owner = owner as u32;
+        lanes.load(&bpe.merges.table, piece, &mut self.lanes[lane])
+    }
+
+    fn run_lanes(&mut self, count: usize, text: &str, kind: Kind, block: &mut Block, tracked: bool) {
+        let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
+        lanes.merge(&bpe.merges.table, &mut self.lanes[..count]);
+        let Block { misses, found, .. } = block;
+        for lane in &self.lanes[..count] {
+            let (miss, start) = (&mut misses[lane.owner as usize], found.len());
+            let piece = miss.piece.range();
+            let whole = (bpe.options.ignore_merges && kind == Kind::Words && lane.len() > 1)
+                .then(|| self.model.vocab.id(&lanes.symbols.alphabet.respell(&text[piece.clone()])?));
+            match (whole.flatten(), tracked) {
+                (Some(id), false) => found.push(id),
+                (Some(id), true) => places::pack_word([(id, Span::new(0, piece.len()))].into_iter(), found),
+                (None, false) => found.extend(lane.tokens().map(|(id, _)| id)),
+                (None, true) => places::pack_word(lane.tokens(), found),
+            }
+            miss.cells = start..found.len();
+        }
+    }
+
+    fn encode_to_cells(&self, piece: &str, kind: Kind, out: &mut Vec<u32>, sink: &mut Sink) -> Result<()> {
+        let mark = sink.mark();
+        self.encode_plainly(piece, kind, sink)?;
+        out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
+        if sink.tracked {
+            places::pack(sink, mark, out);
+        } else {
+            out.extend_from_slice(&sink.ids[mark.tokens..]);
+        }
+        sink.rewind(mark);
+        Ok(())
+    }
+
+    /// Runs the tail of the pipeline on all of the piece, however few tokens are wanted.
+    pub fn encode_plainly(&self, piece: &str, kind: Kind, sink: &mut Sink) -> Result<()> {
+        sink.without_limit(|sink| {
+            split::walk(self.tail, piece, Start::INSIDE, sink, &mut |word, sink| match self.model.as_bpe() {
+                Some(bpe) if kind != Kind::Words => {
+                    bpe.merge_characters(&self.model.vocab, word, sink).map(|()| sink.word += 1)
+                }
+                _ => self.model.encode(word, sink),
+            })
+        })
+    }
+}
+
+struct FindInline<'a> {
+    cache: &'a Cache,
+    text: &'a [u8],
+    pieces: Bounds<'a>,
+    alternate: bool,
+    hits: &'a mut Hits,
+}
+
+impl Kernel for FindInline<'_> {
+    type Output = ();
+
+    /// It uses no vectors, but gains from the scalar instructions of the same generation.
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        self.cache.find_inline(self.text, self.pieces, self.alternate, self.hits);
+    }
+}
