@@ -4,7 +4,10 @@ import os
 import warnings
 from typing import Any
 
-from ._compile import compile_file
+from msgspec.structs import replace
+
+from ._compile import Compiled, compile_file
+from ._config.document import Document
 from ._roles import find_roles
 from ._sources import Source, find
 from ._tokenizer import Tokenizer
@@ -30,6 +33,9 @@ def load(
     roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
     if isinstance(source, Tokenizer):
         return source._with_roles({f"{role}_token": token for role, token in roles.items()})
+    if getattr(source, "split_special_tokens", False) or getattr(source, "encode_special_tokens", False):
+        advice = "give split_special_tokens=True to each call"
+        warnings.warn(f"this tokenizer keeps special tokens as text; for the same, {advice}", stacklevel=2)
     return _build(find(source, revision), strict, roles)
 
 
@@ -60,14 +66,22 @@ def warn_of_repairs(name: str, repairs: list[str], stacklevel: int) -> None:
         warnings.warn(message, RepairWarning, stacklevel=stacklevel + 1)
 
 
-def _build(source: Source, strict: bool, roles: dict[str, str | None]) -> Tokenizer:
+def compile_source(source: Source, strict: bool) -> tuple[Compiled, Document]:
     compiled, document = compile_file(source.data, source.name, strict=strict, exact_scores=source.is_live)
     if source.is_live and (moved := compiled.moved_tokens()):
         token, id = moved[0]
         raise ConfigError(
             f"{source.name}: a file cannot keep {token.content!r} at id {token.id}, only at {id}"
         )
+    if source.companions.call_defaults:
+        # transformers sets these anew for each call, so they only tell what the last one asked for.
+        compiled = replace(compiled, config=replace(compiled.config, padding=None, truncation=None))
+    return compiled, document
+
+
+def _build(source: Source, strict: bool, roles: dict[str, str | None]) -> Tokenizer:
+    compiled, document = compile_source(source, strict)
     given = {f"{role}_token": token for role, token in roles.items()}
     ids = find_roles(compiled, given, document.role_tokens, source.companions)
     warn_of_repairs(source.name, document.repairs, stacklevel=3)
-    return Tokenizer._create(compiled, ids, source.companions, tuple(document.repairs))
+    return Tokenizer._create(compiled, ids, source.companions.with_roles(given), tuple(document.repairs))

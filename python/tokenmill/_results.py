@@ -8,8 +8,12 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._runtime import require
 from .errors import EncodeError
+
+# What PyTorch's losses skip.
+IGNORED_LABEL = -100
 
 
 class Batch(dict[str, Any]):
@@ -54,7 +58,7 @@ class Rows:
     """
 
     __module__ = "tokenmill"
-    __slots__ = ("ids", "labels", "offsets", "row_splits")
+    __slots__ = ("_engine", "ids", "labels", "offsets", "row_splits")
 
     def __init__(
         self,
@@ -64,6 +68,15 @@ class Rows:
         labels: NDArray[np.int64] | None = None,
     ) -> None:
         self.ids, self.row_splits, self.offsets, self.labels = ids, row_splits, offsets, labels
+        self._engine: _core.Engine | None = None
+
+    def _listed_by(self, engine: _core.Engine | None) -> Self:
+        """An engine keeps an int object for each id, which makes `to_lists` several times quicker."""
+        self._engine = engine
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.ids, self.row_splits, self.offsets, self.labels)
 
     def __len__(self) -> int:
         return len(self.row_splits) - 1
@@ -74,7 +87,7 @@ class Rows:
     def __getitem__(self, row: slice) -> "Rows": ...
     def __getitem__(self, row: int | slice) -> "NDArray[np.uint32] | Rows":
         if isinstance(row, slice):
-            return self._take(np.arange(len(self))[row])
+            return self._take(np.arange(*row.indices(len(self))))
         if not -len(self) <= operator.index(row) < len(self):
             raise IndexError(f"there is no row {row} among {len(self)}")
         row %= len(self)
@@ -85,13 +98,14 @@ class Rows:
         splits = np.concatenate([[0], np.cumsum(lengths)])
         tokens = np.repeat(self.row_splits[rows] - splits[:-1], lengths) + np.arange(splits[-1])
         offsets = None if self.offsets is None else self.offsets[tokens]
-        return Rows(self.ids[tokens], splits, offsets, None if self.labels is None else self.labels[tokens])
+        labels = None if self.labels is None else self.labels[tokens]
+        return Rows(self.ids[tokens], splits, offsets, labels)._listed_by(self._engine)
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
         return (self.ids[start:end] for start, end in itertools.pairwise(self.row_splits.tolist()))
 
     def to_lists(self) -> list[list[int]]:
-        return [row.tolist() for row in self]
+        return self._engine.to_lists(self) if self._engine else [row.tolist() for row in self]
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         lists = require("pyarrow").LargeListArray.from_arrays(self.row_splits, self.ids)

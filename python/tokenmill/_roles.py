@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from ._compile import Compiled
+from ._config.schema import Config, Padding
+from ._options import Call
 from .errors import ConfigError
 
 _CONVENTIONS = {
@@ -16,6 +19,29 @@ _CONVENTIONS = {
 }
 
 
+class CallDefaults(msgspec.Struct, frozen=True):
+    """How a transformers tokenizer pads and truncates when it is asked to."""
+
+    pads_left: bool
+    pad_type_id: int
+    truncates_left: bool
+    max_length: int | None
+
+    def apply(self, config: Config, call: Call) -> tuple[Config, Call]:
+        padding = Padding(
+            strategy="BatchLongest",
+            direction="Left" if self.pads_left else "Right",
+            pad_id=0,
+            pad_type_id=self.pad_type_id,
+            pad_token="",
+        )
+        if call.truncation_side is None and self.truncates_left:
+            call = call._replace(truncation_side="left")
+        if call.max_length is None and (call.truncation or call.padding == "max_length"):
+            call = call._replace(max_length=self.max_length, truncation=call.truncation or False)
+        return replace(config, padding=padding), call
+
+
 class Companions(msgspec.Struct, frozen=True):
     """What transformers keeps outside tokenizer.json. Pickles store it."""
 
@@ -23,6 +49,12 @@ class Companions(msgspec.Struct, frozen=True):
     special_tokens: dict[str, str] = {}
     # By name; the usual one is `default`.
     chat_templates: dict[str, str] = {}
+    # Only from a live tokenizer. A file has its own padding and truncation.
+    call_defaults: CallDefaults | None = None
+
+    def with_roles(self, given: Mapping[str, str | None]) -> "Companions":
+        tokens = {role: token for role, token in given.items() if token is not None}
+        return replace(self, special_tokens=self.special_tokens | tokens)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, object]) -> "Companions":

@@ -3,12 +3,14 @@
 import errno
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from ._config.read import MAX_BYTES
-from ._roles import Companions
+from ._roles import CallDefaults, Companions
 from ._runtime import require
 from .errors import ConfigError
 
@@ -38,7 +40,8 @@ def find(source: object, revision: str | None = None, token: str | None = None) 
     def beside(name: str) -> Path | None:
         return path.with_name(name) if path.with_name(name).is_file() else None
 
-    return Source(read_file(path), str(path), _read_companions(beside))
+    named_templates = sorted(path.parent.glob("additional_chat_templates/*.jinja"))
+    return Source(read_file(path), str(path), _read_companions(beside, named_templates))
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -59,7 +62,7 @@ def from_hub(name: str, revision: str | None, token: str | None = None) -> Sourc
     try:
         path = download("tokenizer.json")
     except hub.errors.LocalEntryNotFoundError as error:
-        cause = "it is not cached, and the Hub is offline or out of reach"
+        cause = "it is not cached, and the Hub is offline or out of reach, or lacks it; " + _NO_FILE
         raise FileNotFoundError(f"{name!r} is no file or folder, and as a Hub name {cause}") from error
     except hub.errors.EntryNotFoundError as error:
         raise FileNotFoundError(f"the Hub model {name!r} has no tokenizer.json; {_NO_FILE}") from error
@@ -75,8 +78,11 @@ def from_hub(name: str, revision: str | None, token: str | None = None) -> Sourc
     return Source(read_file(path), name, _read_companions(beside))
 
 
-def _read_companions(beside: Callable[[str], Path | None]) -> Companions:
+def _read_companions(
+    beside: Callable[[str], Path | None], named_templates: Iterable[Path] = ()
+) -> Companions:
     settings: Any = {}
+    templates = {}
     try:
         if path := beside("tokenizer_config.json"):
             # Python wrote this file, so it may hold Infinity, which msgspec refuses.
@@ -86,10 +92,12 @@ def _read_companions(beside: Callable[[str], Path | None]) -> Companions:
             if not isinstance(settings, dict):
                 raise ValueError("expected a JSON object")
         if path := beside("chat_template.jinja"):
-            settings["chat_template"] = path.read_text(encoding="utf-8-sig")
+            templates["default"] = path.read_text(encoding="utf-8-sig")
+        for path in named_templates:
+            templates[path.stem] = path.read_text(encoding="utf-8-sig")
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from None
-    return Companions.from_settings(settings)
+    return Companions.from_settings(settings | {"chat_template": templates} if templates else settings)
 
 
 def adopt(tokenizer: Any) -> Source:
@@ -109,4 +117,18 @@ def adopt(tokenizer: Any) -> Source:
     settings["chat_template"] = getattr(tokenizer, "chat_template", None)
     # Our own objects write scores for the usual parser.
     is_live = not type(backend).__module__.startswith("tokenmill")
-    return Source(data, name, Companions.from_settings(settings), is_live)
+    companions = Companions.from_settings(settings)
+    if backend is not tokenizer:
+        companions = replace(companions, call_defaults=_call_defaults(tokenizer))
+    return Source(data, name, companions, is_live)
+
+
+def _call_defaults(tokenizer: Any) -> CallDefaults:
+    # With no limit, transformers has a huge number here.
+    limit = tokenizer.model_max_length
+    return CallDefaults(
+        pads_left=tokenizer.padding_side == "left",
+        pad_type_id=tokenizer.pad_token_type_id,
+        truncates_left=tokenizer.truncation_side == "left",
+        max_length=int(limit) if limit < 2**63 else None,
+    )

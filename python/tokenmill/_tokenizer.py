@@ -1,7 +1,7 @@
 """The tokenizer: a thin, immutable front for the core."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self, overload
 
 import msgspec
@@ -13,9 +13,10 @@ from ._compile import Compiled, compile_file
 from ._config.schema import AddedToken
 from ._diagnostics import Diagnostic
 from ._files import check_pickle_version, write_atomically
-from ._options import check_seed, check_threads, ragged
+from ._options import check_seed, check_threads, choice, ragged
 from ._results import Batch, Rows, cast_arrays, share_with_torch
 from ._roles import Companions, find_roles
+from .errors import EncodeError
 
 Text = str | bytes
 # Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
@@ -113,7 +114,7 @@ class Tokenizer:
         """Many texts to rows of unequal length. Never pads, and truncates only to `max_length`."""
         options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length, return_offsets)
         out = self._flat(texts, pairs, options, threads, seed)
-        return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))
+        return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))._listed_by(self._engine)
 
     def _flat(
         self, texts: Texts, pairs: Texts | None, options: _core.Options, threads: int | None, seed: int | None
@@ -166,8 +167,10 @@ class Tokenizer:
         if (known := self._calls.get(key)) is None:
             if len(self._calls) >= _REMEMBERED_CALLS:
                 self._calls.clear()
-            known = _options.rectangular(self._compiled.config, self.pad_token_id, _options.Call(*key))
-            self._calls[key] = known
+            config, call = self._compiled.config, _options.Call(*key)
+            if defaults := self._companions.call_defaults:
+                config, call = defaults.apply(config, call)
+            known = self._calls[key] = _options.rectangular(config, self.pad_token_id, call)
         options, narrow_type = known
         if isinstance(text, (str, bytes)) or (is_split_into_words and _is_list_of_words(text)):
             text, text_pair = [text], None if text_pair is None else [text_pair]
@@ -302,7 +305,11 @@ class Tokenizer:
     def _with_roles(self, tokens: Mapping[str, str | None]) -> "Tokenizer":
         found = find_roles(self._compiled, tokens, {}, self._companions)
         roles = self._roles | {role: id for role, id in found.items() if tokens.get(role) is not None}
-        return self._create(self._compiled, roles, self._companions, self._repairs)
+        return self._create(self._compiled, roles, self._companions.with_roles(tokens), self._repairs)
+
+    def _special_ids(self) -> list[int]:
+        tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
+        return [id for token, id in self._engine.added_ids() if token in tokens] + list(self._roles.values())
 
     # The file
 
