@@ -230,6 +230,44 @@ class Tokenizer:
         counts = self._engine.count(texts, pairs, options, check_threads(threads), check_seed(seed))
         return int(counts[0]) if is_one else counts
 
+    # Token budgets
+
+    def truncate(
+        self,
+        text: str,
+        max_length: int,
+        add_special_tokens: bool = True,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+    ) -> str:
+        """A prefix of `text` that encodes to at most `max_length` tokens, special ones included."""
+        from ._budget import Budget
+
+        options = add_special_tokens, split_special_tokens, on_unknown, seed
+        return Budget(self._engine, text, max_length, *options).truncate()
+
+    def chunk(
+        self,
+        text: str,
+        max_length: int,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+    ) -> list[tuple[int, int]]:
+        """Spans that cover `text`, each of which encodes to at most `max_length` tokens on its own.
+
+        They end at a paragraph, line, sentence or word where they can, and share up to `overlap` tokens.
+        """
+        from ._budget import Budget
+
+        options = add_special_tokens, split_special_tokens, on_unknown, seed
+        return list(Budget(self._engine, text, max_length, *options).chunks(overlap))
+
     # Decoding
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
