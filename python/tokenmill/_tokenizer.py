@@ -268,6 +268,35 @@ class Tokenizer:
         options = add_special_tokens, split_special_tokens, on_unknown, seed
         return list(Budget(self._engine, text, max_length, *options).chunks(overlap))
 
+    # Training data
+
+    def collator(
+        self,
+        column: str = "text",
+        pair_column: str | None = None,
+        *,
+        causal: bool = False,
+        mlm_probability: float | None = None,
+        seed: int | None = None,
+        return_tensors: Literal["np", "pt"] = "pt",
+        **options: Any,
+    ) -> Callable[[Iterable[Any]], Batch]:
+        """A `collate_fn` for samples that are texts, or mappings whose other fields it passes through.
+
+        `causal` or `mlm_probability` adds `labels`. The `options` are those of calling the tokenizer.
+        """
+        from ._collate import Collator
+
+        return Collator(self, column, pair_column, causal, mlm_probability, seed, return_tensors, options)
+
+    def mapper(
+        self, column: str = "text", pair_column: str | None = None, **options: Any
+    ) -> Callable[[Any], Any]:
+        """A function for `datasets.map` that adds unpadded `input_ids`. Takes `encode_batch`'s options."""
+        from ._mapper import Mapper
+
+        return Mapper(self, (column,) if pair_column is None else (column, pair_column), options)
+
     # Decoding
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
