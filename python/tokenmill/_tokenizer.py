@@ -297,6 +297,65 @@ class Tokenizer:
 
         return Mapper(self, (column,) if pair_column is None else (column, pair_column), options)
 
+    # Chat
+
+    def render_chat(
+        self,
+        messages: Iterable[Any],
+        *,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool = False,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Any] | None = None,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """One conversation as text. `chat_template` is a template or its name, and gets `variables`."""
+        from ._chat.conversation import Reader
+
+        if add_generation_prompt and continue_final_message:
+            raise EncodeError("give add_generation_prompt or continue_final_message, not both")
+        reader = Reader(self._companions, chat_template, variables)
+        conversation = reader.read(messages, tools, documents, add_generation_prompt)
+        return conversation.render_unfinished() if continue_final_message else conversation.render().text
+
+    def encode_chat(
+        self,
+        conversations: Iterable[Any],
+        train_on: Literal["assistant", "last", "all"] | None = "assistant",
+        *,
+        add_generation_prompt: bool = False,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Any] | None = None,
+        chat_template: str | None = None,
+        max_length: int | None = None,
+        split_special_tokens: bool = True,
+        on_unknown: OnUnknown = "default",
+        threads: int | None = None,
+        seed: int | None = None,
+        **variables: Any,
+    ) -> Rows:
+        """Conversations to `ids`, and `labels` that are -100 outside the turns that `train_on` names.
+
+        Only the template makes special tokens: in a message, their spellings stay text. With
+        `train_on=None` there are no labels, which suits prompts.
+        """
+        from ._chat.conversation import Reader
+        from ._chat.encode import Request, encode_conversations
+
+        request = Request(
+            train_on=choice("train_on", train_on, "assistant", "last", "all", None),
+            add_generation_prompt=bool(add_generation_prompt),
+            keep_literal=bool(split_special_tokens),
+            tools=tools,
+            documents=documents,
+            options=ragged(False, False, on_unknown, max_length, train_on in ("assistant", "last")),
+            threads=check_threads(threads),
+            seed=check_seed(seed),
+        )
+        reader = Reader(self._companions, chat_template, variables)
+        return encode_conversations(self._compiled, reader, conversations, request)
+
     # Decoding
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
