@@ -3,6 +3,7 @@
 from . import _core
 from ._diagnostics import Diagnostic
 from ._loading import load, loads
+from ._pack import pack
 from ._results import Batch, Rows
 from ._tokenizer import Tokenizer
 from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
@@ -20,4 +21,5 @@ __all__ = [
     "TokenmillError",
     "load",
     "loads",
+    "pack",
 ]
