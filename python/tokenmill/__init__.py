@@ -1,6 +1,7 @@
 """Runs any Hugging Face tokenizer.json with exactly the results of tokenizers 0.23.3, only faster."""
 
 from . import _core
+from ._accelerate import accelerate
 from ._diagnostics import Diagnostic
 from ._loading import load, loads
 from ._pack import pack
@@ -19,6 +20,7 @@ __all__ = [
     "Rows",
     "Tokenizer",
     "TokenmillError",
+    "accelerate",
     "load",
     "loads",
     "pack",

@@ -1,0 +1,160 @@
+"""Keeps an engine equal to a live `tokenizers.Tokenizer`, which its owner may change at any time."""
+
+import ctypes
+import functools
+import itertools
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .._compile import Compiled
+from .._config.document import Json
+from .._loading import compile_source
+from .._sources import adopt
+from ..compat._encoding import Encoding
+from ..compat._job import Job
+from ..compat._tokenizer import _frozen, _unzip
+from ..errors import ConfigError, EncodeError
+
+# These change tables that are too large to compare on each call.
+_MUTATORS = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
+_MODEL_SETTINGS = (
+    "alpha", "byte_fallback", "continuing_subword_prefix", "dropout", "end_of_word_suffix", "fuse_unk",
+    "ignore_merges", "max_input_chars_per_word", "unk_token",
+)  # fmt: skip
+# Translation models swap the post-processor between source and target, twice in a call.
+_KEPT_ENGINES = 4
+# Reading this many bytes of state takes as long as the original takes to encode one character.
+_STATE_BYTES_PER_CHARACTER = 256
+
+
+class _Version(NamedTuple):
+    state: list[object]
+    # Held so that no other model gets its address.
+    model: object
+    compiled: Compiled | None
+
+
+class Mirror:
+    """Answers the backend's `encode_batch`."""
+
+    def __init__(self, backend: Any) -> None:
+        self.backend = backend
+        self._versions: tuple[_Version, ...] = ()
+        self._changes = self._least_characters = 0
+        self._has_warned = False
+        for name in _MUTATORS:
+            setattr(backend, name, functools.partial(self._mutate, getattr(type(backend), name)))
+        backend.encode_batch = self.encode_batch
+
+    @classmethod
+    def of(cls, backend: Any) -> "Mirror":
+        found = getattr(backend.encode_batch, "__self__", None)
+        return found if isinstance(found, cls) else cls(backend)
+
+    def _mutate(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self.backend, *args, **kwargs)
+        finally:
+            self._changes += 1
+            self._versions = ()
+
+    def current(self) -> Compiled | None:
+        """The backend as it is now, or None if tokenmill cannot run it."""
+        backend, model = self.backend, self.backend.model
+        try:
+            stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
+            settings = [b"" if stage is None else stage.__getstate__() for stage in stages]
+        except Exception:
+            self.warn("one of its components is written in Python")
+            return None
+        state = [self._changes, backend.get_vocab_size(), _handle(model), *settings]
+        state += [getattr(model, name, None) for name in _MODEL_SETTINGS]
+        for version in self._versions:
+            if version.state == state:
+                return version.compiled
+        self._least_characters = len(settings[0]) // _STATE_BYTES_PER_CHARACTER
+        version = _Version(state, model, self._compile())
+        self._versions = (version, *self._versions[: _KEPT_ENGINES - 1])
+        return version.compiled
+
+    def _compile(self) -> Compiled | None:
+        if getattr(self.backend.model, "alpha", None):
+            self.warn("its Unigram model samples")
+            return None
+        try:
+            return compile_source(adopt(self.backend), strict=True)[0]
+        except ConfigError as error:
+            self.warn(str(error))
+            return None
+
+    def is_worth_checking(self, texts: Any) -> bool:
+        """A SentencePiece normalizer is so large that a short text is encoded sooner than it is read."""
+        least = self._least_characters
+        return len(texts) >= least or sum(len(it) if isinstance(it, str) else least for it in texts) >= least
+
+    def fields(self, add_special_tokens: bool) -> Json:
+        """The backend's settings as fields of the core's options."""
+        backend = self.backend
+        fields: Json = {
+            "add_special_tokens": add_special_tokens,
+            "special_text": "unmatched" if backend.encode_special_tokens else "matched",
+        }
+        if truncation := backend.truncation:
+            fields["truncation"] = {key: truncation[key] for key in ("max_length", "strategy", "stride")} | {
+                "left": truncation["direction"] == "left",
+                "overflow": False,
+            }
+        if padding := backend.padding:
+            fields["padding"] = {
+                "length": padding["length"],
+                "multiple_of": padding["pad_to_multiple_of"] or 0,
+                "left": padding["direction"] == "left",
+                "id": padding["pad_id"],
+                "type_id": padding["pad_type_id"],
+                "token": padding["pad_token"],
+            }
+        return fields
+
+    def encode_batch(self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True) -> Any:
+        failure = None
+        is_plain = (
+            isinstance(input, list | tuple) and type(is_pretokenized) is type(add_special_tokens) is bool
+        )
+        if is_plain and self.is_worth_checking(input) and (compiled := self.current()):
+            try:
+                texts, pairs = _unzip(input, is_pretokenized)
+                if is_pretokenized:
+                    texts, pairs = _frozen(texts), pairs and _frozen(pairs)
+                _check_strings([*texts, *(it for it in pairs or () if it is not ...)], is_pretokenized)
+                job = Job(compiled, self.fields(add_special_tokens), texts, pairs, is_pretokenized)
+                return [Encoding(job, row) for row in range(len(texts))]
+            except (EncodeError, TypeError) as error:
+                failure = str(error)
+        # For bad input, this raises the error that the caller knows.
+        encodings = type(self.backend).encode_batch(self.backend, input, is_pretokenized, add_special_tokens)
+        if failure:
+            self.warn(failure)
+        return encodings
+
+    def warn(self, cause: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"tokenmill leaves this to the original tokenizer: {cause}", stacklevel=2)
+
+
+def _check_strings(texts: list[Any], are_words: bool) -> None:
+    """The engine takes bytes too, which the original refuses."""
+    for kind in set(map(type, itertools.chain.from_iterable(texts) if are_words else texts)):
+        if not issubclass(kind, str):
+            raise TypeError(f"expected str, not {kind.__name__}")
+
+
+def _handle(model: object) -> bytes:
+    """What tells one model from another with the same settings.
+
+    The backend wraps its model in a new object on each access, offers no comparison, and takes tens of
+    milliseconds to write it out. But the wrapper holds only a pointer, so equal bytes mean the same model.
+    """
+    header = object.__basicsize__
+    return ctypes.string_at(id(model) + header, type(model).__basicsize__ - header)
