@@ -1,0 +1,112 @@
+"""Cuts inputs into blocks of whole records. The cuts depend on the bytes alone, never on timing."""
+
+import codecs
+import io
+import re
+import sys
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import TokenmillError
+from . import _compression, _parquet
+from ._inputs import STDIN, Input
+
+# Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
+# and dropout is seeded by block, so another size needs another version of the manifest.
+BLOCK_SIZE = 1 << 20
+MAX_RECORD = 256 << 20
+
+
+class Piece(Struct, frozen=True):
+    """The records of an input that begin in a range of bytes or, for Parquet, of row groups."""
+
+    input: Input
+    # The input's place among all inputs.
+    index: int
+    start: int = 0
+    end: int | None = None
+
+
+class Block(Struct, frozen=True):
+    piece: Piece
+    # Its place in the piece.
+    number: int
+    format: str
+    # The file's own bytes or, for Parquet, its two columns as MessagePack.
+    data: bytes
+    # How many bytes of the file as stored it stands for.
+    progress: int
+
+
+def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Iterator[Block]:
+    input = piece.input
+    if input.format == "parquet":
+        batches = _parquet.read_rows(input, field, piece.start, piece.end, block_size)
+        for number, (columns, share) in enumerate(batches):
+            data = msgspec.msgpack.encode(columns)
+            yield Block(piece, number, "parquet", data, round(share * (input.size or 0)))
+        return
+    is_stdin = input.path == STDIN
+    with open(sys.stdin.fileno() if is_stdin else input.path, "rb", closefd=not is_stdin) as stored:
+        try:
+            yield from _cut(piece, stored, block_size)
+        except _compression.FAULTS as error:
+            raise TokenmillError(f"{input.name}: its compression is damaged or cut short: {error}") from None
+
+
+def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[Block]:
+    input, position = piece.input, piece.start
+    file = _compression.decompressed(stored)
+    head = file.peek(64)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise TokenmillError(f"{input.name}: it is UTF-16; save it as UTF-8")
+    format = input.format or _format_of_pipe(input, head.removeprefix(codecs.BOM_UTF8))
+    end = sys.maxsize if piece.end is None else piece.end
+    if position:
+        position = _seek_record(file, format, position, end)
+    number, reported = 0, piece.start
+    while position < end and (data := file.read(min(block_size, end - position))):
+        data = _finish_record(file, format, data)
+        if len(data) > block_size + MAX_RECORD:
+            advice = "; for one document a line, give --input-format lines" if format == "text" else ""
+            limit = f"a record is longer than the limit of {MAX_RECORD >> 20} MiB"
+            raise TokenmillError(f"{input.name}: after byte {position:,}, {limit}{advice}")
+        is_first, position = position == 0, position + len(data)
+        reached = position if input.size is None else min(stored.tell(), end)
+        data = data.removeprefix(codecs.BOM_UTF8) if is_first else data
+        yield Block(piece, number, format, data, reached - reported)
+        number, reported = number + 1, reached
+
+
+def _format_of_pipe(input: Input, head: bytes) -> str:
+    if head.startswith(b">"):
+        raise TokenmillError(f"{input.name}: it could be FASTA; give --input-format fasta or lines")
+    # Text that is taken for JSON gives an error, where JSON taken for text would give wrong ids.
+    return "jsonl" if re.match(rb'\s*\{\s*"', head) else "lines"
+
+
+def _seek_record(file: io.BufferedReader, format: str, start: int, end: int) -> int:
+    """Moves to the first record that begins at `start` or later, and gives up at `end`."""
+    position = file.seek(start - 1)
+    while position < end and (line := file.readline(min(BLOCK_SIZE, end - position))):
+        position += len(line)
+        if line.endswith(b"\n") and _is_at_record(file, format):
+            break
+    return position
+
+
+def _is_at_record(file: io.BufferedReader, format: str) -> bool:
+    """For a file that is at the start of a line."""
+    return format != "fasta" or file.peek(1).startswith(b">")
+
+
+def _finish_record(file: io.BufferedReader, format: str, data: bytes) -> bytes:
+    """Reads on to the end of the record, or to just past the limit."""
+    rest, line = bytearray(), data
+    while line and (room := MAX_RECORD + BLOCK_SIZE - len(rest)) > 0:
+        if format != "text" and line.endswith(b"\n") and _is_at_record(file, format):
+            break
+        rest += (line := (file.read if format == "text" else file.readline)(min(room, BLOCK_SIZE)))
+    return data + rest

@@ -1,0 +1,37 @@
+"""Runs tasks on a Dask cluster whose workers share this machine's files."""
+
+import pickle
+from collections.abc import Callable
+
+from .._runtime import require
+from ..errors import TokenmillError
+from ._job import Job
+from ._layout import Task
+from ._messages import log
+
+
+def run_on_cluster(address: str, job: Job, rounds: list[list[Task]], advance: Callable[[int], None]) -> None:
+    distributed = require("distributed")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TokenmillError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            log.warning(f"the scheduler at {address} has no workers yet; waiting for one")
+        # As a task, the job is sent once and can be made again. Scattered data is lost with its worker.
+        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+        for tasks in rounds:
+            futures = [client.submit(_run, shared, task, pure=False) for task in tasks]
+            try:
+                for future in distributed.as_completed(futures, loop=client.loop):
+                    advance(future.result())
+            except (distributed.KilledWorker, distributed.CancelledError) as error:
+                raise TokenmillError(f"the cluster gave up, and the same command resumes: {error}") from None
+
+
+def _run(job: Job, task: Task) -> int:
+    if not job.folder.state.is_dir():
+        raise TokenmillError(f"a worker cannot see {job.folder.path}; all must share one file system")
+    job.run(task)
+    return task.stored

@@ -1,0 +1,79 @@
+"""Writes a shard's files under other names, and gives them their own only when they are whole."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import BinaryIO, Self
+
+from ._formats import Tokens, Writer
+from ._layout import Task, task_name_of
+from ._manifest import ShardFile
+from ._recipe import Recipe
+
+
+def describe(path: Path, name: str) -> ShardFile:
+    crc, size, buffer = 0, 0, memoryview(bytearray(1 << 18))
+    with open(path, "rb", buffering=0) as file:
+        while count := file.readinto(buffer):
+            crc, size = zlib.crc32(buffer[:count], crc), size + count
+    return ShardFile(name, size, crc)
+
+
+def remove_drafts(folder: Path, tasks: Iterable[Task]) -> None:
+    """Removes what a killed process left of these tasks. Other ranks may be at work on theirs."""
+    names = {task.name for task in tasks}
+    for path in folder.glob(".shard_*.tmp"):
+        if task_name_of(path.name[1:]) in names:
+            path.unlink(missing_ok=True)
+
+
+class Draft:
+    """One shard in the making. Leaving the `with` block removes whatever was not published."""
+
+    def __init__(self, recipe: Recipe, name: str, folder: Path) -> None:
+        self._recipe, self._name, self._folder = recipe, name, folder
+        self._files: dict[str, BinaryIO] = {}
+        self._writer: Writer | None = None
+
+    def _create(self, suffix: str) -> BinaryIO:
+        # A worker that a cluster has given up on may still be writing the same shard.
+        path = self._folder / f".{self._name}.{os.urandom(6).hex()}.tmp"
+        self._files[self._name + suffix] = file = open(path, "xb")  # noqa: SIM115
+        return file
+
+    def write(self, tokens: Tokens) -> None:
+        if len(tokens.lengths):
+            recipe = self._recipe
+            self._writer = self._writer or recipe.writer(self._create, recipe.dtype, recipe.tokenizer_hash)
+            self._writer.write(tokens)
+
+    def publish(self, target: Path) -> list[ShardFile]:
+        if self._writer:
+            self._writer.finish()
+        for file in self._files.values():
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+        described = [describe(Path(file.name), name) for name, file in self._files.items()]
+        # Readers look for the file of ids, so it comes last.
+        for name, file in reversed(self._files.items()):
+            os.replace(file.name, target / name)
+        return described
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, type: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        # On a full disk, closing fails as writing did.
+        with contextlib.suppress(OSError, ValueError):
+            if self._writer:
+                self._writer.abandon()
+        for file in self._files.values():
+            with contextlib.suppress(OSError):
+                file.close()
+            Path(file.name).unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno and error.filename is None:
+            error.filename = str(self._folder / self._name)

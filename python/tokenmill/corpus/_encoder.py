@@ -1,0 +1,118 @@
+"""Encodes documents, sets aside those that cannot be encoded, and finds the text that has no token."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from .._config.schema import WordPiece
+from .._loading import load
+from .._options import check_threads, ragged
+from .._results import Rows
+from .._runtime import default_threads
+from .._tokenizer import Tokenizer
+from ..errors import EncodeError
+from ._messages import counted, log
+from ._records import Documents
+from ._traits import find_traits
+
+# Row, start and end of a stretch that has no token, and whether it was dropped.
+Stretch = tuple[int, int, int, bool]
+
+
+def as_tokenizer(source: Any) -> Tokenizer:
+    return source if isinstance(source, Tokenizer) else load(source)
+
+
+def thread_count(threads: int | None) -> int:
+    return check_threads(threads) or default_threads()
+
+
+def _rows_of(rows: Rows, places: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.searchsorted(rows.row_splits, places, side="right") - 1
+
+
+class Loss(Struct, frozen=True):
+    """Characters that became the unknown token, and characters that left no token at all."""
+
+    unknowns: int = 0
+    dropped: int = 0
+
+    @classmethod
+    def of(cls, stretches: list[Stretch]) -> "Loss":
+        dropped = sum(end - start for _, start, end, is_dropped in stretches if is_dropped)
+        return cls(sum(end - start for _, start, end, _ in stretches) - dropped, dropped)
+
+    def __add__(self, other: "Loss") -> "Loss":
+        return Loss(self.unknowns + other.unknowns, self.dropped + other.dropped)
+
+    def warn(self) -> None:
+        advice = "; `tokenmill inspect` shows which"
+        if self.dropped:
+            log.warning(f"the tokenizer dropped {counted(self.dropped, 'character')}{advice}")
+        if self.unknowns:
+            log.warning(f"{counted(self.unknowns, 'character')} became the unknown token{advice}")
+
+
+class Encoder:
+    def __init__(self, tok: Tokenizer, add_special_tokens: bool, split_special_tokens: bool) -> None:
+        self.tok, self.traits = tok, find_traits(tok)
+        self.add_special_tokens, self.split_special_tokens = add_special_tokens, split_special_tokens
+
+    def encode(
+        self, documents: Documents, threads: int, seed: int | None = None
+    ) -> tuple[Rows, list[Stretch]]:
+        """A document that the tokenizer refuses moves from the texts to the bad records."""
+        try:
+            return self._encode(documents.texts, threads, seed)
+        except EncodeError:
+            self._set_aside_refused(documents)
+            return self._encode(documents.texts, threads, seed)
+
+    def stretches(self, texts: list[str], threads: int = 1) -> list[Stretch]:
+        found = self.tok._engine.unknowns(texts, ragged(False, self.split_special_tokens, "default"), threads)
+        is_word_piece = isinstance(self.tok._compiled.config.model, WordPiece)
+        return self._whole_words(texts, found, threads) if found and is_word_piece else found
+
+    def _whole_words(self, texts: list[str], stretches: list[Stretch], threads: int) -> list[Stretch]:
+        """The core points to where WordPiece got stuck, but all of that word is lost."""
+        rows = self.rows(texts, threads=threads, return_offsets=True)
+        assert rows.offsets is not None
+        places = np.flatnonzero(rows.ids == self.tok._engine.unk_id())
+        words = zip(_rows_of(rows, places).tolist(), rows.offsets[places].tolist(), strict=True)
+        starts = {(row, end): start for row, (start, end) in words}
+        return [(row, starts.get((row, end), start), end, False) for row, start, end, _ in stretches]
+
+    def rows(self, texts: list[str], **options: Any) -> Rows:
+        return self.tok.encode_batch(
+            texts, None, self.add_special_tokens, split_special_tokens=self.split_special_tokens, **options
+        )
+
+    def _encode(self, texts: list[str], threads: int, seed: int | None) -> tuple[Rows, list[Stretch]]:
+        # Listing stretches is a second pass, so it is kept for the texts that can have any.
+        unk_id = self.tok._engine.unk_id()
+        if unk_id is None and not self.traits.knows_all_text:
+            with contextlib.suppress(EncodeError):
+                return self.rows(texts, threads=threads, seed=seed, on_unknown="error"), []
+        rows = self.rows(texts, threads=threads, seed=seed)
+        if self.traits.knows_all_text:
+            return rows, []
+        if unk_id is None:
+            return rows, self.stretches(texts, threads)
+        suspects = np.unique(_rows_of(rows, np.flatnonzero(rows.ids == unk_id))).tolist()
+        found = self.stretches([texts[row] for row in suspects], threads)
+        return rows, [(suspects[at], start, end, is_dropped) for at, start, end, is_dropped in found]
+
+    def _set_aside_refused(self, documents: Documents) -> None:
+        kept = []
+        for row, text in enumerate(documents.texts):
+            try:
+                self.rows([text], threads=1)
+                kept.append(row)
+            except EncodeError as error:
+                documents.bad.append((documents.lines[row], str(error).removeprefix("row 0: ")))
+        documents.texts = [documents.texts[row] for row in kept]
+        documents.lines = [documents.lines[row] for row in kept]
+        documents.ids = documents.ids and [documents.ids[row] for row in kept]

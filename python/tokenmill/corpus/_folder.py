@@ -1,0 +1,112 @@
+"""The output folder: whose it is, and which shards are finished.
+
+Each task has a ledger of its own, so workers need no lock. Ledgers stay when the manifest is written, since
+another rank may be reading them.
+"""
+
+import hashlib
+import itertools
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from .._files import write_atomically
+from ..errors import TokenmillError
+from . import _manifest
+from ._drafts import remove_drafts
+from ._formats import WRITERS
+from ._layout import Task, task_name_of
+from ._manifest import Manifest, Shard
+
+_ADVICE = "give another folder, or empty this one"
+_SHARD_SUFFIXES = tuple(suffix for writer in WRITERS.values() for suffix in writer.suffixes)
+
+
+class Ledger(Struct):
+    version: int
+    # The hash of the plan that these shards belong to.
+    plan: str
+    shards: list[Shard] = []
+    is_done: bool = False
+
+
+class Folder:
+    def __init__(self, path: Path, plan: Manifest) -> None:
+        """`plan` is the manifest without any shards."""
+        self.path, self.state, self.plan = path, path / ".tokenmill", plan
+        self._plan_hash = hashlib.sha256(msgspec.json.encode(plan)).hexdigest()
+
+    def claim(self, tasks: list[Task]) -> None:
+        """Makes the folder this plan's, unless it holds the output of another."""
+        self.state.mkdir(parents=True, exist_ok=True)
+        # Shards are listed first: a rank that wrote one had stored its plan before.
+        shards = sorted(path.name for path in self.path.iterdir() if path.name.endswith(_SHARD_SUFFIXES))
+        has_output = shards or any(self.state.glob("shard_*.json"))
+        manifest = _manifest.read(self.path / "manifest.json", Manifest)
+        stored = manifest or _manifest.read(self.state / "plan.json", Manifest)
+        if stored is None and shards:
+            raise TokenmillError(f"{self.path}: it holds {shards[0]}, which no manifest describes; {_ADVICE}")
+        if stored and (manifest or has_output) and (difference := _difference(stored, self.plan)):
+            raise self.refusal(difference)
+        write_atomically(self.state / "plan.json", _manifest.dump(self.plan))
+        if manifest:
+            self._restore_ledgers(manifest, tasks)
+
+    def _restore_ledgers(self, manifest: Manifest, tasks: list[Task]) -> None:
+        """For a folder that was copied without its hidden files."""
+        by_task = itertools.groupby(manifest.shards, lambda shard: task_name_of(shard.name))
+        shards = {name: list(group) for name, group in by_task}
+        for task in tasks:
+            if not (self.state / f"{task.name}.json").exists():
+                self.record(task, Ledger(_manifest.VERSION, self._plan_hash, shards.get(task.name, []), True))
+
+    def sweep(self, tasks: list[Task], is_alone: bool) -> None:
+        remove_drafts(self.state, tasks)
+        if is_alone:
+            for path in (*self.path.glob(".manifest.json.*.tmp"), *self.state.glob(".plan.json.*.tmp")):
+                path.unlink(missing_ok=True)
+
+    def refusal(self, difference: str) -> TokenmillError:
+        return TokenmillError(f"{self.path}: it holds the output of another run: {difference}; {_ADVICE}")
+
+    def ledger(self, task: Task) -> Ledger:
+        ledger = _manifest.read(self.state / f"{task.name}.json", Ledger)
+        if ledger and ledger.plan != self._plan_hash:
+            raise self.refusal(f"{task.name} was made with other settings or inputs")
+        return ledger or Ledger(_manifest.VERSION, self._plan_hash)
+
+    def record(self, task: Task, ledger: Ledger) -> None:
+        write_atomically(self.state / f"{task.name}.json", _manifest.dump(ledger))
+
+    def reopen(self) -> None:
+        """For when a shard must be made again: only a whole folder has a manifest."""
+        (self.path / "manifest.json").unlink(missing_ok=True)
+
+    def conclude(self, tasks: list[Task]) -> Manifest:
+        """Describes the finished shards, and writes the manifest if those are all."""
+        ledgers = [self.ledger(task) for task in tasks]
+        shards = [shard for ledger in ledgers for shard in ledger.shards]
+        if not all(ledger.is_done for ledger in ledgers):
+            return self.plan.with_shards(shards, complete=False)
+        _manifest.number_lines(shards)
+        manifest = self.plan.with_shards(shards, complete=True)
+        write_atomically(self.path / "manifest.json", _manifest.dump(manifest))
+        return manifest
+
+
+def _difference(stored: Manifest, plan: Manifest) -> str | None:
+    if stored.tokenizer_sha256 != plan.tokenizer_sha256:
+        return "the tokenizer was another"
+    for name in plan.settings.__struct_fields__:
+        if (then := getattr(stored.settings, name)) != (now := getattr(plan.settings, name)):
+            return f"{name} was {then!r}, not {now!r}"
+    if len(stored.inputs) != len(plan.inputs):
+        return f"the number of inputs was {len(stored.inputs)}, not {len(plan.inputs)}"
+    for then, now in zip(stored.inputs, plan.inputs, strict=True):
+        if then.name != now.name:
+            return f"it read {then.name}, not {now.name}"
+        if then != now:
+            change = f"was read as {then.format}" if then.format != now.format else "has changed"
+            return f"{now.name} {change}"
+    return None

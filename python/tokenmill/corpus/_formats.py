@@ -1,0 +1,160 @@
+"""The layouts of shards. All numbers are little-endian."""
+
+import struct
+from collections.abc import Callable
+from typing import Any, BinaryIO, ClassVar, Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from .._runtime import require
+from ..errors import TokenmillError
+
+
+class Tokens(Struct, frozen=True):
+    """Documents as they are stored: with their end tokens, in the shard's type."""
+
+    ids: NDArray[Any]
+    lengths: NDArray[np.int64]
+    # The records' own ids, for a format that keeps them.
+    names: list[str | None]
+
+
+class Writer:
+    """Bare ids in one file. `create` opens the shard's file with a given suffix."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".bin",)
+    # Where the format needs the end token, if it has no other mark between documents.
+    end_token: ClassVar[Literal["before", "after"] | None] = None
+    keeps_names: ClassVar[bool] = False
+    # The types that ids can have, narrowest first, each with the largest id that it is used for.
+    types: ClassVar[dict[str, int]] = {"uint16": 2**16 - 1, "uint32": 2**32 - 1}
+
+    def __init__(self, create: Callable[[str], BinaryIO], dtype: np.dtype[Any], tokenizer: str) -> None:
+        self.create, self.dtype, self.tokenizer = create, dtype, tokenizer
+        self.file, self.count = create(self.suffixes[0]), 0
+        self.begin()
+
+    def begin(self) -> None:
+        pass
+
+    def write(self, tokens: Tokens) -> None:
+        self.file.write(tokens.ids.data)
+        self.count += len(tokens.ids)
+
+    def finish(self) -> None:
+        pass
+
+    def abandon(self) -> None:
+        pass
+
+
+class NanoGpt(Writer):
+    end_token = "after"
+    types: ClassVar = {"uint16": 2**16 - 1}
+
+
+class LlmC(Writer):
+    end_token = "before"
+    _HEADER = struct.Struct("<3i1012x")
+
+    def begin(self) -> None:
+        self.file.write(bytes(self._HEADER.size))
+
+    def finish(self) -> None:
+        if self.count >= 2**31:
+            raise TokenmillError(f"llmc cannot count a shard of {self.count:,} tokens; lower --shard-size")
+        magic, version = (20240520, 1) if self.dtype.itemsize == 2 else (20240801, 7)
+        self.file.seek(0)
+        self.file.write(self._HEADER.pack(magic, version, self.count))
+
+
+class Megatron(Writer):
+    suffixes = (".bin", ".idx")
+    types: ClassVar = {"uint16": 65_498, "int32": 2**31 - 1}
+
+    def begin(self) -> None:
+        self._lengths: list[NDArray[np.int32]] = []
+
+    def write(self, tokens: Tokens) -> None:
+        super().write(tokens)
+        self._lengths.append(tokens.lengths.astype("<i4"))
+
+    def finish(self) -> None:
+        index, documents = self.create(".idx"), sum(map(len, self._lengths))
+        type_code = 8 if self.dtype.itemsize == 2 else 4
+        index.write(struct.pack("<9sQBQQ", b"MMIDIDX\0\0", 1, type_code, documents, documents + 1))
+        index.writelines(lengths.data for lengths in self._lengths)
+        written = 0
+        for lengths in self._lengths:
+            starts = written + np.cumsum(lengths, dtype=np.int64) - lengths
+            index.write((starts * self.dtype.itemsize).astype("<i8").data)
+            written += int(lengths.sum(dtype=np.int64))
+        # Each document is one sequence.
+        for start in range(0, documents + 1, 1 << 20):
+            index.write(np.arange(start, min(start + (1 << 20), documents + 1), dtype="<i8").data)
+
+
+class Datatrove(Writer):
+    suffixes = (".ds", ".ds.index", ".ds.metadata")
+
+    def begin(self) -> None:
+        self._index = self.create(".ds.index")
+
+    def write(self, tokens: Tokens) -> None:
+        self._index.write((self.count + np.cumsum(tokens.lengths)).astype("<u8").data)
+        super().write(tokens)
+
+    def finish(self) -> None:
+        thousands = (len(str(self.count)) - 1) // 3
+        for_people = f"{self.count / 1000**thousands:.4g} {('', *'kMGTPE')[thousands]}T"
+        lines = f"{self.tokenizer}|{self.dtype.itemsize}\n{self.count}\n{for_people}"
+        self.create(".ds.metadata").write(lines.encode())
+
+
+class Parquet(Writer):
+    suffixes = (".parquet",)
+    keeps_names = True
+    _GROUP_TOKENS = 1 << 22
+
+    def begin(self) -> None:
+        self._arrow = arrow = require("pyarrow")
+        # `id` is always there and always text, since readers need one schema for all shards.
+        ids = arrow.list_(arrow.from_numpy_dtype(self.dtype))
+        self._schema = arrow.schema({"input_ids": ids, "id": arrow.string()})
+        self._writer = require("pyarrow.parquet").ParquetWriter(self.file, self._schema)
+        self._group: list[Any] = []
+        self._group_size = 0
+
+    def write(self, tokens: Tokens) -> None:
+        splits = np.concatenate([[0], np.cumsum(tokens.lengths)])
+        lists = self._arrow.ListArray.from_arrays(splits, tokens.ids)
+        self._group.append(self._arrow.record_batch([lists, tokens.names], schema=self._schema))
+        self._group_size += len(tokens.ids) + len(tokens.lengths)
+        if self._group_size >= self._GROUP_TOKENS:
+            self._write_group()
+
+    def _write_group(self) -> None:
+        if self._group:
+            self._writer.write_table(self._arrow.Table.from_batches(self._group))
+        self._group, self._group_size = [], 0
+
+    def finish(self) -> None:
+        self._write_group()
+        self._writer.close()
+
+    def abandon(self) -> None:
+        # Otherwise it writes to the closed file when it is collected, and prints that error.
+        self._writer.is_open, was_open = False, self._writer.is_open
+        if was_open:
+            self._writer.writer.close()
+
+
+WRITERS: dict[str, type[Writer]] = {
+    "megatron": Megatron,
+    "datatrove": Datatrove,
+    "llmc": LlmC,
+    "nanogpt": NanoGpt,
+    "parquet": Parquet,
+}

@@ -1,0 +1,121 @@
+"""From the user's files, folders and globs to a list of inputs, and how each is to be read."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypedDict
+
+from msgspec import Struct
+
+from ..errors import TokenmillError
+from . import _compression
+from ._messages import counted, log, some, storable
+
+StrPath = str | os.PathLike[str]
+Files = StrPath | Iterable[StrPath]
+
+STDIN = "-"
+FORMATS = ("jsonl", "parquet", "text", "lines", "fasta")
+_FORMAT_OF_SUFFIX = {
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".txt", ".text", ".md"], "text"),
+    **dict.fromkeys([".fasta", ".fa", ".faa", ".fna", ".ffn", ".fas"], "fasta"),
+}
+
+
+class ReadingKeywords(TypedDict, total=False):
+    field: str
+    input_format: str | None
+    keep_case: bool
+    skip_bad: bool
+
+
+class Reading(Struct, frozen=True):
+    field: str = "text"
+    input_format: str | None = None
+    keep_case: bool = False
+    skip_bad: bool = False
+
+    def __post_init__(self) -> None:
+        if self.input_format not in (None, *FORMATS):
+            raise TokenmillError(f"input_format is one of {', '.join(FORMATS)}, not {self.input_format!r}")
+
+
+class Input(Struct, frozen=True):
+    # Absolute, since a cluster's workers have other working folders.
+    path: str
+    # What messages call it.
+    name: str
+    # None for a pipe that nobody named the format of.
+    format: str | None
+    # None for a pipe.
+    size: int | None
+    is_compressed: bool = False
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it can be read only from its start."""
+        return self.size is None or self.is_compressed
+
+
+def find_inputs(files: Files, input_format: str | None, output: Path | None = None) -> list[Input]:
+    """The inputs in the order given. Folders and globs are sorted, and leave out our `output`."""
+    inputs = []
+    for file in [files] if isinstance(files, str | os.PathLike) else files:
+        if (given := os.fspath(file)) == STDIN:
+            inputs.append(Input(STDIN, "standard input", input_format, None))
+        else:
+            inputs += [_describe(path, input_format) for path in _expand(given, input_format, output)]
+    return inputs
+
+
+def _expand(given: str, input_format: str | None, output: Path | None) -> list[Path]:
+    if os.path.exists(given) and not os.path.isdir(given):
+        return [Path(given)]
+    matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
+    if not matches:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), given)
+    found = {path for match in matches for path in _walk(Path(match), ())}
+    paths = sorted(path for path in found if not _is_output(path, output))
+    kept = {path for path in paths if _belongs(path, input_format)}
+    if left_out := [path.name for path in paths if path not in kept]:
+        log.warning(f"{given}: left out {counted(len(left_out), 'file')} by extension: {some(left_out)}")
+    if not kept:
+        raise TokenmillError(f"{given}: it has no file of a known format; name one with --input-format")
+    return sorted(kept)
+
+
+def _is_output(path: Path, output: Path | None) -> bool:
+    return path.name.startswith(("shard_", "manifest.json")) and path.parent.resolve() == output
+
+
+def _walk(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in ancestors:
+        for child in path.iterdir():
+            if not child.name.startswith("."):
+                yield from _walk(child, (*ancestors, real))
+
+
+def _belongs(path: Path, input_format: str | None) -> bool:
+    return input_format is not None or _format_by_name(path) is not None
+
+
+def _format_by_name(path: Path) -> str | None:
+    name = path.stem if path.suffix.lower() in _compression.SUFFIXES else path.name
+    return _FORMAT_OF_SUFFIX.get(Path(name).suffix.lower())
+
+
+def _describe(path: Path, input_format: str | None) -> Input:
+    name, format, size = storable(str(path)), input_format or _format_by_name(path), path.stat().st_size
+    if not path.is_file():
+        return Input(os.path.abspath(path), name, format, None)
+    if format is None:
+        formats = ", ".join(FORMATS)
+        raise TokenmillError(f"{name}: its extension names no format; give --input-format, one of {formats}")
+    with open(path, "rb") as file:
+        return Input(os.path.abspath(path), name, format, size, _compression.is_compressed(file))

@@ -1,0 +1,140 @@
+"""Does one task: checks the shards that it already has, and writes the rest."""
+
+import itertools
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from ..errors import TokenmillError
+from ._blocks import BLOCK_SIZE, Block, read_blocks
+from ._drafts import Draft, describe
+from ._encoder import Loss
+from ._folder import Folder
+from ._formats import Tokens
+from ._inputs import Reading
+from ._layout import Task
+from ._manifest import Shard, Span
+from ._parallel import in_order
+from ._places import bad_records
+from ._recipe import Recipe
+from ._records import Documents, parse
+
+# For each input of each shard.
+_BAD_RECORDS_LISTED = 1000
+
+
+class Job(Struct, frozen=True):
+    """All that a worker needs, beside its task."""
+
+    recipe: Recipe
+    reading: Reading
+    folder: Folder
+    threads: int
+
+    def run(self, task: Task, advance: Callable[[int], None] = lambda size: None) -> None:
+        ledger = self.folder.ledger(task)
+        # The lines read so far of each piece, by its input.
+        lines: dict[int, int] = {}
+        count = 0
+        for part, blocks in self._blocks_by_shard(task, advance):
+            known = ledger.shards[part] if part < len(ledger.shards) else None
+            if known is None and ledger.is_done:
+                raise self._changed(task.pieces[-1].index)
+            if known and self._is_intact(known):
+                self._compare(known, _checksums(blocks))
+                for span in known.inputs:
+                    lines[span.input] = lines.get(span.input, 0) + span.lines
+            else:
+                self.folder.reopen()
+                ledger.shards[part : part + 1] = [self._write(task.shard_name(part), blocks, lines, known)]
+                self.folder.record(task, ledger)
+            count += 1
+        if count < len(ledger.shards):
+            raise self._changed(task.pieces[-1].index)
+        if not ledger.is_done:
+            ledger.is_done = True
+            self.folder.record(task, ledger)
+
+    def _blocks_by_shard(
+        self, task: Task, advance: Callable[[int], None]
+    ) -> Iterator[tuple[int, Iterator[Block]]]:
+        shard_size = self.folder.plan.settings.shard_size
+        part = filled = 0
+
+        def blocks() -> Iterator[Block]:
+            for piece in task.pieces:
+                self._check_size(piece.input.path, piece.input.size)
+                for block in read_blocks(piece, self.reading.field, min(BLOCK_SIZE, shard_size)):
+                    yield block
+                    advance(block.progress)
+                self._check_size(piece.input.path, piece.input.size)
+
+        def part_of(block: Block) -> int:
+            nonlocal part, filled
+            # Other inputs were cut to size beforehand.
+            if block.piece.input.is_stream and filled >= shard_size:
+                part, filled = part + 1, 0
+            filled += len(block.data)
+            return part
+
+        return itertools.groupby(blocks(), part_of)
+
+    def _check_size(self, path: str, size: int | None) -> None:
+        if size is not None and os.stat(path).st_size != size:
+            raise TokenmillError(f"{path}: it changed during the run")
+
+    def _changed(self, input: int) -> TokenmillError:
+        return self.folder.refusal(f"{self.folder.plan.inputs[input].name} has changed")
+
+    def _is_intact(self, shard: Shard) -> bool:
+        paths = ((self.folder.path / file.name, file) for file in shard.files)
+        return all(path.is_file() and describe(path, file.name) == file for path, file in paths)
+
+    def _compare(self, known: Shard, checksums: dict[int, int]) -> None:
+        then = {span.input: span.crc32 for span in known.inputs}
+        if changed := [input for input in checksums if checksums[input] != then.get(input)]:
+            raise self._changed(changed[0])
+        if then != checksums:
+            raise self.folder.refusal(f"the inputs of {known.name} have changed")
+        if not self.reading.skip_bad and any(span.skipped for span in known.inputs):
+            raise self.folder.refusal("it skipped bad records, and this one has no --skip-bad")
+
+    def _encode(self, block: Block, threads: int) -> tuple[Documents, Tokens, Loss]:
+        documents = parse(block, self.reading, with_ids=self.recipe.writer.keeps_names)
+        place = block.piece.index, block.piece.start, block.number
+        return documents, *self.recipe.apply(documents, threads, place)
+
+    def _write(self, name: str, blocks: Iterable[Block], lines: dict[int, int], known: Shard | None) -> Shard:
+        shard = Shard(name)
+        with Draft(self.recipe, name, self.folder.state) as draft:
+            for block, (documents, tokens, loss) in in_order(self._encode, blocks, self.threads):
+                input = block.piece.index
+                before = lines.get(input, 0)
+                bad = bad_records(block, documents, before, self.reading)
+                lines[input] = before + documents.line_count
+                draft.write(tokens)
+
+                if not shard.inputs or shard.inputs[-1].input != input:
+                    shard.inputs.append(Span(input, first_line=before + 1))
+                span = shard.inputs[-1]
+                span.lines += documents.line_count
+                span.crc32 = zlib.crc32(block.data, span.crc32)
+                span.skipped += len(bad)
+                span.bad += bad[: _BAD_RECORDS_LISTED - len(span.bad)]
+                shard.documents += len(tokens.lengths)
+                shard.tokens += len(tokens.ids)
+                shard.unknowns += loss.unknowns
+                shard.dropped += loss.dropped
+            if known:
+                self._compare(known, {span.input: span.crc32 for span in shard.inputs})
+            shard.files = draft.publish(self.folder.path)
+        return shard
+
+
+def _checksums(blocks: Iterable[Block]) -> dict[int, int]:
+    checksums: dict[int, int] = {}
+    for block in blocks:
+        checksums[block.piece.index] = zlib.crc32(block.data, checksums.get(block.piece.index, 0))
+    return checksums

@@ -1,0 +1,33 @@
+"""Numbers the lines of a piece as its blocks go by, and names the place of each bad record."""
+
+from msgspec import Struct
+
+from ..errors import TokenmillError
+from ._blocks import Block, Piece, read_blocks
+from ._inputs import Reading
+from ._records import Documents, count_lines
+
+
+class BadRecord(Struct, frozen=True):
+    # From 1. For Parquet, the row.
+    line: int
+    cause: str
+
+    def describe(self, name: str, format: str | None) -> str:
+        return f"{name}, {'row' if format == 'parquet' else 'line'} {self.line}: {self.cause}"
+
+
+def bad_records(block: Block, documents: Documents, lines_before: int, reading: Reading) -> list[BadRecord]:
+    """The block's bad records, by their line in the piece. Raises the first unless they are to be skipped."""
+    records = [BadRecord(lines_before + line + 1, cause) for line, cause in sorted(documents.bad)]
+    if records and not reading.skip_bad:
+        piece = block.piece
+        first = BadRecord(_lines_above(piece, reading) + records[0].line, records[0].cause)
+        place = first.describe(piece.input.name, block.format)
+        raise TokenmillError(f"{place} (--skip-bad leaves such records out)")
+    return records
+
+
+def _lines_above(piece: Piece, reading: Reading) -> int:
+    above = Piece(piece.input, piece.index, 0, piece.start)
+    return sum(map(count_lines, read_blocks(above, reading.field))) if piece.start else 0

@@ -1,0 +1,62 @@
+"""What a tokenizer and a format make of a document: its template, its end token and the type of its ids."""
+
+import hashlib
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._options import check_seed
+from .._runtime import require
+from .._tokenizer import Tokenizer
+from ..errors import TokenmillError
+from ._encoder import Encoder, Loss
+from ._formats import WRITERS, Tokens
+from ._records import Documents
+
+
+class Recipe:
+    def __init__(self, tok: Tokenizer, format: str, eos: bool, split_special_tokens: bool, seed: int) -> None:
+        if format not in WRITERS:
+            raise TokenmillError(f"format is one of {', '.join(WRITERS)}, not {format!r}")
+        if format == "parquet":
+            require("pyarrow")
+        self.format, self.writer, self.seed = format, WRITERS[format], check_seed(seed)
+        self.encoder = Encoder(tok, True, split_special_tokens)
+        self.tokenizer_hash = hashlib.sha256(tok._compiled.dump()).hexdigest()
+        traits = self.encoder.traits
+
+        self.side = self.writer.end_token or ("after" if eos else None)
+        self.eos_id = tok.eos_token_id if self.side else None
+        if self.side and self.eos_id is None:
+            asker = f"the format {format}" if self.writer.end_token else "--eos"
+            raise TokenmillError(f"{asker} needs an end token, and none is known; name it with --eos-token")
+        if (traits.opening[:1] if self.side == "before" else traits.closing[-1:]) == [self.eos_id]:
+            self.side = None
+
+        largest = max([tok._engine.largest_id() or 0, self.eos_id or 0, *traits.template_ids])
+        types = [name for name, most in self.writer.types.items() if largest <= most]
+        if not types:
+            most = max(self.writer.types.values())
+            raise TokenmillError(f"{format} holds ids up to {most:,}, and this tokenizer's reach {largest:,}")
+        self.dtype = np.dtype(types[0]).newbyteorder("<")
+
+    def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Tokens, Loss]:
+        """`place` tells this batch from all others, so that dropout differs between them and not runs."""
+        seed = int.from_bytes(hashlib.sha256(repr((self.seed, *place)).encode()).digest()[:8])
+        rows, stretches = self.encoder.encode(documents, threads, seed)
+        ids, lengths = rows.ids.astype(self.dtype), np.diff(rows.row_splits)
+        if self.side and self.eos_id is not None:
+            places = rows.row_splits[:-1] if self.side == "before" else rows.row_splits[1:]
+            ids, lengths = _insert(ids, places, self.eos_id), lengths + 1
+        return Tokens(ids, lengths, documents.ids), Loss.of(stretches)
+
+
+def _insert(ids: NDArray[Any], places: NDArray[np.int64], id: int) -> NDArray[Any]:
+    # NumPy's own goes through a mask, id by id, which pays only where documents are short.
+    if len(ids) < 200 * len(places):
+        return np.insert(ids, places, id)
+    view, cuts = ids.data, itertools.pairwise([0, *places.tolist(), len(ids)])
+    joined = np.array(id, ids.dtype).tobytes().join([view[start:end] for start, end in cuts])
+    return np.frombuffer(joined, ids.dtype)

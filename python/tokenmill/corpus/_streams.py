@@ -1,0 +1,140 @@
+"""One pass over a corpus, from its start to its end: `encode`, `count` and `decode`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Unpack
+
+import msgspec
+from msgspec import Struct
+
+from .._config.schema import Id
+from .._results import Rows
+from ..errors import TokenmillError
+from ._blocks import Block, Piece, read_blocks
+from ._encoder import Encoder, Loss, Stretch, as_tokenizer, thread_count
+from ._inputs import Files, Input, Reading, ReadingKeywords, find_inputs
+from ._messages import counted, log
+from ._parallel import in_order
+from ._places import bad_records
+from ._records import Documents, parse
+
+# Called with the bytes of input that are done, and their total unless a pipe is among them.
+Progress = Callable[[int, int | None], object]
+
+
+class Meter:
+    """Adds up progress for a callback."""
+
+    def __init__(self, progress: Progress | None, total: int | None) -> None:
+        self._progress, self._done, self._total = progress, 0, total
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if self._progress:
+            self._progress(min(self._done, self._total or self._done), self._total)
+
+
+def total_size(inputs: list[Input]) -> int | None:
+    sizes = [input.size for input in inputs if input.size is not None]
+    return sum(sizes) if len(sizes) == len(inputs) else None
+
+
+class Encoded(Struct, frozen=True):
+    # The input's place among all inputs.
+    index: int
+    documents: Documents
+    rows: Rows
+    stretches: list[Stretch]
+
+    @property
+    def utf8_size(self) -> int:
+        return sum(len(text) if text.isascii() else len(text.encode()) for text in self.documents.texts)
+
+
+def encode_inputs(
+    encoder: Encoder, inputs: list[Input], reading: Reading, threads: int | None, progress: Progress | None
+) -> Iterator[Encoded]:
+    def work(block: Block, threads: int) -> Encoded:
+        documents = parse(block, reading)
+        return Encoded(block.piece.index, documents, *encoder.encode(documents, threads))
+
+    pieces = (Piece(input, index) for index, input in enumerate(inputs))
+    blocks = (block for piece in pieces for block in read_blocks(piece, reading.field))
+    meter, lines, skipped = Meter(progress, total_size(inputs)), 0, 0
+    for block, encoded in in_order(work, blocks, thread_count(threads)):
+        lines = lines if block.number else 0
+        for record in bad_records(block, encoded.documents, lines, reading):
+            log.warning(f"skipped {record.describe(block.piece.input.name, block.format)}")
+            skipped += 1
+        lines += encoded.documents.line_count
+        meter.advance(block.progress)
+        yield encoded
+    if skipped:
+        log.warning(f"skipped {counted(skipped, 'bad record')}")
+
+
+def encode(
+    tokenizer: Any,
+    files: Files,
+    *,
+    add_special_tokens: bool = True,
+    split_special_tokens: bool = False,
+    threads: int | None = None,
+    **reading: Unpack[ReadingKeywords],
+) -> Iterator[Rows]:
+    """The ids of each document, in order, a batch at a time."""
+    how, loss = Reading(**reading), Loss()
+    encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
+    for encoded in encode_inputs(encoder, find_inputs(files, how.input_format), how, threads, None):
+        loss += Loss.of(encoded.stretches)
+        yield encoded.rows
+    loss.warn()
+
+
+class Count(Struct):
+    file: str
+    documents: int = 0
+    # Of the documents' text, as UTF-8.
+    bytes: int = 0
+    tokens: int = 0
+    skipped: int = 0
+
+
+def count(
+    tokenizer: Any,
+    files: Files,
+    *,
+    add_special_tokens: bool = True,
+    split_special_tokens: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[ReadingKeywords],
+) -> list[Count]:
+    """For each file, its `documents`, their `bytes` and `tokens`, and the bad records `skipped`."""
+    how, loss = Reading(**reading), Loss()
+    encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
+    inputs = find_inputs(files, how.input_format)
+    counts = [Count(input.name) for input in inputs]
+    for encoded in encode_inputs(encoder, inputs, how, threads, progress):
+        total = counts[encoded.index]
+        total.documents += len(encoded.rows)
+        total.bytes += encoded.utf8_size
+        total.tokens += len(encoded.rows.ids)
+        total.skipped += len(encoded.documents.bad)
+        loss += Loss.of(encoded.stretches)
+    loss.warn()
+    return counts
+
+
+def decode(tokenizer: Any, files: Files, *, skip_special_tokens: bool = True) -> Iterator[str]:
+    """The text of each line of the files, which is a JSON array of ids."""
+    tok, decoder = as_tokenizer(tokenizer), msgspec.json.Decoder(list[Id])
+    for index, input in enumerate(find_inputs(files, "lines")):
+        lines = (line for block in read_blocks(Piece(input, index), "") for line in block.data.splitlines())
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    yield tok.decode(decoder.decode(line), skip_special_tokens)
+            except msgspec.DecodeError as error:
+                raise TokenmillError(
+                    f"{input.name}, line {number}: not a JSON array of ids: {error}"
+                ) from None

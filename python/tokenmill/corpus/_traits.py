@@ -1,0 +1,74 @@
+"""Facts about a tokenizer that follow from its plan."""
+
+from msgspec import Struct
+
+from .._config import schema
+from .._config.document import Json
+from .._plan import Tuning, plan
+from .._tokenizer import Tokenizer
+
+BYTES_OF_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
+
+
+def _byte_alphabet() -> list[str]:
+    """The character that stands for each byte: itself if it is printable, else the next from U+0100 on."""
+    stand_ins = map(chr, range(0x100, 0x200))
+    return [c if c.isprintable() and c != " " else next(stand_ins) for c in map(chr, range(0x100))]
+
+
+BYTE_ALPHABET = _byte_alphabet()
+
+
+class Traits(Struct, frozen=True):
+    normalizers: list[Json]
+    steps: list[Json]
+    # The ids that the template puts before one text, after it, and anywhere.
+    opening: list[int]
+    closing: list[int]
+    template_ids: list[int]
+    # The model sees nothing but the byte alphabet.
+    is_byte_level: bool
+    # For a model that spells text in bytes, those that it has no token for.
+    missing_bytes: list[int] | None
+
+    @property
+    def knows_all_text(self) -> bool:
+        return self.missing_bytes == []
+
+
+def find_traits(tok: Tokenizer) -> Traits:
+    lowered = plan(tok._compiled.config, Tuning(), exact_scores=False)
+    pieces = [piece["content"] for piece in lowered["templates"]["kinds"][0][1]["layouts"][0][0]["pieces"]]
+    texts = [at for at, piece in enumerate(pieces) if "text" in piece] or [len(pieces)]
+    parts = pieces[: texts[0]], pieces[texts[-1] + 1 :], pieces
+    opening, closing, anywhere = (
+        [id for piece in part if "fixed" in piece for id in piece["fixed"]["ids"]] for part in parts
+    )
+    rewrites = [step["op"] for step in lowered["steps"] if step["op"] in ("bytes", "prefix", "swap_spaces")]
+    is_byte_level = rewrites[-1:] == ["bytes"]
+    missing = _missing_bytes(tok, is_byte_level)
+    return Traits(
+        lowered["normalizers"], lowered["steps"], opening, closing, anywhere, is_byte_level, missing
+    )
+
+
+def _missing_bytes(tok: Tokenizer, is_byte_level: bool) -> list[int] | None:
+    model = tok._compiled.config.model
+    if not isinstance(model, schema.BPE | schema.Unigram):
+        return None
+    has_affixes = isinstance(model, schema.BPE) and (
+        model.continuing_subword_prefix or model.end_of_word_suffix
+    )
+    if is_byte_level and not has_affixes:
+        spellings = BYTE_ALPHABET
+    elif model.byte_fallback:
+        spellings = [f"<0x{byte:02X}>" for byte in range(0x100)]
+    else:
+        return None
+    # An added token is found by its spelling, but the model may not have it or may have to avoid it.
+    added = dict(tok._engine.added_ids())
+    if any(spelling in added for spelling in spellings):
+        special = {token.content for token in tok._compiled.config.added_tokens if token.special}
+        usable = tok._engine.model_vocab().keys() - special
+        return [byte for byte in BYTES_OF_UTF8 if spellings[byte] not in usable]
+    return [byte for byte in BYTES_OF_UTF8 if tok.token_to_id(spellings[byte]) is None]
