@@ -1,0 +1,166 @@
+"""The commands' arguments and help."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from .._core import VERSION
+from ..corpus._formats import WRITERS
+from ..corpus._inputs import FORMATS
+from ..corpus._messages import visible
+from ..corpus._shard import DEFAULT_SHARD_SIZE
+from . import _commands
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number from {least} up, not {text!r}")
+        return int(text)
+
+    return convert
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([kmg]i?|)b?", text.lower())
+    if not match or (size := round(float(match[1]) * _UNITS[match[2]])) < 1:
+        raise argparse.ArgumentTypeError(f"expected a size such as 500MB or 2GiB, not {text!r}")
+    return size
+
+
+def _text(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise argparse.ArgumentTypeError("it is not UTF-8")
+    return text
+
+
+def _add_files(parser: argparse.ArgumentParser, nargs: str) -> None:
+    parser.add_argument("files", metavar="FILE", nargs=nargs, help="a file, a folder, a glob, or - for stdin")
+    add = parser.add_argument_group("reading").add_argument
+    add("--input-format", choices=FORMATS, help="text is one document a file (default: by extension)")
+    add("--field", type=_text, default="text", help="the JSON field or Parquet column (default: text)")
+    add("--keep-case", action="store_true", help="do not upper-case FASTA sequences")
+    add("--skip-bad", action="store_true", help="count and list bad records instead of stopping")
+    add("--threads", type=_at_least(1), metavar="N", help="default: every core that may be used")
+
+
+def _add_special_tokens(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--no-special-tokens", action="store_true", help="leave out the tokens that the template adds")
+    add("--split-special-tokens", action="store_true", help="keep text that spells a special token as text")
+
+
+def _encode(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser, "*")
+    parser.add_argument("--text", type=_text, help="encode this text instead of files")
+    _add_special_tokens(parser)
+
+
+def _decode(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="*", help="one JSON array of ids a line (default: stdin)")
+    add("--keep-special-tokens", action="store_true", help="write special tokens too")
+    add("--json", action="store_true", help="write JSON Lines, which keeps each document on one line")
+
+
+def _count(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser, "+")
+    _add_special_tokens(parser)
+
+
+def _show(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", type=_text, help="the text to show")
+    _add_special_tokens(parser)
+
+
+def _inspect(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser, "*")
+    add = parser.add_argument
+    add("--html", metavar="OUT", help="also write the report as one self-contained page")
+    add("--json", action="store_true", help="print the report as JSON")
+    over = "count the documents over N tokens (default: the file's truncation, else 512)"
+    add("--max-length", type=_at_least(0), metavar="N", help=over)
+
+
+def _repair(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the file to write")
+
+
+def _shard(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser, "+")
+    add = parser.add_argument
+    add("-o", "--output", metavar="DIR", required=True, help="the folder to write or resume")
+    add("--format", required=True, choices=list(WRITERS), help="the layout of the shards")
+    add("--eos", action="store_true", help="end each document with the end token, unless the template does")
+    add("--eos-token", type=_text, metavar="TOKEN", help="the end token to use; implies --eos")
+    add("--match-special-tokens", action="store_true", help="let text that spells a special token become it")
+    size = f"input for each shard (default: {DEFAULT_SHARD_SIZE // 10**6}MB)"
+    add("--shard-size", type=_size, default=DEFAULT_SHARD_SIZE, metavar="SIZE", help=size)
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="for BPE dropout (default: 0)")
+    add = parser.add_argument_group("clusters").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address, tcp://HOST:PORT")
+    add("--rank", type=_at_least(0), metavar="R", help="do only share R, counted from 0")
+    add("--world-size", type=_at_least(1), metavar="N", help="the number of shares")
+
+
+_COMMANDS = {
+    "encode": (_encode, "Print one JSON array of ids a line for each document.", "--text 'Hello, world'"),
+    "decode": (_decode, "Print the text of each JSON array of ids.", "ids.jsonl"),
+    "count": (_count, "Count the documents, bytes and tokens of each file.", "'data/*.jsonl.gz'"),
+    "show": (_show, "Show a text with its tokens coloured, and their ids.", "'Hello, world'"),
+    "inspect": (
+        _inspect,
+        "Say what is wrong or odd in a tokenizer, and how well it fits a corpus.",
+        "corpus.jsonl --html report.html",
+    ),
+    "repair": (_repair, "Write an irregular tokenizer.json in the standard form.", "-o repaired.json"),
+    "shard": (_shard, "Turn a corpus into training shards.", "data/ -o shards/ --format megatron --eos"),
+}
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    def new_parser(name: str, description: str, epilog: str) -> _Parser:
+        # An abbreviation that works today would be a promise too.
+        formatter = argparse.RawDescriptionHelpFormatter
+        return _Parser(name, None, description, epilog, formatter_class=formatter, allow_abbrev=False)
+
+    listing = "\n".join(f"  {name:<9}{summary}" for name, (_, summary, _) in _COMMANDS.items())
+    description = f"Runs any Hugging Face tokenizer.json.\n\ncommands:\n{listing}"
+    top = new_parser("tokenmill", description, "example:\n  tokenmill show tokenizer.json 'Hello, world'")
+    top.add_argument("--version", action="version", version=f"tokenmill {VERSION}")
+    top.add_argument("command", metavar="COMMAND", choices=list(_COMMANDS), help="each has its own --help")
+    top.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS).required = False
+    chosen = top.parse_args(argv)
+
+    # Not a subparser, since those cannot take files after an option.
+    name = chosen.command
+    add_arguments, summary, example = _COMMANDS[name]
+    parser = new_parser(
+        f"tokenmill {name}", summary, f"example:\n  tokenmill {name} tokenizer.json {example}"
+    )
+    parser.add_argument("tokenizer", metavar="TOK", help="a tokenizer.json, a folder with one, or a Hub name")
+    parser.add_argument("--revision", help="the Hub model's branch, tag or commit")
+    add_arguments(parser)
+    parser.set_defaults(run=getattr(_commands, name))
+    arguments = (parser.parse_args if "--" in chosen.rest else parser.parse_intermixed_args)(chosen.rest)
+    if conflict := _conflict(name, arguments):
+        parser.error(conflict)
+    return arguments
+
+
+def _conflict(command: str, arguments: argparse.Namespace) -> str | None:
+    if command == "encode" and arguments.text is not None and arguments.files:
+        return "give files or --text, not both"
+    if command == "shard" and (arguments.rank is None) != (arguments.world_size is None):
+        return "--rank and --world-size go together"
+    if command == "shard" and arguments.rank is not None and arguments.rank >= arguments.world_size:
+        return f"--rank counts from 0, so it must be below --world-size, {arguments.world_size}"
+    return None

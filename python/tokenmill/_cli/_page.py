@@ -1,0 +1,90 @@
+"""The report of `inspect` as one page, with no script and nothing to fetch."""
+
+import html
+import itertools
+
+from ..corpus._fit import Fit
+from ..corpus._inspect import Report
+from ..corpus._messages import visible
+from ..corpus._segments import Segment
+from ._report import Section, sections
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = """
+:root { color-scheme: light dark; }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 1.4rem; overflow-wrap: anywhere; }
+h2 { font-size: 1.1rem; margin: 2rem 0 .5rem; border-bottom: 1px solid #8886; }
+table { border-collapse: collapse; width: 100%; table-layout: fixed; }
+th { width: min(10rem, 35vw); text-align: left; font-weight: 600; }
+th, td { padding: .15rem .75rem .15rem 0; vertical-align: top; overflow-wrap: anywhere; }
+.bar { display: inline-block; height: .9em; margin-right: .4em; background: #4c8fd6; }
+.over { background: #dd8a2e; }
+.sample { font: 14px/1.7 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere;
+  padding: .75rem; border: 1px solid #8886; border-radius: 6px; }
+.t0, .t1, .t2, .t3, .t4, .added { color: #000; }
+.t0 { background: #afd7ff; } .t1 { background: #d7ffaf; } .t2 { background: #ffd7af; }
+.t3 { background: #d7afff; } .t4 { background: #afffd7; } .added { background: #c6c6c6; }
+.unknown { background: #d70000; color: #fff; }
+.dropped { color: #e5383b; text-decoration: line-through; }
+"""
+
+
+def _escape(text: str, keep: str = "") -> str:
+    return html.escape(visible(text, keep))
+
+
+def render_page(report: Report, name: str) -> str:
+    body = [f"<h1>{_escape(name)}</h1>"]
+    for title, section in sections(report).items():
+        body += [f"<h2>{title}</h2>", _table(section)]
+        if title == "Corpus" and report.corpus and report.corpus.documents:
+            body += [_histogram(report.corpus), _samples(report.corpus)]
+    head = [
+        '<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<title>tokenmill inspect: {_escape(name)}</title>",
+        f"<style>{_STYLE}</style>",
+    ]
+    lines = [
+        '<!doctype html>\n<html lang="en">\n<head>',
+        *head,
+        "</head>\n<body>",
+        *body,
+        "</body>\n</html>\n",
+    ]
+    return "\n".join(lines)
+
+
+def _table(section: Section) -> str:
+    rows = (f"<tr><th>{_escape(label)}</th><td>{_escape(value)}</td></tr>" for label, value in section)
+    return "\n".join(["<table>", *rows, "</table>"])
+
+
+def _histogram(fit: Fit) -> str:
+    tallest = max(bin.documents for bin in fit.histogram)
+    rows = []
+    for bin in fit.histogram:
+        style = "bar over" if bin.least > fit.max_length else "bar"
+        bar = f'<span class="{style}" style="width: {75 * bin.documents / tallest:.1f}%"></span>'
+        rows.append(f"<tr><th>{bin.least:,} to {bin.most:,}</th><td>{bar}{bin.documents:,}</td></tr>")
+    legend = f"<p>Documents by their number of tokens. Orange bars are wholly over {fit.max_length:,}.</p>"
+    return "\n".join(["<h2>Lengths</h2>", legend, "<table>", *rows, "</table>"])
+
+
+def _samples(fit: Fit) -> str:
+    legend = (
+        '<p>Point at a token for its id. Text may be <span class="unknown">unknown</span>, '
+        '<span class="dropped">dropped</span> or <span class="added">added by the template</span>.</p>'
+    )
+    return "\n".join(["<h2>Samples</h2>", legend, *map(_sample, fit.samples)])
+
+
+def _sample(segments: list[Segment]) -> str:
+    colours, spans = itertools.cycle(range(5)), []
+    for segment in segments:
+        style = f"t{next(colours)}" if segment.kind == "token" else segment.kind
+        ids, text = ", ".join(map(str, segment.ids)), _escape(segment.text, keep="\n\t")
+        spans.append(f'<span class="{style}" title="{ids}">{text}</span>')
+    return f'<p class="sample">{"".join(spans)}</p>'
