@@ -1,0 +1,26 @@
+"""From JSON Lines on disk to shards on disk, beside `encode_batch` on the same texts in memory."""
+
+import tempfile
+
+import pytest
+import tokenmill
+from tokenmill.corpus import shard
+
+from tests.corpus_support import GPT2, json_lines, write
+from tests.support.data import read
+
+
+@pytest.mark.parametrize("threads", [1, None], ids=["one-thread", "all-threads"])
+def test_shard(race, documents, tmp_path, threads):
+    path, file = write(tmp_path / "corpus.jsonl", json_lines(documents)), read(GPT2)
+
+    def ours():
+        tok, output = tokenmill.loads(file), tempfile.mkdtemp(dir=tmp_path)
+        return lambda: shard(tok, path, output, "megatron", eos=True, threads=threads)
+
+    def in_memory():
+        tok = tokenmill.loads(file)
+        return lambda: tok.encode_batch(documents, threads=threads)
+
+    size = sum(len(text.encode()) for text in documents)
+    race(ours, {"encode_batch": in_memory}, floor=0.15, size=size, rival_rounds=3)

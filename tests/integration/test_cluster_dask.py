@@ -1,0 +1,78 @@
+"""`shard --scheduler` on a real cluster of processes."""
+
+import gzip
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.corpus_support import (
+    COMMAND,
+    bare_ids,
+    contents,
+    flat,
+    json_lines,
+    proteins,
+    reference_ids,
+    run,
+    write,
+)
+from tests.support import data
+
+PROTEIN = data.fixture("protein-bpe")
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = data.need("distributed")
+    # These arguments keep every socket on the loopback interface.
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+def test_a_cluster_writes_the_same_bytes_as_one_process(client, tmp_path):
+    texts = proteins(2000)
+    write(tmp_path / "in/a.jsonl", json_lines(texts[:1500]))
+    write(tmp_path / "in/b.jsonl.gz", gzip.compress(json_lines(texts[1500:])))
+    arguments = ["shard", PROTEIN, "in", "--format", "megatron", "--shard-size", "20kB", "-o"]
+    done = run(*arguments, "cluster", "--scheduler", client.scheduler.address, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    run(*arguments, "alone", cwd=tmp_path)
+    assert contents(tmp_path / "cluster") == contents(tmp_path / "alone")
+    assert bare_ids(tmp_path / "cluster") == flat(reference_ids("protein-bpe", texts))
+    executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert min(executed.values()) > 1
+
+
+def test_a_bad_record_is_named_from_afar(client, tmp_path):
+    path = write(tmp_path / "a.jsonl", json_lines(proteins(500)) + b"{\n")
+    options = ["--format", "llmc", "--shard-size", "9kB", "--scheduler", client.scheduler.address]
+    done = run("shard", PROTEIN, path, "-o", tmp_path / "out", *options)
+    assert done.returncode == 1
+    assert "a.jsonl, line 501:" in done.stderr
+
+
+def test_a_worker_is_killed_mid_run(client, tmp_path):
+    path, out = write(tmp_path / "a.jsonl", json_lines(proteins(1000)) * 200), tmp_path / "out"
+    arguments = ["shard", PROTEIN, path, "--format", "megatron", "--shard-size", "200kB", "-o"]
+    victim = min(client.run(os.getpid).values())
+    with subprocess.Popen([*COMMAND, *arguments, out, "--scheduler", client.scheduler.address]) as process:
+        while len(list(out.glob("*.bin"))) < 5:
+            assert process.poll() is None
+            time.sleep(0.002)
+        os.kill(victim, signal.SIGKILL)
+        assert not (out / "manifest.json").exists()
+        assert process.wait(120) == 0
+    run(*arguments, tmp_path / "alone")
+    assert contents(out) == contents(tmp_path / "alone")

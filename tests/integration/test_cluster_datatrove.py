@@ -1,0 +1,56 @@
+"""The pipeline step, under datatrove's local executor."""
+
+import json
+
+import pytest
+
+from tests.corpus_support import GPT2, contents, flat, json_lines, reference_ids, write
+from tests.support import data
+
+
+def execute(inputs, step, logs, **options):
+    reader = data.need("datatrove.pipeline.readers").JsonlReader(str(inputs))
+    executor = data.need("datatrove.executor").LocalPipelineExecutor
+    return executor([reader, step], logging_dir=str(logs), **options).run()
+
+
+def test_it_writes_what_the_step_of_datatrove_writes(tmp_path):
+    texts, file = data.corpus("english", 90), str(data.hub_file(GPT2))
+    for part in range(2):
+        write(tmp_path / f"in/{part}.jsonl", json_lines(texts[part * 45 :][:45]))
+    ours = data.need("tokenmill.datatrove").ShardWriter(str(tmp_path / "ours"), file, eos=True)
+    # The third task has no file.
+    execute(tmp_path / "in", ours, tmp_path / "our-logs", tasks=3, workers=2)
+    theirs = data.need("datatrove.pipeline.tokens").DocumentTokenizer(
+        str(tmp_path / "theirs"), file, eos_token="<|endoftext|>", shuffle_documents=False
+    )
+    execute(tmp_path / "in", theirs, tmp_path / "their-logs", tasks=2, workers=1)
+
+    for pattern in ("*.ds", "*.ds.index"):
+        found, expected = (sorted((tmp_path / side).glob(pattern)) for side in ("ours", "theirs"))
+        assert len(found) == 2
+        assert [path.read_bytes() for path in found] == [path.read_bytes() for path in expected]
+    stats = json.loads((tmp_path / "our-logs/stats.json").read_text())[-1]["stats"]
+    assert stats["tokens"]["total"] == len(flat(reference_ids(GPT2, texts))) + len(texts)
+    assert (tmp_path / "our-logs/executor.json").stat().st_size < 20_000
+
+
+def test_a_folder_that_is_not_local(tmp_path):
+    write(tmp_path / "in/a.jsonl", json_lines(["MKV", "LA"]))
+    writer = data.need("tokenmill.datatrove").ShardWriter
+    for folder in (str(tmp_path / "local"), "memory://shards"):
+        step = writer(folder, data.fixture("protein-bpe"), "megatron")
+        execute(tmp_path / "in", step, tmp_path / "logs", skip_completed=False)
+    remote = step.output_folder
+    assert len(remote.list_files()) == 2
+    assert {name: remote.cat_file(name) for name in remote.list_files()} == contents(tmp_path / "local")
+
+
+def test_a_refused_document_is_named_and_leaves_no_shard(tmp_path):
+    tokenizers = data.need("tokenizers")
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, unk_token="missing"))
+    write(tmp_path / "in/a.jsonl", '{"id": "one", "text": "a"}\n{"id": "two", "text": "b"}\n')
+    step = data.need("tokenmill.datatrove").ShardWriter(str(tmp_path / "out"), words)
+    with pytest.raises(ValueError, match="the document 'two'"):
+        execute(tmp_path / "in", step, tmp_path / "logs")
+    assert contents(tmp_path / "out") == {}
