@@ -7,8 +7,8 @@ import random
 import numpy as np
 import pytest
 import tokenizers
-
 import tokenmill
+
 from tests.support import data
 from tests.support.compare import attempt, plain_reference
 from tests.support.texts import awkward

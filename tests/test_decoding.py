@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-
 import tokenmill
+
 from tests.support import data
 from tests.support.compare import plain_reference
 from tests.support.texts import awkward

@@ -7,8 +7,8 @@ import warnings
 
 import pytest
 import tokenizers
-
 import tokenmill
+
 from tests.support import data
 from tests.support.compare import Panic, attempt, plain_reference
 from tests.support.pipelines import Generator

@@ -1,7 +1,6 @@
 """What users store: files are written whole or not at all, and pickles carry a version."""
 
 import os
-from pathlib import Path
 
 from .errors import ConfigError
 
@@ -12,21 +11,23 @@ def check_pickle_version(found: object, known: int) -> None:
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device cannot be replaced.
-        target.write_bytes(data)
+        with open(path, "wb") as file:
+            file.write(data)
         return
-    draft = target.with_name(f".{target.name:.200}.{os.urandom(6).hex()}.tmp")
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.path.basename(target):.60}.{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        if os.path.exists(target):
+            os.chmod(draft, os.stat(target).st_mode)
+        os.replace(draft, target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        if os.path.exists(draft):
+            os.unlink(draft)

@@ -13,7 +13,7 @@ from .errors import TokenmillError
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",
-    "cache", "lanes", "fragments", "parts", "decode_table",
+    "cache", "lanes", "queue", "fragments", "parts", "decode_table",
 )  # fmt: skip
 
 

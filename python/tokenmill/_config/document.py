@@ -1,7 +1,6 @@
 """A tokenizer.json as plain dicts and lists, while it is still being upgraded and repaired."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -17,14 +16,13 @@ SECTIONS = {
 }
 
 
-@dataclass
-class Document:
+class Document(msgspec.Struct):
     # The model's `vocab` and `merges` are still `msgspec.Raw`.
     root: Json
-    repairs: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    repairs: list[str] = msgspec.field(default_factory=list)
+    faults: list[str] = msgspec.field(default_factory=list)
     # Format 2.0 can name the tokens of roles.
-    role_tokens: dict[str, str] = field(default_factory=dict)
+    role_tokens: dict[str, str] = msgspec.field(default_factory=dict)
 
     def components(self, section: str) -> Iterator[tuple[str, Json]]:
         """Every component of a section with its path, a sequence before its members."""

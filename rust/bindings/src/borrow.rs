@@ -1,11 +1,13 @@
-//! Reads the memory of immutable Python objects in place.
+//! Reads the memory of Python objects in place.
 #![allow(unsafe_code)]
 
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PyList, PyString};
 use tokenmill_core::Text;
 
 /// The storage of a `str` or `bytes`. Asking Python for UTF-8 instead would convert under the GIL, on
@@ -30,4 +32,23 @@ pub(crate) fn bytes(buffer: &PyBuffer<u8>) -> PyResult<&[u8]> {
     }
     // SAFETY: the buffer is contiguous, read-only, and lives as long as the borrow.
     Ok(unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) })
+}
+
+/// Appends the items of `list` for as long as they are plain `int`s and valid ids. Taking no reference
+/// to them saves a write to each.
+pub(crate) fn leading_ids(list: &Bound<PyList>, out: &mut Vec<u32>) {
+    with_critical_section(list.as_any(), || {
+        let id = |at: usize| {
+            let mut overflow = 0;
+            // SAFETY: the index is in range, and the list cannot change: it is locked, and converting an
+            // exact `int` runs no Python code.
+            let value = unsafe {
+                let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
+                (ffi::PyLong_CheckExact(item) != 0)
+                    .then(|| ffi::PyLong_AsLongLongAndOverflow(item, &raw mut overflow))
+            };
+            u32::try_from(value?).ok()
+        };
+        out.extend((0..list.len()).map_while(id));
+    });
 }

@@ -1,7 +1,6 @@
 //! The compiled tokenizer, as Python calls it. `python/tokenmill/_core.pyi` describes each method.
 
 use std::cell::Cell;
-use std::sync::OnceLock;
 
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
@@ -11,7 +10,7 @@ use pyo3::types::{PyDict, PyList, PyString};
 use tokenmill_core::{Column, Span};
 
 use crate::errors::{EncodeError, OrRaise, type_name};
-use crate::ids::{Ints, Reader};
+use crate::ids::{self, Reader};
 use crate::run::{Settings, run};
 use crate::texts::Texts;
 use crate::{arrays, borrow};
@@ -38,7 +37,6 @@ impl Options {
 #[pyclass(frozen, module = "tokenmill._core")]
 pub(crate) struct Engine {
     pub core: tokenmill_core::Engine,
-    ints: OnceLock<Ints>,
 }
 
 #[pymethods]
@@ -47,7 +45,7 @@ impl Engine {
     fn new(py: Python, plan: &[u8], vocab: PyBuffer<u8>, merges: PyBuffer<u8>) -> PyResult<Self> {
         let (vocab, merges) = (borrow::bytes(&vocab)?, borrow::bytes(&merges)?);
         let core = py.detach(|| tokenmill_core::Engine::from_json(plan, vocab, merges)).or_raise()?;
-        Ok(Self { core, ints: OnceLock::new() })
+        Ok(Self { core })
     }
 
     fn encode_one<'py>(
@@ -63,7 +61,7 @@ impl Engine {
         run(py, &self.core, text.units(), Settings { threads: None, seed }, |run| {
             self.core.encoder.encode_one(text, options, run, &mut ids)
         })?;
-        let list = self.ints().list(py, &ids);
+        let list = ids::list(py, &ids);
         if ids.capacity() <= KEPT_IDS {
             IDS.set(ids);
         }
@@ -147,7 +145,7 @@ impl Engine {
 
     fn to_lists<'py>(&self, rows: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyList>>> {
         let mut reader = Reader::default();
-        rows.try_iter()?.map(|row| self.ints().list(rows.py(), reader.read(&row?, None)?)).collect()
+        rows.try_iter()?.map(|row| ids::list(rows.py(), reader.read(&row?, None)?)).collect()
     }
 
     fn decode<'py>(&self, ids: &Bound<'py, PyAny>, skip_special: bool) -> PyResult<Bound<'py, PyString>> {
@@ -207,10 +205,6 @@ impl Engine {
 }
 
 impl Engine {
-    fn ints(&self) -> &Ints {
-        self.ints.get_or_init(|| Ints::new(self.core.vocab_size()))
-    }
-
     fn decode_row<'py>(
         &self,
         py: Python<'py>,

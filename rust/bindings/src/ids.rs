@@ -1,6 +1,6 @@
 //! Token ids from and to Python's lists and arrays.
 
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
@@ -14,22 +14,29 @@ use crate::errors::{TokenmillError, type_name};
 /// What PyTorch's losses ignore.
 const IGNORED_LABEL: i64 = -100;
 
-/// One `int` for each id, made on first use: a list of these needs no allocation for its items.
-pub(crate) struct Ints(Box<[OnceLock<Py<PyInt>>]>);
+const RECENT_INTS: usize = 1 << 13;
 
-impl Ints {
-    pub fn new(count: usize) -> Self {
-        Self((0..count).map(|_| OnceLock::new()).collect())
-    }
+/// By the low bits of their value. A table for all ids would miss the CPU's cache, which costs more than
+/// making an `int`. Nobody waits for the lock.
+static INTS: Mutex<Vec<Option<(u32, Py<PyInt>)>>> = Mutex::new(Vec::new());
 
-    #[inline]
-    pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-        let int = |&id: &u32| match self.0.get(id as usize) {
-            Some(slot) => slot.get_or_init(|| PyInt::new(py, id).unbind()).bind(py).clone(),
-            None => PyInt::new(py, id),
-        };
-        PyList::new(py, ids.iter().map(int))
-    }
+#[inline]
+pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    let Ok(mut ints) = INTS.try_lock() else { return PyList::new(py, ids) };
+    ints.resize_with(RECENT_INTS, || None);
+    PyList::new(
+        py,
+        ids.iter().map(|&id| match &mut ints[id as usize % RECENT_INTS] {
+            Some((known, int)) if *known == id => int.bind(py).clone(),
+            slot => {
+                let int = PyInt::new(py, id);
+                if let Some((_, old)) = slot.replace((id, int.clone().unbind())) {
+                    old.drop_ref(py);
+                }
+                int
+            }
+        }),
+    )
 }
 
 /// Reads one row of ids after another.
@@ -51,7 +58,8 @@ impl Reader {
     fn extend(&mut self, ids: &Bound<PyAny>) -> PyResult<()> {
         if let Ok(list) = ids.cast_exact::<PyList>() {
             self.ids.reserve(list.len());
-            return list.iter().try_for_each(|id| self.push_object(&id));
+            borrow::leading_ids(list, &mut self.ids);
+            return list.iter().skip(self.ids.len()).try_for_each(|id| self.push_object(&id));
         }
         if let Some(to_list) = ids.getattr_opt(intern!(ids.py(), "tolist"))? {
             if let Ok(array) = ids.cast::<PyArray1<u32>>() {

@@ -25,7 +25,7 @@ pub(crate) struct Pipeline {
     pub model: Model,
     /// Some step treats the very start of a text differently.
     asks_for_start: bool,
-    fast: Fast,
+    pub fast: Fast,
 }
 
 /// Where special tokens do not match.
@@ -55,7 +55,7 @@ impl Literal<'_> {
 #[derive(Default)]
 pub(crate) struct Scratch {
     chain: Chain,
-    fast: fast::Scratch,
+    pub fast: fast::Scratch,
     /// The indices of the last text's tokens that are matches of added tokens.
     pub matched: Vec<usize>,
 }
@@ -117,6 +117,11 @@ impl Pipeline {
     /// The first place at or after `from` where `text` can be cut without changing its ids.
     pub fn next_cut(&self, text: Text, from: usize) -> Option<usize> {
         self.fast.parts.as_ref()?.next_cut(&self.normalizers, text, from)
+    }
+
+    /// Encodes the texts that were queued, and adds to the count of each one's owner.
+    pub fn flush(&self, sink: &mut Sink, scratch: &mut Scratch, counts: &mut [usize]) -> Result<()> {
+        self.fast.flush(&self.steps, &self.model, sink, &mut scratch.fast, counts)
     }
 
     /// Pushes the tokens of `text`, with spans in its bytes. It is `continued` if it follows a cut.

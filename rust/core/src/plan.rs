@@ -205,6 +205,7 @@ pub enum Accelerator {
     Scanner,
     Cache,
     Lanes,
+    Queue,
     Fragments,
     Parts,
     DecodeTable,

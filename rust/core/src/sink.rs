@@ -72,6 +72,8 @@ pub(crate) struct Sink<'a> {
     pub word: u32,
     /// Ids that the model must act as if it did not have.
     pub hidden: Option<&'a HashSet<u32>>,
+    /// If set, ids may be left out for now, to be put in later and counted for this owner.
+    pub queue_as: Option<usize>,
     pub rng: fastrand::Rng,
     pub buffers: &'a mut Buffers,
     oddities: usize,
@@ -91,6 +93,7 @@ impl<'a> Sink<'a> {
             spelled: false,
             word: 0,
             hidden: None,
+            queue_as: None,
             rng: fastrand::Rng::with_seed(0),
             buffers,
             oddities: 0,

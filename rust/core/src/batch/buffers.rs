@@ -92,7 +92,7 @@ impl<T: Pod> Shelf<T> {
         let mut cells = self.kept(expected, expected.saturating_mul(12)).unwrap_or_default();
         cells.clear();
         // Growing later reports a lack of memory.
-        let _ = cells.try_reserve(expected * 2 + 64);
+        let _ = cells.try_reserve(expected * 3 / 2 + 128);
         cells
     }
 

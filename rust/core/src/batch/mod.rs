@@ -140,8 +140,15 @@ impl Encoder {
             return Ok(());
         }
         let mut scratch = self.scratch.lease(Box::default);
-        let job =
-            Job { text, index: 0, range: 0..text.units(), word: None, literal: &[], wanted: usize::MAX };
+        let job = Job {
+            text,
+            index: 0,
+            row: 0,
+            range: 0..text.units(),
+            word: None,
+            literal: &[],
+            wanted: usize::MAX,
+        };
         ids.clear();
         for piece in &self.templates.get(false, options.add_special_tokens)?.layouts[0][0].pieces {
             match &piece.content {

@@ -29,9 +29,6 @@ pub(crate) struct Spread<'a> {
     pub task_bytes: usize,
 }
 
-/// A job, with the row that it belongs to.
-type RowJob<'a> = (usize, Job<'a>);
-
 /// A task's tokens within its worker's, and the count for each of its jobs.
 struct Done {
     task: usize,
@@ -53,7 +50,7 @@ impl Spread<'_> {
             let task_cost = (total / (threads * TASKS_PER_THREAD)).min(1 << 20);
             let jobs = self.cut_huge_texts(jobs(input, wanted), task_cost.max(self.task_bytes));
             let mut spent = 0;
-            let mut closes_task = |(_, job): &RowJob| {
+            let mut closes_task = |job: &Job| {
                 spent += cost(job.range.len());
                 let full = spent >= task_cost;
                 spent = if full { 0 } else { spent };
@@ -68,37 +65,29 @@ impl Spread<'_> {
 
     fn alone(&self, input: &Input, wanted: usize, counts: &mut [usize]) -> Result<Tokens> {
         let mut scratch = self.scratch.lease(Box::default);
-        let expected = input.units().min(wanted.saturating_mul(input.texts.len())) / 4;
+        let expected = (input.units() / self.pipeline.fast.units_per_token())
+            .min(wanted.saturating_mul(input.texts.len()));
         let tokens = self.buffers.tokens(if self.mode.discard { 0 } else { expected }, self.mode.places);
         let mut worker = Worker::new(self.pipeline, self.mode, &mut scratch, tokens, self.interrupt, true);
-        let mut unpolled = 0;
-        let result = jobs(input, wanted).try_for_each(|(row, job)| {
-            counts[job.index] = worker.encode(&job).map_err(|error| error.in_row(row))?;
-            unpolled += job.range.len() + TEXT_OVERHEAD;
-            if unpolled > 1 << 20 {
-                unpolled = 0;
-                worker.poll()?;
-            }
-            Ok(())
-        });
+        let result = worker.encode_all(jobs(input, wanted), counts);
         let tokens = worker.finish();
         result.map(|()| tokens)
     }
 
-    fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = RowJob<'a>>, size: usize) -> Vec<RowJob<'a>> {
+    fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = Job<'a>>, size: usize) -> Vec<Job<'a>> {
         let mut parts = Vec::with_capacity(jobs.size_hint().0);
-        for (row, mut job) in jobs {
+        for mut job in jobs {
             while job.range.len() > 2 * size && job.wanted == usize::MAX && !self.mode.places {
                 let Some(cut) = self.pipeline.next_cut(job.text, job.range.start + size) else { break };
-                parts.push((row, Job { range: job.range.start..cut, ..job }));
+                parts.push(Job { range: job.range.start..cut, ..job });
                 job.range.start = cut;
             }
-            parts.push((row, job));
+            parts.push(job);
         }
         parts
     }
 
-    fn together(&self, tasks: &[&[RowJob]], threads: usize, counts: &mut [usize]) -> Result<Tokens> {
+    fn together(&self, tasks: &[&[Job]], threads: usize, counts: &mut [usize]) -> Result<Tokens> {
         let next = AtomicUsize::new(0);
         let shares = Mutex::new(Vec::new());
         let failures = Mutex::new(Vec::new());
@@ -117,14 +106,9 @@ impl Spread<'_> {
             for task in
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&task| task < tasks.len())
             {
-                let encode = |(row, job): &RowJob| worker.encode(job).map_err(|error| error.in_row(*row));
-                match tasks[task]
-                    .iter()
-                    .map(encode)
-                    .collect::<Result<Vec<_>>>()
-                    .and_then(|counts| worker.poll().map(|()| counts))
-                {
-                    Ok(counts) => {
+                let mut counts = vec![0; tasks[task].len()];
+                match worker.encode_all(tasks[task].iter().cloned(), &mut counts) {
+                    Ok(()) => {
                         let start = end;
                         end += if self.mode.discard { 0 } else { counts.iter().sum() };
                         done.push(Done { task, tokens: start..end, counts });
@@ -149,10 +133,7 @@ impl Spread<'_> {
             shares.iter().flat_map(|(tokens, done)| done.iter().map(move |done| (tokens, done))).collect();
         done.sort_unstable_by_key(|(_, done)| done.task);
         for (_, done) in &done {
-            tasks[done.task]
-                .iter()
-                .zip(&done.counts)
-                .for_each(|((_, job), count)| counts[job.index] += count);
+            tasks[done.task].iter().zip(&done.counts).for_each(|(job, count)| counts[job.index] += count);
         }
         let mut unknowns: Vec<_> = shares.iter().flat_map(|(tokens, _)| &tokens.unknowns).copied().collect();
         unknowns.sort_by_key(|(text, _)| *text);
@@ -185,7 +166,7 @@ impl Spread<'_> {
     }
 }
 
-fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = RowJob<'a>> {
+fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = Job<'a>> {
     input.samples.iter().enumerate().flat_map(move |(row, sample)| {
         // How a pair is cut depends on the full length of both texts.
         let wanted = if sample.second.is_none() { wanted } else { usize::MAX };
@@ -193,17 +174,15 @@ fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = RowJob<'a>>
         sample.first.clone().zip(0..).chain(second.zip(0..)).map(move |(index, word)| {
             let (text, literal) =
                 (input.texts[index], input.literal.get(index).map_or(&[][..], Vec::as_slice));
-            (
+            Job {
+                text,
+                index,
                 row,
-                Job {
-                    text,
-                    index,
-                    range: 0..text.units(),
-                    word: input.pre_split.then_some(word),
-                    literal,
-                    wanted,
-                },
-            )
+                range: 0..text.units(),
+                word: input.pre_split.then_some(word),
+                literal,
+                wanted,
+            }
         })
     })
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use hashbrown::HashSet;
 
 use super::locate::{self, Margins};
+use super::options::TEXT_OVERHEAD;
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Literal, Pipeline};
 use crate::sink::{Buffers, Mark, Place, Sink, Unknown};
@@ -14,8 +15,10 @@ use crate::workers::Interrupt;
 
 /// A long text is encoded in parts of about this size, which keeps the working memory in the CPU's cache.
 const PART_UNITS: usize = 1 << 16;
-/// A guess that is rarely too low, for how much text truncation needs.
-const UNITS_PER_TOKEN: usize = 5;
+/// A text up to this long waits to be looked up with others.
+const QUEUED_UNITS: usize = 1 << 10;
+/// How much text may pass between two looks at the interrupt.
+const POLL_UNITS: usize = 1 << 20;
 /// After a part larger than this, working memory is freed and not kept.
 const HUGE_UNITS: usize = 1 << 22;
 
@@ -57,9 +60,11 @@ pub(crate) struct Mode<'a> {
 }
 
 /// A text, or a part of one.
+#[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub text: Text<'a>,
     pub index: usize,
+    pub row: usize,
     pub range: Range<usize>,
     /// The word id of all its tokens, if the caller has split the words.
     pub word: Option<u32>,
@@ -117,8 +122,39 @@ impl<'a> Worker<'a> {
         Tokens { ids: self.sink.ids, places: self.sink.places, ..self.tokens }
     }
 
-    pub fn poll(&mut self) -> Result<()> {
+    /// Puts the number of each job's tokens in `counts`.
+    pub fn encode_all<'j>(
+        &mut self,
+        jobs: impl Iterator<Item = Job<'j>>,
+        counts: &mut [usize],
+    ) -> Result<()> {
+        let may_queue = self.pipeline.fast.can_queue() && !self.mode.places && self.mode.reserved.is_none();
+        self.scratch.fast.clear_queue();
+        let mut unpolled = 0;
+        for (at, job) in jobs.enumerate() {
+            let queues = may_queue && job.range.len() <= QUEUED_UNITS.min(job.wanted.saturating_mul(2));
+            if !queues || self.scratch.fast.is_queue_full() {
+                self.flush(counts)?;
+            }
+            self.sink.queue_as = queues.then_some(at);
+            counts[at] = self.encode(&job).map_err(|error| error.in_row(job.row))?;
+            unpolled += job.range.len() + TEXT_OVERHEAD;
+            if unpolled > POLL_UNITS {
+                unpolled = 0;
+                self.sink.poll()?;
+            }
+        }
+        self.flush(counts)?;
         self.sink.poll()
+    }
+
+    fn flush(&mut self, counts: &mut [usize]) -> Result<()> {
+        self.pipeline.flush(&mut self.sink, self.scratch, counts)?;
+        if self.mode.discard {
+            self.sink.ids.clear();
+            self.sink.places.clear();
+        }
+        Ok(())
     }
 
     /// Returns the number of tokens.
@@ -132,14 +168,14 @@ impl<'a> Worker<'a> {
         self.sink.stop_after(job.wanted);
         let (mut count, mut start) = (0, job.range.start);
         while start < job.range.end {
-            let reach = start + self.sink.wanted().saturating_mul(UNITS_PER_TOKEN).clamp(64, PART_UNITS);
+            let reach = start + self.part_units(job.text, start - job.range.start, count);
             let cut = (!self.mode.places && reach + 256 < job.range.end)
                 .then(|| self.pipeline.next_cut(job.text, reach));
             let end = cut.flatten().map_or(job.range.end, |cut| cut.min(job.range.end));
             let mark = self.sink.mark();
             let satisfied = self.encode_part(job, start..end, mark)?;
             count += self.sink.ids.len() - mark.tokens;
-            if self.mode.discard {
+            if self.mode.discard && self.sink.queue_as.is_none() {
                 self.sink.rewind(mark);
             }
             if satisfied {
@@ -148,6 +184,18 @@ impl<'a> Worker<'a> {
             start = end;
         }
         Ok(count)
+    }
+
+    /// How much text to take next, when `done` units have given `count` tokens.
+    #[inline]
+    fn part_units(&self, text: Text, done: usize, count: usize) -> usize {
+        let wanted = self.sink.wanted().min(PART_UNITS);
+        let guess = match text {
+            _ if count > 0 => wanted * done / count * 9 / 8,
+            Text::Ucs2(_) | Text::Ucs4(_) => wanted * 3 / 2,
+            Text::Utf8(_) | Text::Latin1(_) => wanted * 9 / 2,
+        };
+        guess.clamp(64, PART_UNITS)
     }
 
     /// Tells whether the job has all the tokens that it wants.

@@ -3,17 +3,28 @@
 use crate::error::Result;
 use crate::model::Model;
 use crate::plan::{Behavior, Class};
+use crate::simd::{self, Kernel, Level, Simd, low_bits};
 use crate::sink::{Buffers, Sink};
 use crate::split::{self, Cut, Start, Step};
 use crate::workers::Interrupt;
 
 const MISSING: u32 = u32::MAX;
+const SMALL_MISSING: u8 = 0x80;
 
 /// Holds the bytes that give one known token each in any text that is made only of them.
-pub(super) struct ByteTable([u32; 256]);
+pub(super) struct ByteTable {
+    ids: [u32; 256],
+    /// The same for a vector look-up, if all ids are below its mark for a missing one.
+    small_ids: Option<[u8; 128]>,
+    level: Level,
+}
 
 impl ByteTable {
-    pub fn new(steps: &[Step], model: &Model) -> std::result::Result<(Self, String), &'static str> {
+    pub fn new(
+        steps: &[Step],
+        model: &Model,
+        level: Level,
+    ) -> std::result::Result<(Self, String), &'static str> {
         let by_character =
             model.as_bpe().is_some_and(|bpe| bpe.merges.results().is_empty() && !bpe.has_affixes());
         // The first step that may isolate characters; all before it must treat each on its own.
@@ -38,25 +49,70 @@ impl ByteTable {
                 }
             }
         }
+        let are_small = table.iter().all(|&id| id == MISSING || id < SMALL_MISSING.into());
+        let small_ids =
+            are_small.then(|| std::array::from_fn(|byte| table[byte].min(SMALL_MISSING.into()) as u8));
         match table.iter().filter(|&&id| id != MISSING).count() {
             0 => Err("tokens can span several characters"),
-            count => Ok((Self(table), format!("{count} bytes map straight to ids"))),
+            count => {
+                Ok((Self { ids: table, small_ids, level }, format!("{count} bytes map straight to ids")))
+            }
         }
+    }
+
+    /// False if the table is no more than a sideline, as for punctuation that is split off.
+    pub fn has_letters(&self) -> bool {
+        self.ids[usize::from(b'A')] != MISSING || self.ids[usize::from(b'a')] != MISSING
     }
 
     /// Returns false, having done nothing, if `text` holds any other byte.
     #[inline]
     pub fn encode(&self, text: &str, sink: &mut Sink) -> Result<bool> {
-        let before = sink.ids.len();
-        let (wanted, rest) = text.as_bytes().split_at(text.len().min(sink.wanted()));
-        sink.reserve(wanted.len())?;
-        sink.ids.extend(wanted.iter().map(|&byte| self.0[usize::from(byte)]));
-        let complete = !sink.ids[before..].contains(&MISSING)
-            && rest.iter().all(|&byte| self.0[usize::from(byte)] != MISSING);
-        if !complete {
-            sink.ids.truncate(before);
+        let id_of = |byte: &u8| self.ids[usize::from(*byte)];
+        let (text, before) = (text.as_bytes(), sink.ids.len());
+        if text.iter().take(4).any(|byte| id_of(byte) == MISSING) {
+            return Ok(false);
         }
+        let wanted = text.len().min(sink.wanted());
+        sink.reserve(wanted + 64)?;
+        let complete = if let Some(table) = &self.small_ids {
+            self.level.run(Translate { table, text, wanted, ids: &mut sink.ids })
+        } else {
+            sink.ids.extend(text[..wanted].iter().map(id_of));
+            !sink.ids[before..].contains(&MISSING)
+                && !text[wanted..].iter().map(id_of).any(|id| id == MISSING)
+        };
+        sink.ids.truncate(before + if complete { wanted } else { 0 });
         Ok(complete)
+    }
+}
+
+/// Appends at least `wanted` ids, and tells whether all of the text is in the table.
+struct Translate<'a> {
+    table: &'a [u8; 128],
+    text: &'a [u8],
+    wanted: usize,
+    ids: &'a mut Vec<u32>,
+}
+
+impl Kernel for Translate<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> bool {
+        let mut missing = 0;
+        for at in (0..self.text.len()).step_by(64) {
+            let block = simd.translate(self.table, &simd::load(self.text, at));
+            missing |= simd.flagged(&block, SMALL_MISSING) & low_bits(self.text.len() - at);
+            if at < self.wanted {
+                let mut ids = [0; 64];
+                for (id, &small) in ids.iter_mut().zip(&block) {
+                    *id = small.into();
+                }
+                self.ids.extend_from_slice(&ids);
+            }
+        }
+        missing == 0
     }
 }
 

@@ -7,6 +7,7 @@
 
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -14,7 +15,7 @@ use foldhash::fast::RandomState;
 
 use crate::error::{Error, Result};
 use crate::pages::Pages;
-use crate::simd::prefetch;
+use crate::simd::{Simd, prefetch};
 use crate::span::Bounds;
 
 pub(super) const INLINE_BYTES: usize = 15;
@@ -28,47 +29,49 @@ const ROUND: usize = 128;
 const FIRST_LINES: usize = 1 << 11;
 const ARENA_CELLS_PER_LINE: usize = 8;
 
-// The last byte of a key holds its length, if that is short, and these flags.
-const LONG: u64 = 0x10 << 56;
-const ALTERNATE: u64 = 0x20 << 56;
-const SPILLED: u64 = 0x40 << 56;
+// A short key is its text, filled up with 0xFF, which UTF-8 never has. Flags flip bits of its last byte.
+const LAST_BYTE: u64 = 0xFF << 56;
+const LONG: u64 = 0x01 << 56;
+const ALTERNATE: u64 = 0x02 << 56;
+const SPILLED: u64 = 0x04 << 56;
 
-/// For each length, the bits to keep of 16 bytes of text. Of a long piece, none.
-static KEY_MASKS: [[u64; 2]; 17] = {
-    let mut masks = [[0; 2]; 17];
+/// For each length, what to lay over 16 bytes of text. A long piece gets the key of an empty one.
+static FILLERS: [Key; 17] = {
+    let mut fillers = [[u64::MAX; 2]; 17];
     let mut len = 0;
     while len < 16 {
-        let mask = (1u128 << (8 * len)) - 1;
-        masks[len] = [mask as u64, (mask >> 64) as u64];
+        let filler = u128::MAX << (8 * len);
+        fillers[len] = [filler as u64, (filler >> 64) as u64];
         len += 1;
     }
-    masks
+    fillers
 };
 
+/// Mixed with the cache's seeds, which leave the last byte alone.
 type Key = [u64; 2];
-type Line = [Entry; 2];
+
+/// With fewer than four, the last is the complement of their count. If spilled: offset and count.
+type Cells = [u32; 4];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Entry {
-    key: Key,
-    /// With fewer than four cells, the last is the complement of their count. If spilled: offset and count.
-    cells: [u32; 4],
+#[repr(C, align(64))]
+struct Line {
+    /// Zero if free.
+    keys: [Key; 2],
+    cells: [Cells; 2],
 }
 
-impl Entry {
-    #[inline(always)]
-    fn count(&self) -> usize {
-        (!self.cells[3]).min(4) as usize
-    }
+#[inline(always)]
+fn count_of(cells: &Cells) -> usize {
+    (!cells[3]).min(4) as usize
+}
 
-    fn is_free(&self) -> bool {
-        self.key[1] == 0
-    }
+fn is_spilled(key: Key) -> bool {
+    key[1] & SPILLED == 0
+}
 
-    fn plain_key(&self) -> Key {
-        [self.key[0], self.key[1] & !SPILLED]
-    }
+fn unspilled(key: Key) -> Key {
+    [key[0], key[1] | SPILLED]
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,83 +127,87 @@ impl Cache {
         let most_lines = 1 << (most_entries / 2).clamp(1, 1 << 25).ilog2();
         let lines = Pages::try_zeroed(FIRST_LINES.min(most_lines)).ok_or(Error::OutOfMemory)?;
         let hasher = RandomState::default();
-        let seeds = [0, 1].map(|n| hasher.hash_one(n));
+        let seeds = [hasher.hash_one(0), hasher.hash_one(1) & !LAST_BYTE];
         Ok(Self { lines, arena: Vec::new(), inserts: 0, most_lines, seeds, hasher })
     }
 
     /// Finds those of up to [`BLOCK`] non-empty pieces that are stored inline, without a branch.
     /// `alternate` selects a second key space.
     #[inline(always)]
-    pub(super) fn find_inline(&self, text: &[u8], pieces: Bounds, alternate: bool, hits: &mut Hits) {
+    pub(super) fn find_inline(
+        &self,
+        simd: impl Simd,
+        text: &[u8],
+        pieces: Bounds,
+        alternate: bool,
+        hits: &mut Hits,
+    ) {
         assert!(pieces.len() <= BLOCK);
+        let (lines, seeds) = (&*self.lines, self.seeds(alternate));
         let (mut index, mut len, mut misses) = (0, 0, 0);
-        let mut probes = [std::mem::MaybeUninit::<(Key, &Line)>::uninit(); ROUND];
+        let mut probes = [MaybeUninit::<(Key, &Line)>::uninit(); ROUND];
         for round in pieces.chunks(ROUND) {
             let mut count = 0;
             for (probe, piece) in probes.iter_mut().zip(round.iter()) {
-                let key = short_key(text, piece, alternate);
-                let line = self.line(self.hash(key));
+                let key = short_key(text, piece, seeds);
+                let line = line_of(lines, hash(key));
                 prefetch(line);
                 probe.write((key, line));
                 count += 1;
             }
             for probe in &probes[..count] {
                 // SAFETY: the loop above wrote the first `count` probes.
-                let (key, line) = unsafe { probe.assume_init() };
-                let entry = select_unpredictable(line[1].key[0] == key[0], &line[1], &line[0]);
-                let is_hit = (entry.key[0] ^ key[0]) | (entry.key[1] ^ key[1]) == 0;
+                let (key, line) = unsafe { probe.assume_init_ref() };
+                let equal = simd.equal_halves(&line.keys, key);
+                let ways = equal & equal >> 1 & 0b101;
+                let cells = &line.cells[ways as usize >> 2];
                 // SAFETY: `index` is below `BLOCK`, and for each piece so far `misses` has grown by at most
                 // one and `len` by at most four.
                 unsafe {
-                    hits.cells.as_mut_ptr().add(len).cast::<[u32; 4]>().write(entry.cells);
+                    std::ptr::copy_nonoverlapping(cells.as_ptr(), hits.cells.as_mut_ptr().add(len), 4);
                     *hits.starts.get_unchecked_mut(index) = len as u16;
                     *hits.missed.get_unchecked_mut(misses) = index as u16;
                 }
-                len += select_unpredictable(is_hit, entry.count(), 0);
-                misses += usize::from(!is_hit);
+                len += select_unpredictable(ways != 0, count_of(cells), 0);
+                misses += usize::from(ways == 0);
                 index += 1;
             }
         }
         (hits.starts[index], hits.pieces, hits.misses) = (len as u16, index, misses);
     }
 
+    #[inline(always)]
+    fn seeds(&self, alternate: bool) -> Key {
+        [self.seeds[0], self.seeds[1] | if alternate { ALTERNATE } else { 0 }]
+    }
+
     /// Prepares the look-up of any piece, and starts fetching its line.
     #[inline(always)]
     pub(super) fn probe(&self, text: &[u8], piece: Range<usize>, alternate: bool) -> Probe {
-        let mut key = short_key(text, piece.clone(), alternate);
+        let mut key = short_key(text, piece.clone(), self.seeds(alternate));
         if piece.len() > INLINE_BYTES {
             let bytes = &text[piece.start..][..piece.len().min(LONGEST_KEY)];
-            key = [self.hasher.hash_one(bytes), key[1] | piece.len() as u64];
+            key = [self.hasher.hash_one(bytes), key[1] ^ LONG ^ piece.len() as u64];
         }
-        let hash = self.hash(key);
-        prefetch(self.line(hash));
+        let hash = hash(key);
+        prefetch(line_of(&self.lines, hash));
         Probe { key, hash }
-    }
-
-    #[inline(always)]
-    fn hash(&self, key: Key) -> usize {
-        let product = u128::from(key[0] ^ self.seeds[0]) * u128::from(key[1] ^ self.seeds[1]);
-        (product as u64 ^ (product >> 64) as u64) as usize >> 8
-    }
-
-    #[inline(always)]
-    fn line(&self, hash: usize) -> &Line {
-        // SAFETY: the length is a power of two, so the masked index is below it.
-        unsafe { self.lines.get_unchecked(hash & (self.lines.len() - 1)) }
     }
 
     /// The only entry that can be the probe's.
     #[inline(always)]
-    fn entry(&self, probe: &Probe) -> &Entry {
-        let [first, second] = self.line(probe.hash);
-        select_unpredictable(second.plain_key() == probe.key, second, first)
+    fn entry(&self, probe: &Probe) -> (Key, &Cells) {
+        let line = line_of(&self.lines, probe.hash);
+        let [low, high] = unspilled(line.keys[1]);
+        let way = usize::from((low == probe.key[0]) & (high == probe.key[1]));
+        (line.keys[way], &line.cells[way])
     }
 
     /// Starts fetching what the probe's entry has spilled.
     #[inline(always)]
     pub(super) fn prefetch_spill(&self, probe: &Probe) {
-        let entry = self.entry(probe);
-        let offset = select_unpredictable(entry.key[1] == probe.key[1] | SPILLED, entry.cells[0], 0);
+        let (key, cells) = self.entry(probe);
+        let offset = select_unpredictable(key[1] == probe.key[1] ^ SPILLED, cells[0], 0);
         if let Some(cell) = self.arena.get(offset as usize) {
             prefetch(cell);
         }
@@ -208,35 +215,35 @@ impl Cache {
 
     #[inline(always)]
     pub(super) fn get(&self, probe: &Probe, piece: &[u8]) -> Option<&[u32]> {
-        let entry = Some(self.entry(probe)).filter(|entry| entry.plain_key() == probe.key)?;
-        if entry.key[1] & SPILLED == 0 {
-            return Some(&entry.cells[..entry.count()]);
+        let (key, cells) = Some(self.entry(probe)).filter(|&(key, _)| unspilled(key) == probe.key)?;
+        if !is_spilled(key) {
+            return Some(&cells[..count_of(cells)]);
         }
-        let (cells, key) = self.arena[entry.cells[0] as usize..].split_at(entry.cells[1] as usize);
-        (piece.len() <= INLINE_BYTES || bytemuck::cast_slice(key).starts_with(piece)).then_some(cells)
+        let (cells, text) = self.arena[cells[0] as usize..].split_at(cells[1] as usize);
+        (piece.len() <= INLINE_BYTES || bytemuck::cast_slice(text).starts_with(piece)).then_some(cells)
     }
 
     /// `piece` is no longer than [`LONGEST_KEY`].
     #[inline]
     pub(super) fn insert(&mut self, probe: &Probe, piece: &[u8], cells: &[u32]) {
         let count = !(cells.len() as u32);
-        let mut entry = Entry { key: probe.key, cells: [0, 1, 2, 3].map(|at| *cells.get(at).unwrap_or(&count)) };
-        if entry.count() != cells.len() || piece.len() > INLINE_BYTES {
+        let (mut key, mut inline) = (probe.key, [0, 1, 2, 3].map(|at| *cells.get(at).unwrap_or(&count)));
+        if count_of(&inline) != cells.len() || piece.len() > INLINE_BYTES {
             if self.arena.len() > self.most_lines * ARENA_CELLS_PER_LINE {
-                let spilled = self.lines.as_flattened_mut().iter_mut().filter(|old| old.key[1] & SPILLED != 0);
-                spilled.for_each(|old| *old = Entry::zeroed());
+                let keys = self.lines.iter_mut().flat_map(|line| &mut line.keys);
+                keys.filter(|key| is_spilled(**key)).for_each(|key| *key = [0; 2]);
                 self.arena.clear();
             }
-            entry.key[1] |= SPILLED;
-            entry.cells = [self.arena.len() as u32, cells.len() as u32, 0, 0];
+            key[1] ^= SPILLED;
+            inline = [self.arena.len() as u32, cells.len() as u32, 0, 0];
             self.arena.extend_from_slice(cells);
-            if entry.key[1] & LONG != 0 {
+            if piece.len() > INLINE_BYTES {
                 let start = self.arena.len();
                 self.arena.resize(start + piece.len().div_ceil(4), 0);
                 bytemuck::cast_slice_mut(&mut self.arena[start..])[..piece.len()].copy_from_slice(piece);
             }
         }
-        self.place(entry, probe.hash);
+        self.place(key, inline, probe.hash);
         if self.inserts > self.lines.len() + self.lines.len() / 4 && self.lines.len() < self.most_lines {
             self.grow();
         }
@@ -244,12 +251,13 @@ impl Cache {
 
     /// The first entry of a line is rarely replaced: words that come early tend to be frequent.
     #[inline(always)]
-    fn place(&mut self, entry: Entry, hash: usize) {
+    fn place(&mut self, key: Key, cells: Cells, hash: usize) {
         self.inserts += 1;
         let at = hash & (self.lines.len() - 1);
-        let [first, second] = &mut self.lines[at];
-        let takes_first = first.is_free() | (!second.is_free() & self.inserts.is_multiple_of(8));
-        *select_unpredictable(takes_first, first, second) = entry;
+        let line = &mut self.lines[at];
+        let [first_is_taken, second_is_taken] = line.keys.map(|key| key[1] != 0);
+        let way = usize::from(first_is_taken & !(second_is_taken & self.inserts.is_multiple_of(8)));
+        (line.keys[way], line.cells[way]) = (key, cells);
     }
 
     /// Stays as it is if there is no memory.
@@ -262,17 +270,30 @@ impl Cache {
         };
         let old = std::mem::replace(&mut self.lines, larger);
         self.inserts = 0;
-        for entry in old.as_flattened().iter().filter(|entry| !entry.is_free()) {
-            self.place(*entry, self.hash(entry.plain_key()));
+        for (key, cells) in old.iter().flat_map(|line| line.keys.into_iter().zip(line.cells)) {
+            if key[1] != 0 {
+                self.place(key, cells, hash(unspilled(key)));
+            }
         }
     }
 }
 
-/// All long pieces get one key, which no entry has.
 #[inline(always)]
-fn short_key(text: &[u8], piece: Range<usize>, alternate: bool) -> Key {
-    let len = piece.end.wrapping_sub(piece.start).min(INLINE_BYTES + 1);
+fn short_key(text: &[u8], piece: Range<usize>, seeds: Key) -> Key {
+    let filler = &FILLERS[piece.end.wrapping_sub(piece.start).min(INLINE_BYTES + 1)];
     let (words, _) = text[piece.start..piece.start + 16].as_chunks();
-    let tag = (len as u64) << 56 | if alternate { ALTERNATE } else { 0 };
-    [u64::from_le_bytes(words[0]) & KEY_MASKS[len][0], u64::from_le_bytes(words[1]) & KEY_MASKS[len][1] | tag]
+    [0, 1].map(|half| (u64::from_le_bytes(words[half]) | filler[half]) ^ seeds[half])
+}
+
+#[inline(always)]
+fn hash(key: Key) -> usize {
+    let product = u128::from(key[0]) * u128::from(key[1]);
+    // Dropping as many bits as a line's address has low zeros saves a shift.
+    (product as u64 ^ (product >> 64) as u64) as usize >> 6
+}
+
+#[inline(always)]
+fn line_of(lines: &[Line], hash: usize) -> &Line {
+    // SAFETY: a cache's number of lines is a power of two, so the masked index is below it.
+    unsafe { lines.get_unchecked(hash & (lines.len() - 1)) }
 }

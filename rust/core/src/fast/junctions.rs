@@ -5,8 +5,8 @@
 
 use hashbrown::HashSet;
 
-use super::symbols::{Alphabet, Symbols};
 use super::scan::Joins;
+use super::symbols::{Alphabet, Symbols};
 use crate::model::bpe::Bpe;
 use crate::span::Pieces;
 use crate::unicode::{byte_alphabet, is_continuation, multibyte_at};
@@ -93,7 +93,8 @@ impl Junctions {
         }
         let (start, before) = (start as usize, fragments.bounds().len());
         fragments.starts.push(start);
-        let mut codes = word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
+        let mut codes =
+            word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
         let mut left = codes.next().map_or(0, |(_, code)| code);
         for (at, right) in codes {
             let joined = self.char_pairs.get(pair_hash(left, right))

@@ -55,8 +55,20 @@ pub(super) struct Block {
 
 impl Default for Block {
     fn default() -> Self {
-        let (hits, misses, found, fresh, repeats, cut, fragments, fragment_cells, fragment_ends) = Default::default();
-        Self { hits, misses, found, recent: [0; _], fresh, repeats, cut, fragments, fragment_cells, fragment_ends }
+        let (hits, misses, found, fresh, repeats, cut, fragments, fragment_cells, fragment_ends) =
+            Default::default();
+        Self {
+            hits,
+            misses,
+            found,
+            recent: [0; _],
+            fresh,
+            repeats,
+            cut,
+            fragments,
+            fragment_cells,
+            fragment_ends,
+        }
     }
 }
 
@@ -104,7 +116,14 @@ pub(super) struct Lookup<'a> {
 impl Lookup<'_> {
     /// `text` is padded for the cache. The sink lends its memory, and is left as it was.
     #[inline]
-    pub fn fill(&mut self, text: &str, pieces: Bounds, kind: Kind, block: &mut Block, sink: &mut Sink) -> Result<()> {
+    pub fn fill(
+        &mut self,
+        text: &str,
+        pieces: Bounds,
+        kind: Kind,
+        block: &mut Block,
+        sink: &mut Sink,
+    ) -> Result<()> {
         // With `ignore_merges`, the same text can encode differently as a word and as part of one.
         let alternate = kind != Kind::Words && self.looks_up_whole_words();
         let (cache, hits) = (&*self.cache, &mut block.hits);
@@ -173,7 +192,8 @@ impl Lookup<'_> {
                 found.extend_from_slice(cells);
                 continue;
             }
-            let earlier = usize::from(std::mem::replace(&mut recent[probe.hash % recent.len()], index as u16));
+            let earlier =
+                usize::from(std::mem::replace(&mut recent[probe.hash % recent.len()], index as u16));
             match misses[..index].get(earlier) {
                 Some(other) if other.probe == probe && text[other.piece.range()] == *piece => {
                     repeats.push((index, earlier));
@@ -188,7 +208,8 @@ impl Lookup<'_> {
         for &index in block.fresh.iter().filter(|_| self.words.cache_entries.is_some()) {
             let Miss { probe, piece, cells } = &block.misses[index];
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
-            let longest = if cut.next_if(|cut| cut.0 == index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
+            let longest =
+                if cut.next_if(|cut| cut.0 == index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
             if piece.range().len() <= longest {
                 self.cache.insert(probe, &text[piece.range()], &block.found[cells.clone()]);
             }
@@ -198,7 +219,10 @@ impl Lookup<'_> {
     #[inline]
     fn cut(&self, piece: &str, start: u32, fragments: &mut Pieces) -> bool {
         let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
-        self.words.junctions.as_ref().is_some_and(|junctions| is_worthwhile && junctions.cut(piece, start, fragments))
+        self.words
+            .junctions
+            .as_ref()
+            .is_some_and(|junctions| is_worthwhile && junctions.cut(piece, start, fragments))
     }
 
     fn join_fragments(&mut self, text: &str, block: &mut Block, sink: &mut Sink) -> Result<()> {
@@ -296,9 +320,8 @@ struct FindInline<'a> {
 impl Kernel for FindInline<'_> {
     type Output = ();
 
-    /// It uses no vectors, but gains from the scalar instructions of the same generation.
     #[inline(always)]
-    fn run<S: Simd>(self, _: S) {
-        self.cache.find_inline(self.text, self.pieces, self.alternate, self.hits);
+    fn run<S: Simd>(self, simd: S) {
+        self.cache.find_inline(simd, self.text, self.pieces, self.alternate, self.hits);
     }
 }

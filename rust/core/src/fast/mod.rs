@@ -11,6 +11,7 @@ mod lookahead;
 mod lookup;
 mod parts;
 mod places;
+mod queue;
 mod report;
 mod scan;
 mod select;
@@ -59,8 +60,9 @@ impl Fast {
             }
             return Self { byte_table: None, words: None, parts: None };
         }
-        let byte_table =
-            report.attempt(Accelerator::ByteTable, || byte_table::ByteTable::new(stages.steps, stages.model));
+        let byte_table = report.attempt(Accelerator::ByteTable, || {
+            byte_table::ByteTable::new(stages.steps, stages.model, level)
+        });
         let words = select::words(&plan.steps, stages.model, plan.tuning.cache_entries, level, report);
         let parts = report.attempt(Accelerator::Parts, || Parts::new(plan, stages, &words));
         Self { byte_table, words: Some(words), parts }
@@ -86,6 +88,27 @@ impl Fast {
             Some(words) => words.encode(steps, model, text, start, sink, scratch),
             None => split::walk(steps, text, start, sink, &mut |word, sink| model.encode(word, sink)),
         }
+    }
+
+    pub fn can_queue(&self) -> bool {
+        self.words.as_ref().is_some_and(|words| words.queues)
+    }
+
+    /// Encodes what is queued. `counts` is indexed by owner.
+    pub fn flush(
+        &self,
+        steps: &[Step],
+        model: &Model,
+        sink: &mut Sink,
+        scratch: &mut Scratch,
+        counts: &mut [usize],
+    ) -> Result<()> {
+        self.words.as_ref().map_or(Ok(()), |words| words.flush(steps, model, sink, scratch, counts))
+    }
+
+    /// About how many units of text make a token.
+    pub fn units_per_token(&self) -> usize {
+        if self.byte_table.as_ref().is_some_and(byte_table::ByteTable::has_letters) { 1 } else { 4 }
     }
 }
 

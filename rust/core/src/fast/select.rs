@@ -2,9 +2,9 @@
 
 use super::junctions::Junctions;
 use super::lanes::Lanes;
-use super::symbols::{Alphabet, Symbols};
 use super::report::Report;
 use super::scan::{Joins, Rules, Runs, Scanner, Style};
+use super::symbols::{Alphabet, Symbols};
 use super::words::{Cutter, Words};
 use crate::model::Model;
 use crate::plan::{Accelerator, Behavior, Class, Pattern, Step};
@@ -45,7 +45,10 @@ pub(super) fn words(
         bpe.and_then(|bpe| if bpe.has_affixes() { Err("tokens carry a prefix or suffix") } else { Ok(bpe) });
     let symbols = bpe.and(alphabet).and_then(|alphabet| Symbols::new(&model.vocab, alphabet));
     let lanes = report.attempt(Accelerator::Lanes, || {
-        Ok((Lanes::new(symbols.clone()?, &bpe?.merges.table, level), "new words are merged side by side".into()))
+        Ok((
+            Lanes::new(symbols.clone()?, &bpe?.merges.table, level),
+            "new words are merged side by side".into(),
+        ))
     });
     let junctions = report.attempt(Accelerator::Fragments, || {
         Ok((
@@ -84,7 +87,14 @@ pub(super) fn words(
     });
     let cache_entries =
         report.attempt(Accelerator::Cache, || Ok((cache_entries, "each worker remembers its pieces".into())));
-    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, level }
+    let queue = report.attempt(Accelerator::Queue, || match cutter {
+        _ if model.can_fail() => Err("unknown text is an error, which must name its row"),
+        Cutter::InsideWords(_) if bpe.is_ok_and(|bpe| bpe.options.ignore_merges) => {
+            Err("a piece encodes differently if it is a whole text")
+        }
+        _ => Ok(((), "short texts are looked up together".into())),
+    });
+    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, queues: queue.is_some(), level }
 }
 
 pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {

@@ -37,7 +37,9 @@ impl Alphabet {
         let push = |c| spelled.try_push(c).ok();
         match self {
             Self::Bytes => piece.bytes().map(char_of).try_for_each(push),
-            Self::Chars { space } => piece.chars().map(|c| if c == ' ' { space } else { c }).try_for_each(push),
+            Self::Chars { space } => {
+                piece.chars().map(|c| if c == ' ' { space } else { c }).try_for_each(push)
+            }
         }?;
         Some(spelled)
     }

@@ -8,6 +8,7 @@ use super::junctions::Junctions;
 use super::lanes::{LANES, Lane, Lanes};
 use super::lookup::{Block, Kind, Lookup};
 use super::places;
+use super::queue::Queue;
 use super::scan::{self, Scanner};
 use crate::error::Result;
 use crate::model::Model;
@@ -37,25 +38,44 @@ pub(crate) struct Words {
     pub(super) lanes: Option<Lanes>,
     pub(super) junctions: Option<Junctions>,
     pub(super) cache_entries: Option<usize>,
+    pub(super) queues: bool,
     pub(super) level: Level,
 }
 
 /// One worker's memory.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    /// For ids alone, and for ids with places.
-    caches: [Option<Cache>; 2],
+    memory: Memory,
     scan: scan::Scratch,
+    queue: Queue,
     padded: String,
     cells: Vec<u32>,
-    blocks: Spare<Box<Block>>,
+    block: Box<Block>,
+}
+
+/// What a [`Lookup`] borrows.
+#[derive(Default)]
+struct Memory {
+    /// For ids alone, and for ids with places.
+    caches: [Option<Cache>; 2],
+    fragment_blocks: Spare<Box<Block>>,
     lanes: Box<[Lane; LANES]>,
 }
 
 impl Scratch {
     /// Frees what a huge text has left behind.
     pub fn shrink(&mut self) {
-        *self = Self { caches: std::mem::take(&mut self.caches), ..Self::default() };
+        let memory = Memory { caches: std::mem::take(&mut self.memory.caches), ..Memory::default() };
+        *self = Self { memory, ..Self::default() };
+    }
+
+    pub fn is_queue_full(&self) -> bool {
+        self.queue.is_full()
+    }
+
+    /// Forgets the texts of a call that failed.
+    pub fn clear_queue(&mut self) {
+        self.queue.clear();
     }
 }
 
@@ -86,11 +106,7 @@ impl Words {
         sink: &mut Sink,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Scratch { caches, scan, padded, cells, blocks, lanes } = scratch;
-        padded.clear();
-        padded.try_reserve(text.len() + PADDING.len())?;
-        padded.push_str(text);
-        padded.push_str(PADDING);
+        let Scratch { memory, scan, queue, padded, cells, block } = scratch;
         let whole = [0, text.len() as u32];
         let mut pieces = match (&self.cutter, steps.get(self.head_end)) {
             (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) => scanner.cut(text, scan)?,
@@ -100,38 +116,68 @@ impl Words {
             }
             _ => Bounds::between(&whole),
         };
+        if let Some(owner) = sink.queue_as {
+            queue.push(text, pieces, sink.ids.len(), owner);
+            return Ok(());
+        }
+        padded.clear();
+        padded.try_reserve(text.len() + PADDING.len())?;
+        padded.push_str(text);
+        padded.push_str(PADDING);
         let is_one_word = matches!(self.cutter, Cutter::InsideWords(_)) && pieces.len() > 1;
         let kind = if is_one_word { Kind::Stretch } else { Kind::Words };
+        let mut lookup = self.lookup(steps, model, sink.tracked, memory)?;
+        while pieces.len() > 0 {
+            let now;
+            (now, pieces) = pieces.split_at(block_len(pieces, sink.wanted()));
+            lookup.fill(padded, now, kind, block, sink)?;
+            if sink.tracked {
+                cells.clear();
+                block.write(cells)?;
+                places::unpack(cells, now, !is_one_word, sink, |piece, sink| {
+                    let mark = sink.mark();
+                    lookup
+                        .encode_plainly(&text[piece.clone()], kind, sink)
+                        .map(|()| sink.shift(mark, piece.start))
+                })?;
+            } else {
+                block.write(&mut sink.ids)?;
+            }
+            sink.checkpoint()?;
+        }
+        sink.word += u32::from(is_one_word);
+        Ok(())
+    }
 
-        let cache = match &mut caches[usize::from(sink.tracked)] {
+    pub fn flush(
+        &self,
+        steps: &[Step],
+        model: &Model,
+        sink: &mut Sink,
+        scratch: &mut Scratch,
+        counts: &mut [usize],
+    ) -> Result<()> {
+        if scratch.queue.is_empty() {
+            return Ok(());
+        }
+        let mut lookup = self.lookup(steps, model, false, &mut scratch.memory)?;
+        scratch.queue.flush(&mut lookup, &mut scratch.block, sink, counts)
+    }
+
+    #[inline]
+    fn lookup<'a>(
+        &'a self,
+        steps: &'a [Step],
+        model: &'a Model,
+        tracked: bool,
+        memory: &'a mut Memory,
+    ) -> Result<Lookup<'a>> {
+        let Memory { caches, fragment_blocks: blocks, lanes } = memory;
+        let cache = match &mut caches[usize::from(tracked)] {
             Some(cache) => cache,
             empty => empty.insert(Cache::new(self.cache_entries.unwrap_or(0))?),
         };
-        let mut block = blocks.take();
-        let mut lookup = Lookup { words: self, tail: &steps[self.tail_start..], model, cache, blocks, lanes };
-        let mut encode_all = || {
-            while pieces.len() > 0 {
-                let now;
-                (now, pieces) = pieces.split_at(block_len(pieces, sink.wanted()));
-                lookup.fill(padded, now, kind, &mut block, sink)?;
-                if sink.tracked {
-                    cells.clear();
-                    block.write(cells)?;
-                    places::unpack(cells, now, !is_one_word, sink, |piece, sink| {
-                        let mark = sink.mark();
-                        lookup.encode_plainly(&text[piece.clone()], kind, sink).map(|()| sink.shift(mark, piece.start))
-                    })?;
-                } else {
-                    block.write(&mut sink.ids)?;
-                }
-                sink.checkpoint()?;
-            }
-            sink.word += u32::from(is_one_word);
-            Ok(())
-        };
-        let result = encode_all();
-        blocks.give(block);
-        result
+        Ok(Lookup { words: self, tail: &steps[self.tail_start..], model, cache, blocks, lanes })
     }
 }
 

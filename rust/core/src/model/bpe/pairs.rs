@@ -83,7 +83,8 @@ impl Pairs {
         let hashed = || pairs.iter().zip(0u32..).map(|(&pair, rank)| (hash(pair, seed), rank));
         let (mut members, bounds) = group(hashed, buckets.len(), |&(hash, _)| scale(hash, buckets.len()));
         // Large buckets go first, while there is still room.
-        let by_size = |&bucket: &u32| 15 - (bounds[bucket as usize + 1] - bounds[bucket as usize]).min(15) as usize;
+        let by_size =
+            |&bucket: &u32| 15 - (bounds[bucket as usize + 1] - bounds[bucket as usize]).min(15) as usize;
         let (order, _) = group(|| 0..buckets.len() as u32, 16, by_size);
 
         let (mut taken, mut found) = (vec![false; slots], Vec::new());
@@ -93,7 +94,8 @@ impl Pairs {
             let hashes = || members.chunk_by(|a, b| a.0 == b.0).map(|equal| equal[0].0);
             let fits = |&pilot: &u32| {
                 found.clear();
-                let mut claim = |slot: usize| !std::mem::replace(&mut taken[slot], true) && (found.push(slot), true).1;
+                let mut claim =
+                    |slot: usize| !std::mem::replace(&mut taken[slot], true) && (found.push(slot), true).1;
                 let fits = hashes().all(|hash| claim(slot_of(hash, pilot, slots)));
                 found.iter().for_each(|&slot| taken[slot] = fits);
                 fits
@@ -183,7 +185,8 @@ mod tests {
         for (count, ids) in [(0, 4), (1, 1), (50, 4), (300, 40), (20_000, 300)] {
             let pairs: Vec<_> = (0..count).map(|_| pair(rng.u32(..ids), rng.u32(..ids))).collect();
             let results: Vec<_> = (0..count).map(|_| rng.u32(..)).collect();
-            let (table, map) = (Pairs::new(&pairs, &results), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
+            let (table, map) =
+                (Pairs::new(&pairs, &results), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
             for (left, right) in (0..ids).flat_map(|left| (0..ids).map(move |right| (left, right))) {
                 let Merge { rank, result } = table.get(left, right);
                 assert_eq!(rank, map.get(&pair(left, right)).copied().unwrap_or(NO_MERGE));

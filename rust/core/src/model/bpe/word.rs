@@ -105,12 +105,7 @@ impl Word {
     }
 
     /// A linked list and a heap: n log n for a word of any length.
-    fn merge_long(
-        &mut self,
-        merges: &Merges,
-        dropout: f32,
-        sink: &mut Sink,
-    ) -> Result<()> {
+    fn merge_long(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
         let count = self.ids.len();
         let entry =
             |rank: u32, at: u32| (rank != NO_MERGE).then_some(Reverse(u64::from(rank) << 32 | u64::from(at)));
