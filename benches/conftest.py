@@ -50,6 +50,10 @@ def documents(pytestconfig):
     return found
 
 
+def report(request, figure, ratios):
+    request.config.stash[RESULTS].append((request.node.name.removeprefix("test_"), figure, ratios))
+
+
 def _seconds(prepare):
     run = prepare()
     start = time.perf_counter()
@@ -76,7 +80,7 @@ def race(benchmark, request):
         }
         benchmark.extra_info.update(ratios)
         speed = f"{size / best / 1e6:8.1f} MB/s" if size else f"{best * 1e3:8.1f} ms  "
-        request.config.stash[RESULTS].append((request.node.name.removeprefix("test_"), speed, ratios))
+        report(request, speed, ratios)
         assert next(iter(ratios.values())) >= floor
 
     return race

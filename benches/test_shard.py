@@ -3,11 +3,11 @@
 import tempfile
 
 import pytest
-import tokenmill
-from tokenmill.corpus import shard
 
+import tokenmill
 from tests.corpus_support import GPT2, json_lines, write
 from tests.support.data import read
+from tokenmill.corpus import shard
 
 
 @pytest.mark.parametrize("threads", [1, None], ids=["one-thread", "all-threads"])

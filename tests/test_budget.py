@@ -5,8 +5,8 @@ import itertools
 import random
 
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import corpus, read, scaled
 from tests.support.texts import awkward

@@ -7,8 +7,8 @@ import random
 import numpy as np
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support import data
 from tests.support.compare import attempt, plain_reference
 from tests.support.texts import awkward
@@ -128,19 +128,27 @@ def test_a_kept_result_is_not_overwritten_by_later_calls():
     [
         ({"padding": False}, tokenmill.EncodeError, "row 0.*encode_batch"),
         ({"padding": "max_length"}, tokenmill.EncodeError, "needs max_length"),
-        ({"padding": "max_length", "max_length": 3, "truncation": False}, tokenmill.EncodeError, "row 1.*truncation"),
+        (
+            {"padding": "max_length", "max_length": 3, "truncation": False},
+            tokenmill.EncodeError,
+            "row 1.*truncation",
+        ),
         ({"padding": "yes"}, tokenmill.EncodeError, "padding must be one of"),
         ({"truncation": True}, tokenmill.EncodeError, "needs max_length"),
         ({"max_length": 1}, tokenmill.EncodeError, "special tokens alone take 2"),
         ({"max_length": -1}, tokenmill.EncodeError, "max_length must be from 0"),
         ({"max_length": "5"}, TypeError, "max_length must be an int"),
-        ({"max_length": 3, "stride": 1, "return_overflowing_tokens": True}, tokenmill.EncodeError, "stride is 1"),
+        (
+            {"max_length": 3, "stride": 1, "return_overflowing_tokens": True},
+            tokenmill.EncodeError,
+            "stride is 1",
+        ),
         ({"text_pair": ["A"]}, tokenmill.EncodeError, "2 texts, but 1 second"),
         ({"text_pair": ["A", None]}, TypeError, "row 1, second text"),
         ({"threads": 0}, tokenmill.EncodeError, "threads must be from 1"),
         ({"dtype": float}, TypeError, "integer type"),
     ],
-)  # fmt: skip
+)
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         abc(["A", "A B C"], **arguments)

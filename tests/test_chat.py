@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
 from tests.support.compare import plain_reference
 from tests.support.data import hub_file, need, read

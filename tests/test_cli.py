@@ -13,8 +13,8 @@ import sys
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.corpus_support import (
     COMMAND,
     GPT2,

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 import tokenizers
-import tokenmill
 from tokenizers.pre_tokenizers import ByteLevel
 
+import tokenmill
 from tests.support import data
 from tests.support.pipelines import WORD_PATTERNS
 from tests.support.tuning import PLAIN, tuned

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import corpus, fixture, read
 

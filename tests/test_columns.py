@@ -4,8 +4,8 @@ import gc
 
 import numpy as np
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import need, read
 

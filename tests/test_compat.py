@@ -8,11 +8,11 @@ import random
 import pytest
 import tokenizers
 import tokenizers.decoders
-from tokenmill import compat
 
 from tests.support import data
 from tests.support.compare import fields
 from tests.support.texts import awkward
+from tokenmill import compat
 
 NAMES = [*data.REGULAR, "google-bert/bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"]
 

@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support import data
 from tests.support.compare import plain_reference
 from tests.support.texts import awkward
@@ -32,9 +32,17 @@ def test_rows_in_every_form():
 
 @pytest.mark.parametrize(
     ("row", "error"),
-    [([-1], tokenmill.TokenmillError), ([2**32], tokenmill.TokenmillError), ([2**70], tokenmill.TokenmillError),
-     ([1.0], TypeError), ([None], TypeError), ("abc", TypeError), (5, TypeError), (np.ones(2), TypeError)],
-)  # fmt: skip
+    [
+        ([-1], tokenmill.TokenmillError),
+        ([2**32], tokenmill.TokenmillError),
+        ([2**70], tokenmill.TokenmillError),
+        ([1.0], TypeError),
+        ([None], TypeError),
+        ("abc", TypeError),
+        (5, TypeError),
+        (np.ones(2), TypeError),
+    ],
+)
 def test_a_bad_id_names_its_row(row, error):
     with pytest.raises(error, match="row 1"):
         protein.decode_batch([[8], row])

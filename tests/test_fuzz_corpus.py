@@ -10,12 +10,12 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import tokenmill
 import zstandard
-from tokenmill import TokenmillError, corpus
 
+import tokenmill
 from tests.corpus_support import proteins, write
 from tests.support.data import fixture, scaled
+from tokenmill import TokenmillError, corpus
 
 TEXTS = [text[:40] for text in proteins(12)] + ["é 中文\n😀", ""]
 SPLICES = [

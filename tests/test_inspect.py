@@ -7,11 +7,11 @@ from collections import Counter
 
 import pytest
 import tokenizers
-import tokenmill
-from tokenmill.corpus import inspect
 
+import tokenmill
 from tests.corpus_support import GPT2, flat, json_lines, reference, reference_ids, run, write
 from tests.support import data
+from tokenmill.corpus import inspect
 
 
 def said(report, topic):

@@ -10,8 +10,8 @@ import warnings
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support import data
 from tests.support.compare import plain_reference
 

@@ -2,8 +2,8 @@ import random
 
 import numpy as np
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.data import fixture, need, scaled
 
 

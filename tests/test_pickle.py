@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import REGULAR, fixture, read
 

@@ -9,8 +9,8 @@ import random
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support.compare import Panic, assert_same_encoding, assert_streams_to, attempt, fields
 from tests.support.data import scaled
 from tests.support.pipelines import MATCHING_NOTHING, Generator

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
-import tokenmill
 import zstandard
+
+import tokenmill
+from tests.corpus_support import json_lines, write
 from tokenmill import TokenmillError, corpus
 from tokenmill.corpus import _blocks
-
-from tests.corpus_support import json_lines, write
 
 TEXTS = ["Hello, wörld", "two\nlines", "", "中文 \u2028 😀", ' "quoted" \\ ']
 

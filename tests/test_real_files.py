@@ -6,8 +6,8 @@ import re
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support import data
 from tests.support.compare import Panic, assert_same_encoding, assert_streams_to, attempt, plain_reference
 from tests.support.texts import awkward

@@ -7,8 +7,8 @@ import warnings
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support import data
 from tests.support.compare import Panic, attempt, plain_reference
 from tests.support.pipelines import Generator
@@ -116,20 +116,32 @@ def bpe(vocab, merges):
     [
         (bpe("ab", None), bpe("ab", [])),
         (bpe("ab", {}), bpe("ab", [])),
-        (bpe(["a", " ", "b", "a ", "a b"], ["a  ", "a  b"]), bpe(["a", " ", "b", "a ", "a b"], [["a", " "], ["a ", "b"]])),
-        (bpe(["a", "b", "ab", "aa"], ["a b", ["a", "a"]]), bpe(["a", "b", "ab", "aa"], ["a b", "a a"])),
-        ({"model": {"vocab": {"a": 0, "<unk>": 1}}}, {"model": {"vocab": {"a": 0, "<unk>": 1}, "unk_token": "<unk>"}}),
-        (bpe("ab", []) | {"normalizer": {"type": "Precompiled", "precompiled_charsmap": None}}, bpe("ab", [])),
         (
-            bpe("ab▁", []) | {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "add_prefix_space": False}},
-            bpe("ab▁", []) | {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "never"}},
+            bpe(["a", " ", "b", "a ", "a b"], ["a  ", "a  b"]),
+            bpe(["a", " ", "b", "a ", "a b"], [["a", " "], ["a ", "b"]]),
+        ),
+        (bpe(["a", "b", "ab", "aa"], ["a b", ["a", "a"]]), bpe(["a", "b", "ab", "aa"], ["a b", "a a"])),
+        (
+            {"model": {"vocab": {"a": 0, "<unk>": 1}}},
+            {"model": {"vocab": {"a": 0, "<unk>": 1}, "unk_token": "<unk>"}},
+        ),
+        (
+            bpe("ab", []) | {"normalizer": {"type": "Precompiled", "precompiled_charsmap": None}},
+            bpe("ab", []),
+        ),
+        (
+            bpe("ab▁", [])
+            | {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "add_prefix_space": False}},
+            bpe("ab▁", [])
+            | {"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "never"}},
         ),
         (
             bpe("abĠ", []) | {"pre_tokenizer": {"type": "ByteLevel"}},
-            bpe("abĠ", []) | {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}},
+            bpe("abĠ", [])
+            | {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}},
         ),
     ],
-)  # fmt: skip
+)
 def test_repair(file, same_as):
     texts = ["a", "a b", "aa ab", "b a "]
     tok, reference = repaired(file), plain_reference(json.dumps(same_as))
@@ -152,11 +164,17 @@ def test_repair(file, same_as):
         (b"[1]", r"not a tokenizer\.json"),
         (bpe(["a", "a b", "b c", "c"], ["a b c"]), r"merges\[0\].*2 ways"),
         (bpe("ab", ["a b", "x a"]), r"(?s)merges\[0\].*'ab' is not.*merges\[1\].*'x' is not"),
-        (bpe("ab", ["a b"]) | {"normalizer": {"type": "Novel"}, "padding": 3}, r"(?s)padding.*normalizer.*Novel.*merges"),
+        (
+            bpe("ab", ["a b"]) | {"normalizer": {"type": "Novel"}, "padding": 3},
+            r"(?s)padding.*normalizer.*Novel.*merges",
+        ),
         ({"model": {"type": "BPE", "vocab": {"a": -1}, "merges": []}}, r"model\.vocab.*>= 0"),
-        (bpe("a", []) | {"normalizer": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}}, r'pattern "\(" is invalid'),
+        (
+            bpe("a", []) | {"normalizer": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}},
+            r'pattern "\(" is invalid',
+        ),
     ],
-)  # fmt: skip
+)
 def test_refusal_names_the_file_and_every_cause(source, cause, tmp_path):
     path = tmp_path / "odd.json"
     path.write_bytes(source if isinstance(source, bytes) else json.dumps(source).encode())

@@ -4,10 +4,10 @@ import json
 import warnings
 
 import pytest
-import tokenmill
-from tokenmill import compat
 
+import tokenmill
 from tests.support import data
+from tokenmill import compat
 
 CASES = [json.loads(line) for line in (data.FIXTURES / "reported.jsonl").read_text("utf-8").splitlines()]
 

@@ -9,8 +9,6 @@ import subprocess
 import time
 
 import pytest
-from tokenmill import TokenmillError
-from tokenmill.corpus import shard
 
 from tests.corpus_support import (
     COMMAND,
@@ -24,6 +22,8 @@ from tests.corpus_support import (
     write,
 )
 from tests.support import data
+from tokenmill import TokenmillError
+from tokenmill.corpus import shard
 
 PROTEIN = data.fixture("protein-bpe")
 STORED = data.FIXTURES / "stored/shards-v1"

@@ -9,10 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
-import tokenmill
-from tokenmill import TokenmillError
-from tokenmill.corpus import shard
 
+import tokenmill
 from tests.corpus_support import (
     GPT2,
     bare_ids,
@@ -26,6 +24,8 @@ from tests.corpus_support import (
     write,
 )
 from tests.support import data
+from tokenmill import TokenmillError
+from tokenmill.corpus import shard
 
 FORMATS = ["megatron", "datatrove", "llmc", "nanogpt", "parquet"]
 PROTEIN = data.fixture("protein-bpe")

@@ -1,9 +1,13 @@
 import itertools
+import subprocess
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support.data import corpus, read
 
 
@@ -28,3 +32,10 @@ def test_threads_with_different_options_do_not_affect_each_other():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(call, settings * 3)) == expected * 3
+
+
+def test_importing_leaves_the_gil_off():
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("this is not a free-threaded build")
+    program = "import sys, tokenmill; print(sys._is_gil_enabled())"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

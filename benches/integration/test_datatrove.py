@@ -3,11 +3,11 @@
 import tempfile
 
 import pytest
-import tokenmill
-from tokenmill.corpus import shard
 
+import tokenmill
 from tests.corpus_support import GPT2, json_lines, write
 from tests.support.data import hub_file, need
+from tokenmill.corpus import shard
 
 
 @pytest.mark.parametrize(("way", "floor"), [("shard", 5), ("step", 3)])

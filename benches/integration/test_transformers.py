@@ -2,8 +2,9 @@
 
 import datasets
 import pytest
-import tokenmill
 from transformers import AutoTokenizer
+
+import tokenmill
 
 MODELS = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"]
 CALL = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "np"}

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer
 
-__all__ = ["VERSION", "Engine", "Options", "Stream", "available_threads", "respell_scores"]
+__all__ = ["VERSION", "Engine", "Options", "Stream", "available_threads", "respell_scores", "to_lists"]
 
 VERSION: str
 
@@ -14,6 +14,9 @@ def available_threads() -> int:
 
 def respell_scores(table: str) -> str:
     """Writes exact Unigram scores with digits that the reference reads back to those scores."""
+
+def to_lists(rows: Iterable[Any]) -> list[list[int]]:
+    """Rows of ids as lists that share their int objects."""
 
 @final
 class Options:
@@ -24,8 +27,8 @@ class Options:
 @final
 class Engine:
     def __new__(cls, plan: bytes, vocab: Buffer, merges: Buffer) -> Self: ...
-    def encode_one(self, text: str | bytes, options: Options, seed: int | None) -> list[int]:
-        """One text, with no truncation or padding."""
+    def encode_one(self, text: str | bytes, add_special_tokens: object, /) -> list[int]:
+        """One text, with every other option at its default."""
 
     def encode(
         self,
@@ -59,7 +62,6 @@ class Engine:
     ) -> list[tuple[int, int, int, bool]]:
         """Row, start and end of each stretch that has no token, and whether it was dropped altogether."""
 
-    def to_lists(self, rows: Iterable[Any]) -> list[list[int]]: ...
     def decode(self, ids: Iterable[Any], skip_special: bool) -> str: ...
     def decode_batch(self, rows: Iterable[Any], skip_special: bool) -> list[str]: ...
     def model_vocab(self) -> dict[str, int]: ...

@@ -17,7 +17,8 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
             file.write(data)
         return
     target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".{os.path.basename(target):.60}.{os.urandom(6).hex()}.tmp")
+    folder, name = os.path.split(target)
+    draft = os.path.join(folder, f".{name:.60}.{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             file.write(data)

@@ -58,7 +58,7 @@ class Rows:
     """
 
     __module__ = "tokenmill"
-    __slots__ = ("_engine", "ids", "labels", "offsets", "row_splits")
+    __slots__ = ("ids", "labels", "offsets", "row_splits")
 
     def __init__(
         self,
@@ -68,12 +68,6 @@ class Rows:
         labels: NDArray[np.int64] | None = None,
     ) -> None:
         self.ids, self.row_splits, self.offsets, self.labels = ids, row_splits, offsets, labels
-        self._engine: _core.Engine | None = None
-
-    def _listed_by(self, engine: _core.Engine | None) -> Self:
-        """An engine keeps an int object for each id, which makes `to_lists` several times quicker."""
-        self._engine = engine
-        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.ids, self.row_splits, self.offsets, self.labels)
@@ -99,13 +93,13 @@ class Rows:
         tokens = np.repeat(self.row_splits[rows] - splits[:-1], lengths) + np.arange(splits[-1])
         offsets = None if self.offsets is None else self.offsets[tokens]
         labels = None if self.labels is None else self.labels[tokens]
-        return Rows(self.ids[tokens], splits, offsets, labels)._listed_by(self._engine)
+        return Rows(self.ids[tokens], splits, offsets, labels)
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
         return (self.ids[start:end] for start, end in itertools.pairwise(self.row_splits.tolist()))
 
     def to_lists(self) -> list[list[int]]:
-        return self._engine.to_lists(self) if self._engine else [row.tolist() for row in self]
+        return _core.to_lists(self)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         lists = require("pyarrow").LargeListArray.from_arrays(self.row_splits, self.ids)

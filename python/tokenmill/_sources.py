@@ -4,7 +4,6 @@ import errno
 import os
 import re
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -28,20 +27,22 @@ class Source(NamedTuple):
 def find(source: object, revision: str | None = None, token: str | None = None) -> Source:
     if not isinstance(source, str | os.PathLike):
         return adopt(source)
-    path = Path(source).expanduser()
-    could_be_hub_name = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source)
-    if could_be_hub_name and not path.exists() and path.suffix.lower() != ".json":
-        return from_hub(str(source), revision, token)
-    if path.is_dir():
-        path /= "tokenizer.json"
-        if not path.exists():
-            raise FileNotFoundError(errno.ENOENT, f"the folder has no tokenizer.json; {_NO_FILE}", str(path))
+    path = os.path.expanduser(source)
+    is_file_name = os.path.exists(path) or path.lower().endswith(".json")
+    if isinstance(source, str) and not is_file_name and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source):
+        return from_hub(source, revision, token)
+    if os.path.isdir(path):
+        path = os.path.join(path, "tokenizer.json")
+        if not os.path.exists(path):
+            raise FileNotFoundError(errno.ENOENT, f"the folder has no tokenizer.json; {_NO_FILE}", path)
 
-    def beside(name: str) -> Path | None:
-        return path.with_name(name) if path.with_name(name).is_file() else None
+    def beside(name: str) -> str | None:
+        neighbour = os.path.join(os.path.dirname(path), name)
+        return neighbour if os.path.exists(neighbour) else None
 
-    named_templates = sorted(path.parent.glob("additional_chat_templates/*.jinja"))
-    return Source(read_file(path), str(path), _read_companions(beside, named_templates))
+    folder = beside("additional_chat_templates")
+    named_templates = [os.path.join(folder, name) for name in sorted(os.listdir(folder))] if folder else []
+    return Source(read_file(path), path, _read_companions(beside, named_templates))
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -56,8 +57,8 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 def from_hub(name: str, revision: str | None, token: str | None = None) -> Source:
     hub = require("huggingface_hub")
 
-    def download(file: str) -> Path:
-        return Path(hub.hf_hub_download(name, file, revision=revision, token=token))
+    def download(file: str) -> str:
+        return str(hub.hf_hub_download(name, file, revision=revision, token=token))
 
     try:
         path = download("tokenizer.json")
@@ -69,7 +70,7 @@ def from_hub(name: str, revision: str | None, token: str | None = None) -> Sourc
     except (hub.errors.HfHubHTTPError, hub.errors.HFValidationError) as error:
         raise FileNotFoundError(f"{name!r} is no file or folder, and the Hub refuses it: {error}") from error
 
-    def beside(file: str) -> Path | None:
+    def beside(file: str) -> str | None:
         try:
             return download(file)
         except hub.errors.EntryNotFoundError:
@@ -78,9 +79,7 @@ def from_hub(name: str, revision: str | None, token: str | None = None) -> Sourc
     return Source(read_file(path), name, _read_companions(beside))
 
 
-def _read_companions(
-    beside: Callable[[str], Path | None], named_templates: Iterable[Path] = ()
-) -> Companions:
+def _read_companions(beside: Callable[[str], str | None], named_templates: Iterable[str] = ()) -> Companions:
     settings: Any = {}
     templates = {}
     try:
@@ -92,12 +91,18 @@ def _read_companions(
             if not isinstance(settings, dict):
                 raise ValueError("expected a JSON object")
         if path := beside("chat_template.jinja"):
-            templates["default"] = path.read_text(encoding="utf-8-sig")
+            templates["default"] = _read_template(path)
         for path in named_templates:
-            templates[path.stem] = path.read_text(encoding="utf-8-sig")
+            if path.endswith(".jinja"):
+                templates[os.path.basename(path).removesuffix(".jinja")] = _read_template(path)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from None
     return Companions.from_settings(settings | {"chat_template": templates} if templates else settings)
+
+
+def _read_template(path: str) -> str:
+    with open(path, encoding="utf-8-sig") as file:
+        return file.read()
 
 
 def adopt(tokenizer: Any) -> Source:

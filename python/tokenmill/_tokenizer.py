@@ -71,15 +71,12 @@ class Tokenizer:
         seed: int | None = None,
     ) -> list[int]:
         """The ids of one text or pair. Never pads, and truncates only to `max_length`."""
-        if pair is None and max_length is None and seed is None:
-            return self._engine.encode_one(
-                text, ragged(add_special_tokens, split_special_tokens, on_unknown), None
-            )
+        is_usual = pair is None and max_length is None and seed is None and not split_special_tokens
+        if is_usual and on_unknown == "default":
+            return self._engine.encode_one(text, add_special_tokens)
         options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length)
-        ids: list[int] = self._flat([text], None if pair is None else [pair], options, None, seed)[
-            "input_ids"
-        ].tolist()
-        return ids
+        out = self._flat([text], None if pair is None else [pair], options, None, seed)
+        return _core.to_lists([out["input_ids"]])[0]
 
     def tokenize(
         self,
@@ -93,10 +90,8 @@ class Tokenizer:
     ) -> list[str]:
         """The tokens of one text or pair, as strings."""
         options = ragged(add_special_tokens, split_special_tokens, on_unknown, tokens=True)
-        tokens: list[str] = self._flat([text], None if pair is None else [pair], options, None, seed)[
-            "tokens"
-        ]
-        return tokens
+        out = self._flat([text], None if pair is None else [pair], options, None, seed)
+        return list(out["tokens"])
 
     def encode_batch(
         self,
@@ -114,7 +109,7 @@ class Tokenizer:
         """Many texts to rows of unequal length. Never pads, and truncates only to `max_length`."""
         options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length, return_offsets)
         out = self._flat(texts, pairs, options, threads, seed)
-        return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))._listed_by(self._engine)
+        return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))
 
     def _flat(
         self, texts: Texts, pairs: Texts | None, options: _core.Options, threads: int | None, seed: int | None

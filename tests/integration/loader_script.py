@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 
-import tokenmill
 import torch
+
+import tokenmill
 
 
 def thread_count():

@@ -12,14 +12,14 @@ import weakref
 import numpy as np
 import pytest
 import tokenizers
-import tokenmill
-from tokenmill import compat
 
+import tokenmill
 from tests.chats import MODEL as SMOL
 from tests.chats import TEMPLATES, chat
 from tests.support.compare import fields
 from tests.support.data import corpus, hub_file, need, scaled
 from tests.support.texts import awkward
+from tokenmill import compat
 
 BERT, GPT2, T5 = "google-bert/bert-base-uncased", "openai-community/gpt2", "google-t5/t5-small"
 MODELS = [

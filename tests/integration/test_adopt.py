@@ -4,8 +4,8 @@ import pickle
 
 import pytest
 import tokenizers
-import tokenmill
 
+import tokenmill
 from tests.support.data import corpus, hub_file, need
 
 BERT = "google-bert/bert-base-uncased"

@@ -3,8 +3,8 @@
 import dataclasses
 
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
 from tests.support.data import corpus, hub_file, need
 

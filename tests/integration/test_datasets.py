@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import corpus, hub_file, need, read
 

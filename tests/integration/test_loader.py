@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-import tokenmill
 
+import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.data import corpus, fixture, hub_file, need, read
 

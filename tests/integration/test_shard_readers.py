@@ -4,11 +4,11 @@ import gzip
 
 import numpy as np
 import pytest
-import tokenmill
-from tokenmill.corpus import shard
 
+import tokenmill
 from tests.corpus_support import GPT2, fasta_records, flat, json_lines, reference, reference_ids, write
 from tests.support import data
+from tokenmill.corpus import shard
 
 # Ids of 16 bits, ids of 32 bits with a template, and proteins.
 CASES = {GPT2: "<|endoftext|>", "FacebookAI/xlm-roberta-base": None, "protein-bpe": "<eos>"}

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 import tokenizers
+
 import tokenmill
 
 FIELDS = [

@@ -124,7 +124,7 @@ def encode_directly(
         # transformers makes these into an array of arrays.
         data = {key: _rows(out[key], splits) for key in keys}
     else:
-        data = {key: _lists(compiled.engine, out[key], splits) for key in keys}
+        data = {key: _lists(out[key], splits) for key in keys}
         if is_single and return_tensors is None:
             data = {key: rows[0] for key, rows in data.items()}
     if return_length:
@@ -156,8 +156,8 @@ def _rows(cells: NDArray[np.int64], splits: list[int]) -> list[NDArray[np.int64]
     return [cells[start:end] for start, end in itertools.pairwise(splits)]
 
 
-def _lists(engine: _core.Engine, cells: NDArray[np.int64], splits: list[int]) -> list[list[Any]]:
+def _lists(cells: NDArray[np.int64], splits: list[int]) -> list[list[Any]]:
     rows = _rows(cells, splits)
     if cells.ndim == 1:
-        return engine.to_lists(rows)
+        return _core.to_lists(rows)
     return [list(zip(*row.T.tolist(), strict=True)) for row in rows]

@@ -58,7 +58,7 @@ def encode_conversations(
             raise type(error)(f"row {row}: {error}") from error.__cause__
     out: dict[str, Any] = {}
     compiled.engine.encode(out, texts, None, request.options, request.threads, request.seed, False, literal)
-    rows = Rows(out["input_ids"], out["row_splits"])._listed_by(compiled.engine)
+    rows = Rows(out["input_ids"], out["row_splits"])
     if request.train_on:
         rows.labels = rows.ids.astype(np.int64)
         if is_by_turns:

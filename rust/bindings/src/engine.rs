@@ -48,18 +48,18 @@ impl Engine {
         Ok(Self { core })
     }
 
+    #[pyo3(signature = (text, add_special_tokens, /))]
     fn encode_one<'py>(
         &self,
         text: &Bound<'py, PyAny>,
-        options: &Bound<Options>,
-        seed: Option<u64>,
+        add_special_tokens: &Bound<PyAny>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (py, options) = (text.py(), &options.get().0);
+        let (py, add_special_tokens) = (text.py(), add_special_tokens.is_truthy()?);
         let text = borrow::text(text)
             .ok_or_else(|| PyTypeError::new_err(format!("expected str or bytes, not {}", type_name(text))))?;
         let mut ids = IDS.take();
-        run(py, &self.core, text.units(), Settings { threads: None, seed }, |run| {
-            self.core.encoder.encode_one(text, options, run, &mut ids)
+        run(py, &self.core, text.units(), Settings { threads: None, seed: None }, |run| {
+            self.core.encoder.encode_one(text, add_special_tokens, run, &mut ids)
         })?;
         let list = ids::list(py, &ids);
         if ids.capacity() <= KEPT_IDS {
@@ -141,11 +141,6 @@ impl Engine {
             self.core.encoder.unknowns(&input, options, run)
         })?;
         Ok(unknowns.iter().map(|(row, it)| (*row, it.span.start, it.span.end, it.dropped)).collect())
-    }
-
-    fn to_lists<'py>(&self, rows: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyList>>> {
-        let mut reader = Reader::default();
-        rows.try_iter()?.map(|row| ids::list(rows.py(), reader.read(&row?, None)?)).collect()
     }
 
     fn decode<'py>(&self, ids: &Bound<'py, PyAny>, skip_special: bool) -> PyResult<Bound<'py, PyString>> {

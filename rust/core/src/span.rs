@@ -1,5 +1,6 @@
 //! Ranges of a text, kept small because there is one for every token.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -41,6 +42,8 @@ impl Span {
         Self { start: self.start & !Self::PINNED, end: self.end }
     }
 }
+
+const GROWTH: usize = 1 << 12;
 
 /// A growing list of byte positions that can take all the set bits of a mask at once.
 #[derive(Default)]
@@ -92,7 +95,7 @@ impl Positions {
 
     #[cold]
     fn grow(&mut self) {
-        self.slots.resize(self.len * 2 + 128, 0);
+        self.slots.resize(self.len + self.len.min(GROWTH) + 128, 0);
     }
 }
 
@@ -106,6 +109,19 @@ pub(crate) struct Pieces {
 impl Pieces {
     pub fn clear(&mut self) {
         self.truncate(0);
+    }
+
+    /// Empties the list, with room for any pieces of `text`, so that a lack of memory is no abort.
+    #[inline]
+    pub fn reset(&mut self, text: &str) -> Result<(), TryReserveError> {
+        self.clear();
+        let room = text.len() + 2 * GROWTH;
+        for Positions { slots, .. } in [&mut self.starts, &mut self.ends] {
+            if text.len() > GROWTH && slots.capacity() < room {
+                slots.try_reserve(room - slots.len())?;
+            }
+        }
+        Ok(())
     }
 
     /// Appends `pieces`, each moved on by `shift`.

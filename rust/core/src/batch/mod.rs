@@ -128,10 +128,18 @@ impl Encoder {
         })
     }
 
-    /// The ids of one text with no truncation or padding, without the set-up of a batch. They replace `ids`.
-    pub fn encode_one(&self, text: Text, options: &Options, run: &Run, ids: &mut Vec<u32>) -> Result<()> {
+    /// The ids of one text under default options, without the set-up of a batch. They replace `ids`.
+    #[inline]
+    pub fn encode_one(
+        &self,
+        text: Text,
+        add_special_tokens: bool,
+        run: &Run,
+        ids: &mut Vec<u32>,
+    ) -> Result<()> {
         if run.threads > 1 {
-            let options = Options { columns: vec![Column::InputIds], wide: false, ..options.clone() };
+            let options =
+                Options { add_special_tokens, columns: vec![Column::InputIds], ..Options::default() };
             if let Some(Cells::Narrow(all)) =
                 self.encode(&Input::singles(vec![text]), &options, run)?.columns.pop()
             {
@@ -140,6 +148,7 @@ impl Encoder {
             return Ok(());
         }
         let mut scratch = self.scratch.lease(Box::default);
+        let mode = Mode { match_specials: true, seed: run.seed, ..Mode::default() };
         let job = Job {
             text,
             index: 0,
@@ -150,19 +159,13 @@ impl Encoder {
             wanted: usize::MAX,
         };
         ids.clear();
-        for piece in &self.templates.get(false, options.add_special_tokens)?.layouts[0][0].pieces {
+        for piece in &self.templates.get(false, add_special_tokens)?.layouts[0][0].pieces {
             match &piece.content {
                 Content::Fixed { ids: fixed, .. } => ids.extend_from_slice(fixed),
                 Content::Text { .. } => {
                     let tokens = Tokens { ids: std::mem::take(ids), ..Tokens::default() };
-                    let mut worker = Worker::new(
-                        &self.pipeline,
-                        self.mode(options, false, run),
-                        &mut scratch,
-                        tokens,
-                        run.interrupt,
-                        true,
-                    );
+                    let mut worker =
+                        Worker::new(&self.pipeline, mode, &mut scratch, tokens, run.interrupt, true);
                     let result = worker.encode(&job);
                     *ids = worker.finish().ids;
                     result?;

@@ -48,7 +48,7 @@ impl Spread<'_> {
             self.alone(input, wanted, &mut bounds[1..])?
         } else {
             let task_cost = (total / (threads * TASKS_PER_THREAD)).min(1 << 20);
-            let jobs = self.cut_huge_texts(jobs(input, wanted), task_cost.max(self.task_bytes));
+            let jobs = self.cut_huge_texts(jobs(input, wanted), task_cost.max(self.task_bytes))?;
             let mut spent = 0;
             let mut closes_task = |job: &Job| {
                 spent += cost(job.range.len());
@@ -74,24 +74,34 @@ impl Spread<'_> {
         result.map(|()| tokens)
     }
 
-    fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = Job<'a>>, size: usize) -> Vec<Job<'a>> {
+    fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = Job<'a>>, size: usize) -> Result<Vec<Job<'a>>> {
         let mut parts = Vec::with_capacity(jobs.size_hint().0);
         for mut job in jobs {
-            while job.range.len() > 2 * size && job.wanted == usize::MAX && !self.mode.places {
-                let Some(cut) = self.pipeline.next_cut(job.text, job.range.start + size) else { break };
-                parts.push(Job { range: job.range.start..cut, ..job });
-                job.range.start = cut;
+            if job.range.len() > 2 * size
+                && job.wanted == usize::MAX
+                && !self.mode.places
+                && job.text.check_size().is_ok()
+            {
+                while job.range.len() > 2 * size
+                    && let Some(cut) = self.pipeline.next_cut(job.text, job.range.start + size)
+                {
+                    parts.push(Job { range: job.range.start..cut, ..job });
+                    job.range.start = cut;
+                }
+                if self.interrupt.poll(true) {
+                    return Err(Error::Interrupted);
+                }
             }
             parts.push(job);
         }
-        parts
+        Ok(parts)
     }
 
     fn together(&self, tasks: &[&[Job]], threads: usize, counts: &mut [usize]) -> Result<Tokens> {
         let next = AtomicUsize::new(0);
         let shares = Mutex::new(Vec::new());
         let failures = Mutex::new(Vec::new());
-        workers::run(threads, &|on_calling_thread| {
+        workers::run(threads, self.interrupt, &|on_calling_thread| {
             let mut scratch = self.scratch.lease(Box::default);
             let tokens = self.buffers.worker_tokens();
             let mut worker = Worker::new(

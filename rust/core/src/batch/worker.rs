@@ -160,7 +160,9 @@ impl<'a> Worker<'a> {
     /// Returns the number of tokens.
     #[inline]
     pub fn encode(&mut self, job: &Job) -> Result<usize> {
-        job.text.check_size()?;
+        if job.range.start == 0 {
+            job.text.check_size()?;
+        }
         if self.pipeline.model.is_random() {
             self.sink.rng.seed(self.mode.seed ^ (job.index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
         }

@@ -43,7 +43,7 @@ impl Cut {
     }
 
     pub fn apply(&self, text: &str, pieces: &mut Pieces) -> Result<()> {
-        pieces.clear();
+        pieces.reset(text)?;
         match *self {
             Self::Pattern { ref pattern, behavior, invert } => {
                 let mut splitter = Splitter::new(behavior, invert, pieces);

@@ -53,7 +53,7 @@ impl Scanner {
             scratch.classes.try_reserve(padded - scratch.classes.len())?;
             scratch.classes.resize(padded, 0);
         }
-        scratch.pieces.clear();
+        scratch.pieces.reset(text)?;
         self.level.run(Scan { scanner: self, text: text.as_bytes(), scratch });
         Ok(match self.rules {
             Rules::Runs(_) => scratch.pieces.bounds(),

@@ -1,0 +1,88 @@
+"""What is released stays: names, signatures, and what users have stored."""
+
+import inspect
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import tokenmill
+import tokenmill.compat
+import tokenmill.corpus
+import tokenmill.errors
+from tests.support import data
+from tests.support.compare import fields, plain_reference
+
+STORED = data.FIXTURES / "stored"
+
+
+def describe(name, thing):
+    if inspect.isclass(thing):
+        yield f"class {name}({', '.join(base.__name__ for base in thing.__bases__ if base.__name__[0] != '_')})"
+        for key in sorted(vars(thing)):
+            if key[0] != "_" or key in ("__init__", "__call__", "__len__", "__iter__", "__getitem__"):
+                yield from describe(f"{name}.{key}", getattr(thing, key))
+    elif callable(thing):
+        parameters = [p.replace(annotation=p.empty) for p in inspect.signature(thing).parameters.values()]
+        yield f"{name}{inspect.Signature(parameters)}"
+    else:
+        yield name
+
+
+def public_api():
+    for module in (tokenmill, tokenmill.compat, tokenmill.corpus, tokenmill.errors):
+        for name in sorted(module.__all__):
+            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+
+
+def test_public_names_and_signatures():
+    """A line may be added to the list, or gain an optional argument. None may go."""
+    assert list(public_api()) == (STORED / "api.txt").read_text().splitlines()
+
+
+def test_the_stub_describes_the_extension():
+    data.need("mypy")
+    command = [
+        sys.executable,
+        "-m",
+        "mypy.stubtest",
+        "--mypy-config-file",
+        "pyproject.toml",
+        "tokenmill._core",
+    ]
+    done = subprocess.run(command, cwd=data.ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_stored_tokenizer_opens():
+    tok = tokenmill.load(STORED / "tokenizer-v1.json", strict=True)
+    assert tok.encode("Hi [INST]a b[/INST]") == [1, 7, 78, 79, 7, 3, 71, 7, 72, 4, 2]
+
+
+@pytest.fixture
+def stored():
+    return pickle.loads((STORED / "pickles-v1.pkl").read_bytes())
+
+
+def test_stored_pickles_open(stored):
+    reference, texts = plain_reference(data.read("protein-wordlevel")), ["MKV", "A<m>C"]
+    ids = [encoding.ids for encoding in reference.encode_batch(texts)]
+    tok = stored["tokenizer"]
+    assert tok.encode_batch(texts).to_lists() == stored["rows"].to_lists() == ids
+    assert tok.mask_token_id == reference.token_to_id("<m>")
+    assert tok.render_chat([{"role": "user", "content": "MKV"}]) == "<m>MKV"
+    assert [list(row) for row in stored["mapper"]({"text": texts})["input_ids"]] == ids
+    assert (
+        stored["collator"](texts[:1])["input_ids"].tolist()
+        == stored["batch"]["input_ids"].tolist()
+        == ids[:1]
+    )
+
+
+def test_stored_compat_pickles_open(stored):
+    reference = plain_reference(data.read("protein-wordlevel"))
+    reference.enable_truncation(4)
+    reference.encode_special_tokens = True
+    expected = fields(reference.encode("MK<m>V"))
+    assert fields(stored["compat"].encode("MK<m>V")) == fields(stored["encoding"]) == expected
