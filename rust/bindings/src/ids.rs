@@ -14,7 +14,7 @@ use crate::errors::{TokenmillError, type_name};
 /// What PyTorch's losses ignore.
 const IGNORED_LABEL: i64 = -100;
 
-const RECENT_INTS: usize = 1 << 13;
+const RECENT_INTS: usize = 1 << 11;
 
 /// By the low bits of their value. A table for all ids would miss the CPU's cache, which costs more than
 /// making an `int`. Nobody waits for the lock.

@@ -80,6 +80,16 @@ impl ShortMemo {
         (high != 0).then(|| Short(bytemuck::cast([low.load(Relaxed), high])))
     }
 
+    #[inline(always)]
+    pub fn lacks(&self, index: usize) -> bool {
+        self.0.get(index).is_some_and(|[_, high]| high.load(Relaxed) == 0)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        self.0.get(index).into_iter().for_each(crate::simd::prefetch);
+    }
+
     /// Returns false for an index past the bound.
     pub fn set(&self, index: usize, value: Short) -> bool {
         let Some([low, high]) = self.0.get(index) else { return false };

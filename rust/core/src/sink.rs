@@ -192,6 +192,11 @@ impl<'a> Sink<'a> {
         self.enough = self.ids.len().saturating_add(more);
     }
 
+    /// Counts tokens that are queued towards those that are wanted.
+    pub fn promise(&mut self, tokens: usize) {
+        self.enough -= tokens;
+    }
+
     pub fn without_limit<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let enough = std::mem::replace(&mut self.enough, usize::MAX);
         let result = work(self);

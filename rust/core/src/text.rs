@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
+use crate::simd::prefetch;
 
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 
@@ -39,6 +40,22 @@ impl<'a> Text<'a> {
             Self::Ucs2(units) => units[at].into(),
             Self::Ucs4(units) => units[at],
         }
+    }
+
+    /// A guess from a few units near the start.
+    pub(crate) fn seems_ascii(self) -> bool {
+        (0..self.units().min(512)).step_by(32).filter(|&at| self.unit(at) >= 0x80).count() <= 1
+    }
+
+    /// Starts fetching the beginning of `range`. The CPU follows on by itself.
+    #[inline]
+    pub(crate) fn prefetch(self, range: Range<usize>) {
+        let bytes: &[u8] = match self {
+            Self::Utf8(units) | Self::Latin1(units) => &units[range],
+            Self::Ucs2(units) => bytemuck::cast_slice(&units[range]),
+            Self::Ucs4(units) => bytemuck::cast_slice(&units[range]),
+        };
+        bytes.iter().step_by(64).take(32).for_each(prefetch);
     }
 
     /// The characters from the unit `at` on, up to the first fault.

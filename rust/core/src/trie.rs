@@ -9,13 +9,16 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::pages::Pages;
 use crate::simd::prefetch;
+use crate::vocab::Vocab;
+
+const IS_TOKEN: u32 = 1;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Slot {
     /// The parent and the character. Zero marks a free slot.
     edge: u64,
-    /// One more than the value of the token that ends here, or zero.
+    /// The id of the token that ends here, if `children` has [`IS_TOKEN`].
     value: u32,
     /// One bit for each child's character, hashed: most dead ends are known without a look-up.
     children: u32,
@@ -31,8 +34,8 @@ pub(crate) struct Node {
 
 impl Node {
     #[inline(always)]
-    pub fn value(self) -> Option<usize> {
-        (self.value as usize).checked_sub(1)
+    pub fn value(self) -> Option<u32> {
+        (self.children & IS_TOKEN != 0).then_some(self.value)
     }
 }
 
@@ -42,15 +45,19 @@ pub(crate) struct Trie {
 }
 
 impl Trie {
-    /// The value of a token is its place in `tokens`; of equal tokens, the last.
-    pub fn new<'a>(tokens: impl Iterator<Item = &'a str> + Clone, count: usize) -> Self {
+    /// Of equal tokens, the last counts.
+    pub fn new(vocab: &Vocab) -> Self {
+        let count = vocab.len();
         let seed = foldhash::fast::RandomState::default().hash_one(count);
         // Slots are node names and cannot move, so a table that proves too small is built again.
         let mut capacity = count * 4 + 64;
         loop {
             let mut trie = Self { slots: Pages::zeroed(capacity), seed };
             let mut room = capacity * 3 / 4;
-            if tokens.clone().enumerate().all(|(value, token)| trie.insert(token, value as u32, &mut room)) {
+            if vocab.iter().enumerate().all(|(at, (token, id))| {
+ let ahead = vocab.text_at((at + 8).min(count - 1));
+ trie.prefetch(trie.root(), ahead.chars());
+ trie.insert(token, id, &mut room) }) {
                 return trie;
             }
             capacity *= 2;
@@ -74,14 +81,14 @@ impl Trie {
             parent = at as u32;
         }
         if let Some(slot) = self.slots.get_mut(parent as usize) {
-            slot.value = value + 1;
+            (slot.value, slot.children) = (value, slot.children | IS_TOKEN);
         }
         true
     }
 
     #[inline(always)]
     pub fn root(&self) -> Node {
-        Node { hash: self.seed, slot: u32::MAX, children: u32::MAX, value: 0 }
+        Node { hash: self.seed, slot: u32::MAX, children: !IS_TOKEN, value: 0 }
     }
 
     #[inline(always)]
@@ -139,5 +146,5 @@ fn edge(parent: u32, c: char) -> u64 {
 
 #[inline(always)]
 fn child_bit(c: char) -> u32 {
-    1 << (u32::from(c) % 32)
+    1 << (u32::from(c) % 32).max(1)
 }

@@ -15,8 +15,10 @@ use crate::workers::Interrupt;
 
 /// A long text is encoded in parts of about this size, which keeps the working memory in the CPU's cache.
 const PART_UNITS: usize = 1 << 16;
+/// Less than this is not worth cutting off.
+const SHORTEST_PART: usize = 256;
 /// A text up to this long waits to be looked up with others.
-const QUEUED_UNITS: usize = 1 << 10;
+const QUEUED_UNITS: usize = 1 << 13;
 /// How much text may pass between two looks at the interrupt.
 const POLL_UNITS: usize = 1 << 20;
 /// After a part larger than this, working memory is freed and not kept.
@@ -128,11 +130,14 @@ impl<'a> Worker<'a> {
         jobs: impl Iterator<Item = Job<'j>>,
         counts: &mut [usize],
     ) -> Result<()> {
-        let may_queue = self.pipeline.fast.can_queue() && !self.mode.places && self.mode.reserved.is_none();
         self.scratch.fast.clear_queue();
         let mut unpolled = 0;
-        for (at, job) in jobs.enumerate() {
-            let queues = may_queue && job.range.len() <= QUEUED_UNITS.min(job.wanted.saturating_mul(2));
+        let mut jobs = jobs.enumerate().peekable();
+        while let Some((at, job)) = jobs.next() {
+            if let Some((_, next)) = jobs.peek() {
+                next.text.prefetch(next.range.clone());
+            }
+            let queues = self.should_queue(&job);
             if !queues || self.scratch.fast.is_queue_full() {
                 self.flush(counts)?;
             }
@@ -146,6 +151,18 @@ impl<'a> Worker<'a> {
         }
         self.flush(counts)?;
         self.sink.poll()
+    }
+
+    #[inline]
+    fn should_queue(&self, job: &Job) -> bool {
+        let is_truncated = job.range.len() / 2 > job.wanted;
+        // In other scripts a piece is many tokens, so counting pieces would read far too much.
+        let is_small = if is_truncated {
+            job.wanted <= QUEUED_UNITS / 4 && job.range.len() <= PART_UNITS && job.text.seems_ascii()
+        } else {
+            job.range.len() <= QUEUED_UNITS
+        };
+        is_small && !self.mode.places && self.mode.reserved.is_none() && self.pipeline.fast.can_queue(is_truncated)
     }
 
     fn flush(&mut self, counts: &mut [usize]) -> Result<()> {
@@ -170,10 +187,7 @@ impl<'a> Worker<'a> {
         self.sink.stop_after(job.wanted);
         let (mut count, mut start) = (0, job.range.start);
         while start < job.range.end {
-            let reach = start + self.part_units(job.text, start - job.range.start, count);
-            let cut = (!self.mode.places && reach + 256 < job.range.end)
-                .then(|| self.pipeline.next_cut(job.text, reach));
-            let end = cut.flatten().map_or(job.range.end, |cut| cut.min(job.range.end));
+            let end = self.part_end(job, start, count).map_or(job.range.end, |cut| cut.min(job.range.end));
             let mark = self.sink.mark();
             let satisfied = self.encode_part(job, start..end, mark)?;
             count += self.sink.ids.len() - mark.tokens;
@@ -188,16 +202,20 @@ impl<'a> Worker<'a> {
         Ok(count)
     }
 
-    /// How much text to take next, when `done` units have given `count` tokens.
+    /// Where to cut the part from `start`, when the text before it has given `count` tokens.
     #[inline]
-    fn part_units(&self, text: Text, done: usize, count: usize) -> usize {
-        let wanted = self.sink.wanted().min(PART_UNITS);
-        let guess = match text {
-            _ if count > 0 => wanted * done / count * 9 / 8,
-            Text::Ucs2(_) | Text::Ucs4(_) => wanted * 3 / 2,
-            Text::Utf8(_) | Text::Latin1(_) => wanted * 9 / 2,
+    fn part_end(&self, job: &Job, start: usize, count: usize) -> Option<usize> {
+        let (rest, wanted) = (job.range.end - start, self.sink.wanted().min(PART_UNITS));
+        if self.mode.places || rest < wanted + SHORTEST_PART {
+            return None;
+        }
+        let guess = match count {
+            _ if job.text.seems_ascii() => wanted * 5,
+            0 => wanted * 3 / 2,
+            _ => wanted * (start - job.range.start) / count * 9 / 8,
         };
-        guess.clamp(64, PART_UNITS)
+        let units = guess.clamp(64, PART_UNITS);
+        (units + SHORTEST_PART < rest).then(|| self.pipeline.next_cut(job.text, start + units))?
     }
 
     /// Tells whether the job has all the tokens that it wants.

@@ -12,6 +12,8 @@ const SPECIAL: u8 = Short::FLAGS[0];
 const BYTE: u8 = Short::FLAGS[1];
 /// Too long for the table, or no token at all.
 const UNLISTED: u8 = Short::FLAGS[2];
+/// How many ids ahead entries are asked for.
+const AHEAD: usize = 48;
 const INSIDE: Position = Position { first: false, last: false };
 
 pub(super) struct Table {
@@ -83,10 +85,20 @@ struct Job<'a> {
 impl Job<'_> {
     fn write_inside(&mut self, ids: &[u32]) -> Result<()> {
         let unusual = BYTE | UNLISTED | if self.skip_special { SPECIAL } else { 0 };
-        for &id in ids {
-            let entry = match self.table.entries.get(id as usize) {
+        let entries = &self.table.entries;
+        ids.iter().take(AHEAD).for_each(|&id| entries.prefetch(id as usize));
+        let mut warm = 0;
+        for (at, &id) in ids.iter().enumerate() {
+            ids.get(at + AHEAD).into_iter().for_each(|&id| entries.prefetch(id as usize));
+            let entry = match entries.get(id as usize) {
                 Some(entry) => entry,
-                None => self.fill(id)?,
+                None => {
+                    if at >= warm {
+                        warm = ids.len().min(at + 1024);
+                        self.fetch_new_tokens(&ids[at..warm]);
+                    }
+                    self.fill(id)?
+                }
             };
             if !entry.has(unusual) && self.run.is_empty() {
                 append(self.out, entry);
@@ -102,6 +114,18 @@ impl Job<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Reads the tokens that the table lacks in one tight loop, where the waits for memory overlap.
+    #[cold]
+    fn fetch_new_tokens(&self, ids: &[u32]) {
+        let (mut new, mut count) = (vec![0; ids.len()], 0);
+        for &id in ids {
+            new[count] = id;
+            count += usize::from(self.table.entries.lacks(id as usize));
+        }
+        let tokens = new[..count].iter().filter_map(|&id| self.pipeline.model.vocab.token(id));
+        std::hint::black_box(tokens.map(str::len).sum::<usize>());
     }
 
     #[cold]

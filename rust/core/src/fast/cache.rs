@@ -23,7 +23,7 @@ pub(super) const LONGEST_KEY: usize = 128;
 /// Follows the last piece of a text, so that 16 bytes can be read from the start of any.
 pub(super) const PADDING: &str = "0123456789abcdef";
 /// The most pieces that are looked up together.
-pub(super) const BLOCK: usize = 1024;
+pub(super) const BLOCK: usize = 4096;
 /// Pieces whose lines are fetched together, so that the waits for memory overlap.
 const ROUND: usize = 128;
 const FIRST_LINES: usize = 1 << 11;

@@ -6,11 +6,11 @@
 use arrayvec::ArrayVec;
 
 use super::symbols::{NO_SYMBOL, Symbols};
-use crate::model::bpe::{Merge, NO_MERGE, Pairs, Slot, pair};
-use crate::simd::{Kernel, Level, Simd, bits, low_bits, prefetch};
+use crate::model::bpe::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
+use crate::simd::{Kernel, Level, Simd, bits, low_bits};
 use crate::span::Span;
 
-pub(super) const LANES: usize = 32;
+pub(super) const LANES: usize = 64;
 /// Places in a lane. The first and the last that are used hold [`NO_SYMBOL`], so every symbol has neighbours.
 const WIDTH: usize = 32;
 const MOST_SYMBOLS: usize = WIDTH - 2;
@@ -114,7 +114,7 @@ struct MergeAll<'a> {
 struct Waiting<'a> {
     places: [u8; 2],
     pairs: [u64; 2],
-    slots: [&'a Slot; 2],
+    buckets: [Bucket<'a>; 2],
 }
 
 impl Kernel for MergeAll<'_> {
@@ -124,8 +124,13 @@ impl Kernel for MergeAll<'_> {
     fn run<S: Simd>(self, simd: S) {
         let Self { pairs, lanes } = self;
         // Each lane that is still merging, with its best key.
-        let mut active = [(0u8, 0u32); LANES];
-        active.iter_mut().zip(0..).for_each(|(entry, lane)| entry.0 = lane);
+        let mut active: [(u8, u32); LANES] = const {
+            let (mut active, mut lane) = ([(0, 0); LANES], 0);
+            while lane < LANES {
+                (active[lane].0, lane) = (lane as u8, lane + 1);
+            }
+            active
+        };
         let mut count = lanes.len();
         while count > 0 {
             let mut kept = 0;
@@ -140,7 +145,11 @@ impl Kernel for MergeAll<'_> {
             for &(lane, best) in &active[..count] {
                 waiting.push(merge_at(&mut lanes[usize::from(lane)], best as usize % WIDTH, pairs));
             }
-            for (&(lane, _), Waiting { places, pairs, slots }) in active.iter().zip(&waiting) {
+            let mut slots = ArrayVec::<[&Slot; 2], LANES>::new();
+            for Waiting { buckets, .. } in &waiting {
+                slots.push([pairs.slot(buckets[0]), pairs.slot(buckets[1])]);
+            }
+            for ((&(lane, _), Waiting { places, pairs, .. }), slots) in active.iter().zip(&waiting).zip(&slots) {
                 for side in 0..2 {
                     lanes[usize::from(lane)].set(places[side].into(), slots[side].merge_of(pairs[side]));
                 }
@@ -160,7 +169,5 @@ fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
     lane.ids[left] = id;
     lane.keys[right] = u32::MAX;
     let pairs = [pair(lane.ids[previous], id), pair(id, lane.ids[next])];
-    let slots = [table.slot(pairs[0]), table.slot(pairs[1])];
-    slots.into_iter().for_each(prefetch);
-    Waiting { places: [previous as u8, left as u8], pairs, slots }
+    Waiting { places: [previous as u8, left as u8], pairs, buckets: [table.bucket(pairs[0]), table.bucket(pairs[1])] }
 }

@@ -42,7 +42,7 @@ pub(super) struct Block {
     misses: Vec<Miss>,
     found: Vec<u32>,
     /// By hash, a miss that may be equal to the next. Stale values do no harm, so it is never cleared.
-    recent: [u16; 2 * BLOCK],
+    recent: [u16; BLOCK],
     /// Misses that are new, and those that repeat one, with the earlier one.
     fresh: Vec<usize>,
     repeats: Vec<(usize, usize)>,
@@ -89,17 +89,15 @@ impl Block {
         Ok(())
     }
 
-    /// Appends where each piece's cells end, if the first start at `base`.
-    pub fn write_ends(&self, mut base: usize, out: &mut Vec<usize>) {
-        let first = out.len();
-        out.resize(first + self.hits.starts().len() - 1, 0);
-        let ends = &mut out[first..];
-        for (&piece, miss) in self.hits.missed().iter().zip(&self.misses) {
-            ends[usize::from(piece)] = miss.cells.len();
-        }
-        for (end, &hits_end) in ends.iter_mut().zip(&self.hits.starts()[1..]) {
-            base += *end;
-            *end = base + usize::from(hits_end);
+    /// Takes counts of pieces, in rising order, and gives how many cells that many pieces have.
+    pub fn ends(&self) -> impl FnMut(usize) -> usize {
+        let (mut passed, mut extra) = (0, 0);
+        move |pieces| {
+            while self.hits.missed().get(passed).is_some_and(|&missed| usize::from(missed) < pieces) {
+                extra += self.misses[passed].cells.len();
+                passed += 1;
+            }
+            extra + usize::from(self.hits.starts()[pieces])
         }
     }
 }
@@ -110,7 +108,7 @@ pub(super) struct Lookup<'a> {
     pub model: &'a Model,
     pub cache: &'a mut Cache,
     pub blocks: &'a mut Spare<Box<Block>>,
-    pub lanes: &'a mut [Lane; LANES],
+    pub lanes: &'a mut Vec<Lane>,
 }
 
 impl Lookup<'_> {
@@ -233,26 +231,27 @@ impl Lookup<'_> {
         let (fragments, mut inner) = (fragments.bounds(), self.blocks.take());
         cells.clear();
         ends.clear();
-        ends.try_reserve(fragments.len())?;
         for (count, fragments) in fragments.chunks(BLOCK).enumerate() {
             self.fill(text, fragments, Kind::Fragment, &mut inner, sink)?;
-            inner.write_ends(cells.len(), ends);
+            let (done, mut end_of) = (count * BLOCK, inner.ends());
+            let here = cut[ends.len()..].iter().take_while(|cut| cut.1 <= done + fragments.len());
+            ends.extend(here.map(|cut| cells.len() + end_of(cut.1 - done)));
             inner.write(cells)?;
-            if count % 128 == 127 {
+            if count % 32 == 31 {
                 sink.poll()?;
             }
         }
         self.blocks.give(inner);
         found.try_reserve(cells.len())?;
         let (mut first, mut first_cell) = (0, 0);
-        for &(index, end) in &*cut {
-            let (miss, start, own) = (&mut misses[index], found.len(), &cells[first_cell..ends[end - 1]]);
+        for (&(index, end), &end_cell) in cut.iter().zip(&*ends) {
+            let (miss, start, own) = (&mut misses[index], found.len(), &cells[first_cell..end_cell]);
             if sink.tracked {
                 places::join(own, fragments.starts[first..end].iter().map(|at| at - miss.piece.start), found);
             } else {
                 found.extend_from_slice(own);
             }
-            (miss.cells, first, first_cell) = (start..found.len(), end, ends[end - 1]);
+            (miss.cells, first, first_cell) = (start..found.len(), end, end_cell);
         }
         Ok(())
     }
@@ -260,6 +259,9 @@ impl Lookup<'_> {
     #[inline]
     fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
         let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
+        if self.lanes.len() == lane {
+ self.lanes.push(Lane::default());
+}
         self.lanes[lane].owner = owner as u32;
         lanes.load(&bpe.merges.table, piece, &mut self.lanes[lane])
     }

@@ -90,8 +90,9 @@ impl Fast {
         }
     }
 
-    pub fn can_queue(&self) -> bool {
-        self.words.as_ref().is_some_and(|words| words.queues)
+    /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
+    pub fn can_queue(&self, is_truncated: bool) -> bool {
+        self.words.as_ref().is_some_and(|words| words.queues && (words.never_drops || !is_truncated))
     }
 
     /// Encodes what is queued. `counts` is indexed by owner.

@@ -1,6 +1,6 @@
-//! The pieces of short texts, gathered so that they are looked up together.
+//! The pieces of several texts, gathered so that they are looked up together.
 //!
-//! A line alone has too few pieces for its waits for memory to overlap.
+//! A line alone has too few pieces for its waits for memory to overlap, and a page too few new words.
 
 use super::cache::{BLOCK, PADDING};
 use super::lookup::{Block, Kind, Lookup};
@@ -20,8 +20,9 @@ pub(super) struct Queue {
     text: String,
     pieces: Pieces,
     stretches: Vec<Stretch>,
-    ids: Vec<u32>,
+    /// For each stretch, where its ids end.
     ends: Vec<usize>,
+    ids: Vec<u32>,
     others: Vec<u32>,
 }
 
@@ -42,8 +43,9 @@ impl Queue {
 
     #[inline]
     pub fn push(&mut self, text: &str, pieces: Bounds, position: usize, owner: usize) {
+        let Some(&end) = pieces.ends.last() else { return };
         self.pieces.extend(pieces, self.text.len() as u32);
-        self.text.push_str(text);
+        self.text.push_str(&text[..end as usize]);
         self.stretches.push(Stretch { position, pieces_end: self.pieces.bounds().len(), owner });
     }
 
@@ -57,31 +59,34 @@ impl Queue {
     ) -> Result<()> {
         let Self { text, pieces, stretches, ids, ends, others } = self;
         text.push_str(PADDING);
-        ids.clear();
-        ends.clear();
-        ends.push(0);
-        for pieces in pieces.bounds().chunks(BLOCK) {
-            lookup.fill(text, pieces, Kind::Words, block, sink)?;
-            block.write_ends(ids.len(), ends);
-            block.write(ids)?;
-        }
         let base = stretches[0].position;
         others.clear();
         others.extend(sink.ids.drain(base..));
-        sink.reserve(others.len() + ids.len())?;
-        let (mut copied, mut others_copied, mut end) = (0, 0, 0);
-        for stretch in &*stretches {
-            let position = stretch.position - base;
-            if position > others_copied {
-                sink.ids.extend_from_slice(&ids[copied..end]);
-                sink.ids.extend_from_slice(&others[others_copied..position]);
-                (copied, others_copied) = (end, position);
-            }
-            counts[stretch.owner] += ends[stretch.pieces_end] - end;
-            end = ends[stretch.pieces_end];
+        ends.clear();
+        for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
+            lookup.fill(text, pieces, Kind::Words, block, sink)?;
+            let (done, mut end_of) = (count * BLOCK, block.ends());
+            let here = stretches[ends.len()..].iter().take_while(|it| it.pieces_end <= done + pieces.len());
+            ends.extend(here.map(|it| sink.ids.len() - base + end_of(it.pieces_end - done)));
+            block.write(&mut sink.ids)?;
         }
-        sink.ids.extend_from_slice(&ids[copied..]);
-        sink.ids.extend_from_slice(&others[others_copied..]);
+        let mut start = 0;
+        for (stretch, &end) in stretches.iter().zip(&*ends) {
+            counts[stretch.owner] += end - std::mem::replace(&mut start, end);
+        }
+        if !others.is_empty() {
+            // The ids that the sink already had, such as those of added tokens, go back between the stretches.
+            ids.clear();
+            ids.extend(sink.ids.drain(base..));
+            sink.reserve(others.len() + ids.len())?;
+            let (mut start, mut copied) = (0, 0);
+            for (stretch, &end) in stretches.iter().zip(&*ends) {
+                sink.ids.extend_from_slice(&others[copied..stretch.position - base]);
+                sink.ids.extend_from_slice(&ids[start..end]);
+                (start, copied) = (end, stretch.position - base);
+            }
+            sink.ids.extend_from_slice(&others[copied..]);
+        }
         self.clear();
         Ok(())
     }

@@ -44,6 +44,8 @@ pub(super) fn words(
     let bpe =
         bpe.and_then(|bpe| if bpe.has_affixes() { Err("tokens carry a prefix or suffix") } else { Ok(bpe) });
     let symbols = bpe.and(alphabet).and_then(|alphabet| Symbols::new(&model.vocab, alphabet));
+    let has_every_byte = symbols.as_ref().is_ok_and(|symbols| symbols.has_every_byte);
+    let never_drops = alphabet.is_ok() && (has_every_byte || model.unk_id().is_some());
     let lanes = report.attempt(Accelerator::Lanes, || {
         Ok((
             Lanes::new(symbols.clone()?, &bpe?.merges.table, level),
@@ -94,7 +96,7 @@ pub(super) fn words(
         }
         _ => Ok(((), "short texts are looked up together".into())),
     });
-    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, queues: queue.is_some(), level }
+    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, queues: queue.is_some(), never_drops, level }
 }
 
 pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {

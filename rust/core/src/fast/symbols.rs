@@ -51,7 +51,7 @@ pub(super) struct Symbols {
     /// For each byte that is a symbol by itself.
     pub of_byte: [u32; 256],
     pub of_char: HashMap<char, u32>,
-    has_every_byte: bool,
+    pub has_every_byte: bool,
 }
 
 impl Symbols {

@@ -5,7 +5,7 @@
 
 use super::cache::{BLOCK, Cache, PADDING};
 use super::junctions::Junctions;
-use super::lanes::{LANES, Lane, Lanes};
+use super::lanes::{Lane, Lanes};
 use super::lookup::{Block, Kind, Lookup};
 use super::places;
 use super::queue::Queue;
@@ -18,8 +18,8 @@ use crate::sink::Sink;
 use crate::span::Bounds;
 use crate::split::{self, Start, Step};
 
-/// A guess at how much text a token takes, for not reading far past a truncation.
-const BYTES_PER_TOKEN: usize = 4;
+/// A generous guess at how much text a token takes, for not reading far past a truncation.
+const BYTES_PER_TOKEN: usize = 5;
 
 pub(super) enum Cutter {
     /// The head's pieces are looked up as they are.
@@ -39,6 +39,8 @@ pub(crate) struct Words {
     pub(super) junctions: Option<Junctions>,
     pub(super) cache_entries: Option<usize>,
     pub(super) queues: bool,
+    /// Every piece gives at least one token.
+    pub(super) never_drops: bool,
     pub(super) level: Level,
 }
 
@@ -59,7 +61,7 @@ struct Memory {
     /// For ids alone, and for ids with places.
     caches: [Option<Cache>; 2],
     fragment_blocks: Spare<Box<Block>>,
-    lanes: Box<[Lane; LANES]>,
+    lanes: Vec<Lane>,
 }
 
 impl Scratch {
@@ -117,8 +119,10 @@ impl Words {
             _ => Bounds::between(&whole),
         };
         if let Some(owner) = sink.queue_as {
-            queue.push(text, pieces, sink.ids.len(), owner);
-            return Ok(());
+            let sure = if self.never_drops { pieces.len().min(sink.wanted()) } else { 0 };
+            queue.push(text, if self.never_drops { pieces.split_at(sure).0 } else { pieces }, sink.ids.len(), owner);
+            sink.promise(sure);
+            return sink.checkpoint();
         }
         padded.clear();
         padded.try_reserve(text.len() + PADDING.len())?;
@@ -184,7 +188,7 @@ impl Words {
 /// How many of the pieces to look up next.
 #[inline]
 fn block_len(pieces: Bounds, wanted: usize) -> usize {
-    let starts = &pieces.starts[..pieces.len().min(BLOCK)];
+    let starts = &pieces.starts[..pieces.len().min(wanted.clamp(1, BLOCK))];
     let reach = wanted.saturating_mul(BYTES_PER_TOKEN).saturating_add(starts[0] as usize + 32);
     if (starts[starts.len() - 1] as usize) < reach {
         return starts.len();

@@ -59,7 +59,7 @@ impl Model {
         match &self.kind {
             Kind::Bpe(model) => model.encode(&self.vocab, word, sink),
             Kind::WordLevel(model) => model.encode(&self.vocab, word, sink),
-            Kind::WordPiece(model) => model.encode(&self.vocab, word, sink),
+            Kind::WordPiece(model) => model.encode(word, sink),
             Kind::Unigram(model) => model.encode(&self.vocab, word, sink),
         }?;
         sink.word += 1;

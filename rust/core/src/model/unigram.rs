@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use crate::align::char_ranges;
 use crate::error::{Error, Result};
+use crate::simd::prefetch;
 use crate::sink::Sink;
 use crate::span::Span;
 use crate::trie::Trie;
@@ -22,6 +25,12 @@ pub(crate) struct Unigram {
     unk_score: f64,
     pub(super) unk_id: Option<u32>,
     byte_ids: Option<Box<[Option<u32>; 256]>>,
+}
+
+/// A token that could stand in a word.
+struct Edge {
+    span: Span,
+    id: u32,
 }
 
 /// The best path that ends at a byte position, by its last token.
@@ -59,7 +68,7 @@ impl Unigram {
             )));
         }
         Ok(Self {
-            trie: Trie::new(vocab.iter().map(|(token, _)| token), vocab.len()),
+            trie: Trie::new(vocab),
             unk_score: scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             scores,
             unk_id: unk_id.map(|id| id as u32),
@@ -90,27 +99,46 @@ impl Unigram {
         };
         prefetch_next(12);
         (1..PREFETCH_DISTANCE).for_each(|_| prefetch_next(PREFETCH_DEPTH));
-        for (count, (first, c)) in char_ranges(word).enumerate() {
+        let mut edges = ArrayVec::<Edge, 256>::new();
+        let mut add = |edge: Edge| {
+            if edges.is_full() {
+                self.relax(word, lattice, edges.drain(..))?;
+            }
+            edges.push(edge);
+            Ok::<_, Error>(())
+        };
+        for (count, (first, _)) in char_ranges(word).enumerate() {
             prefetch_next(PREFETCH_DEPTH);
             if count % (1 << 20) == (1 << 20) - 1 {
                 sink.poll()?;
             }
-            let (before, link) = (lattice[first.start].score, first.start as u32);
             let (mut node, mut covered) = (self.trie.root(), false);
             let mut rest = word[first.start..].chars();
             while let Some(child) = rest.next().and_then(|c| self.trie.step(node, c)) {
                 node = child;
-                if let Some(id) = sink.visible(node.value().map(|id| id as u32)) {
+                if let Some(id) = sink.visible(node.value()) {
                     let end = word.len() - rest.as_str().len();
-                    lattice[end].offer(Best { score: self.scores[id as usize] + before, id, link });
+                    prefetch(&self.scores[id as usize]);
+                    add(Edge { span: Span::new(first.start, end), id })?;
                     covered |= end == first.end;
                 }
             }
-            let unknown = Best { score: self.unk_score + before, id: UNCOVERED, link };
-            if !covered && lattice[first.end].offer(unknown) && self.unk_id.is_none() {
-                return Err(Error::Encode(format!(
-                    "{c:?} is not in the vocabulary, and the model has no unk_id"
-                )));
+            if !covered {
+                add(Edge { span: Span::new(first.start, first.end), id: UNCOVERED })?;
+            }
+        }
+        self.relax(word, lattice, edges.drain(..))
+    }
+
+    /// Offers each edge, in order of their starts. Doing so only now gives their scores time to arrive.
+    #[inline]
+    fn relax(&self, word: &str, lattice: &mut [Best], edges: impl Iterator<Item = Edge>) -> Result<()> {
+        for Edge { span, id } in edges {
+            let own = self.scores.get(id as usize).unwrap_or(&self.unk_score);
+            let path = Best { score: own + lattice[span.start as usize].score, id, link: span.start };
+            if lattice[span.end as usize].offer(path) & (id == UNCOVERED) && self.unk_id.is_none() {
+                let c = &word[span.range()];
+                return Err(Error::Encode(format!("{c:?} is not in the vocabulary, and the model has no unk_id")));
             }
         }
         Ok(())

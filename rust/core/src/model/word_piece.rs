@@ -17,17 +17,17 @@ pub(crate) struct WordPiece {
 
 impl WordPiece {
     pub(super) fn new(vocab: &Vocab, unk_token: &str, prefix: &str, max_chars: usize) -> Self {
-        let trie = Trie::new(vocab.iter().map(|(token, _)| token), vocab.len());
+        let trie = Trie::new(vocab);
         let continuation = prefix.chars().try_fold(trie.root(), |node, c| trie.step(node, c));
         Self { unk: Unk::new(vocab, unk_token), trie, continuation, max_chars }
     }
 
-    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+    pub(super) fn encode(&self, word: &str, sink: &mut Sink) -> Result<()> {
         let mark = sink.mark();
         let mut start = 0;
         if word.len() <= self.max_chars || word.chars().count() <= self.max_chars {
             let mut root = Some(self.trie.root());
-            while let Some((id, len)) = root.and_then(|root| self.longest(vocab, root, &word[start..], sink))
+            while let Some((id, len)) = root.and_then(|root| self.longest(root, &word[start..], sink))
             {
                 sink.push(id, Span::new(start, start + len));
                 start += len;
@@ -42,13 +42,13 @@ impl WordPiece {
         Ok(())
     }
 
-    fn longest(&self, vocab: &Vocab, mut node: Node, text: &str, sink: &Sink) -> Option<(u32, usize)> {
+    fn longest(&self, mut node: Node, text: &str, sink: &Sink) -> Option<(u32, usize)> {
         let mut longest = None;
         self.trie.prefetch(node, text.chars().take(8));
         for (at, c) in text.char_indices() {
             let Some(child) = self.trie.step(node, c) else { break };
             node = child;
-            if let Some(id) = sink.visible(node.value().map(|entry| vocab.id_at(entry))) {
+            if let Some(id) = sink.visible(node.value()) {
                 longest = Some((id, at + c.len_utf8()));
             }
         }

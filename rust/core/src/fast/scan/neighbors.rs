@@ -78,9 +78,9 @@ impl Joins {
         match c {
             _ if c == ' ' || c == self.marker => Group::Space,
             '\n' => Group::Newline,
-            _ if c.is_numeric() => Group::Digit,
-            _ if c.is_ascii() && !c.is_alphabetic() => Group::Other,
-            _ => Group::Letter,
+            '0'..='9' => Group::Digit,
+            _ if c.is_alphabetic() => Group::Letter,
+            _ => Group::Other,
         }
     }
 

@@ -5,7 +5,7 @@ mod pairs;
 mod word;
 
 pub(crate) use merges::Merges;
-pub(crate) use pairs::{Merge, NO_MERGE, Pairs, Slot, pair};
+pub(crate) use pairs::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
 pub(crate) use word::Word;
 
 use super::Unk;

@@ -10,6 +10,7 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use crate::pages::Pages;
+use crate::simd::prefetch;
 
 /// Leaves room below a rank for a position in a short word.
 pub(crate) const NO_MERGE: u32 = u32::MAX >> 6;
@@ -56,6 +57,12 @@ impl Slot {
 #[inline(always)]
 pub(crate) fn pair(left: u32, right: u32) -> u64 {
     u64::from(left) << 32 | u64::from(right)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bucket<'a> {
+    hash: u64,
+    word: &'a u32,
 }
 
 pub(crate) struct Pairs {
@@ -107,29 +114,38 @@ impl Pairs {
         let mut table = Self { buckets, slots: Pages::zeroed(slots), seed };
         table.slots.fill(Slot { pair: 0, merge: Merge::NONE });
         for ((&pair, &result), rank) in pairs.iter().zip(results).zip(0..) {
-            let slot = table.index_of(pair);
+            let slot = table.index_in(table.bucket(pair));
             table.slots[slot] = Slot { pair, merge: Merge { rank, result } };
         }
         Some(table)
     }
 
+    /// The first of a look-up's three steps. Each starts fetching what the next one reads.
     #[inline(always)]
-    fn index_of(&self, pair: u64) -> usize {
+    pub fn bucket(&self, pair: u64) -> Bucket<'_> {
         let hash = hash(pair, self.seed);
-        let (bucket, mask) = (self.buckets[scale(hash, self.buckets.len())], filter_mask(hash));
-        let slot = slot_of(hash, bucket % (1 << PILOT_BITS), self.slots.len());
-        select_unpredictable(bucket & mask == mask, slot, 0)
+        let word = &self.buckets[scale(hash, self.buckets.len())];
+        prefetch(word);
+        Bucket { hash, word }
     }
 
-    /// The only place where `pair` can be. Finding it does not read it, so that can wait for a prefetch.
+    /// The only place where the pair can be.
     #[inline(always)]
-    pub fn slot(&self, pair: u64) -> &Slot {
-        &self.slots[self.index_of(pair)]
+    pub fn slot(&self, bucket: Bucket) -> &Slot {
+        let slot = &self.slots[self.index_in(bucket)];
+        prefetch(slot);
+        slot
+    }
+
+    #[inline(always)]
+    fn index_in(&self, Bucket { hash, word }: Bucket) -> usize {
+        let slot = slot_of(hash, word % (1 << PILOT_BITS), self.slots.len());
+        select_unpredictable(word & filter_mask(hash) == filter_mask(hash), slot, 0)
     }
 
     #[inline(always)]
     pub fn get(&self, left: u32, right: u32) -> Merge {
-        self.slot(pair(left, right)).merge_of(pair(left, right))
+        self.slot(self.bucket(pair(left, right))).merge_of(pair(left, right))
     }
 }
 
