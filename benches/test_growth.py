@@ -31,7 +31,7 @@ def letters(count, alphabet=string.ascii_lowercase):
 
 
 def look_alikes(count):
-    """Words that differ only in their last letters, at each length at which the cache treats keys differently."""
+    """Words that differ only in their last letters, at each length of key that the cache tells apart."""
     rng = random.Random(0)
     words = (
         "q" * rng.choice([8, 11, 26, 124, 130]) + "".join(rng.choices("abcdefghij", k=4))

@@ -28,9 +28,7 @@ def main() -> None:
     seconds = time.perf_counter() - start
     megabytes = sum(map(len, proteins)) / 1e6
     print(f"\n{SEQUENCES:,} random proteins, in padded batches of {BATCH_SIZE} cut at 512 tokens:")
-    print(
-        f"{seconds * 1e3:.0f} ms, {megabytes / seconds:,.0f} MB/s, {SEQUENCES / seconds:,.0f} sequences a second"
-    )
+    print(f"{seconds * 1e3:.0f} ms, {megabytes / seconds:,.0f} MB/s, {SEQUENCES / seconds:,.0f} proteins/s")
 
 
 if __name__ == "__main__":

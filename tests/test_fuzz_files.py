@@ -20,8 +20,8 @@ FILES = [
 ]
 ODD_VALUES = [
     None, True, False, 0, -1, 1, 0.5, 2**31, 2**32, 2**63, 2**64, 10**30, 1e300, "", " ", "A", "B", "\0",
-    "\ud800", "é" * 300, "(", "2.0", "Sequence", "BPE", "Unigram", "ByteLevel", "TemplateProcessing", [], [[]],
-    [None], ["a", "b"], {}, {"type": {}},
+    "\ud800", "é" * 300, "(", "2.0", "Sequence", "BPE", "Unigram", "ByteLevel", "TemplateProcessing", [],
+    [[]], [None], ["a", "b"], {}, {"type": {}},
 ]  # fmt: skip
 
 

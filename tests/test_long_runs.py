@@ -14,7 +14,8 @@ def test_making_and_dropping_tokenizers_leaves_memory_flat():
         def cycle(count):
             for _ in range(count):
                 tok = tokenmill.load(data.fixture("chatml-bytelevel"))
-                tok.decode_batch(tok(["hi there é " * 5000] * 4, threads=2, return_offsets_mapping=True).input_ids)
+                batch = tok(["hi there é " * 5000] * 4, threads=2, return_offsets_mapping=True)
+                tok.decode_batch(batch.input_ids)
             return resident_mb()
         before = cycle(50)
         print(cycle(500) - before)

@@ -13,14 +13,16 @@ import tokenmill.corpus
 import tokenmill.errors
 from tests.support import data
 from tests.support.compare import fields, plain_reference
+from tokenmill._core import Front
 
 STORED = data.FIXTURES / "stored"
 
 
 def describe(name, thing):
     if inspect.isclass(thing):
-        yield f"class {name}({', '.join(base.__name__ for base in thing.__bases__ if base.__name__[0] != '_')})"
-        for key in sorted(vars(thing)):
+        hidden = [base for base in thing.__bases__ if base.__name__[0] == "_" or base is Front]
+        yield f"class {name}({', '.join(base.__name__ for base in thing.__bases__ if base not in hidden)})"
+        for key in sorted({key for owner in (thing, *hidden) for key in vars(owner)}):
             if key[0] != "_" or key in ("__init__", "__call__", "__len__", "__iter__", "__getitem__"):
                 yield from describe(f"{name}.{key}", getattr(thing, key))
     elif callable(thing):

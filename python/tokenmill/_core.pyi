@@ -1,11 +1,20 @@
 from collections.abc import Iterable
-from typing import Any, Self, final
+from typing import Any, Literal, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Buffer
+from typing_extensions import Buffer, disjoint_base
 
-__all__ = ["VERSION", "Engine", "Options", "Stream", "available_threads", "respell_scores", "to_lists"]
+__all__ = [
+    "VERSION",
+    "Engine",
+    "Front",
+    "Options",
+    "Stream",
+    "available_threads",
+    "respell_scores",
+    "to_lists",
+]
 
 VERSION: str
 
@@ -27,9 +36,6 @@ class Options:
 @final
 class Engine:
     def __new__(cls, plan: bytes, vocab: Buffer, merges: Buffer) -> Self: ...
-    def encode_one(self, text: str | bytes, add_special_tokens: object, /) -> list[int]:
-        """One text, with every other option at its default."""
-
     def encode(
         self,
         out: dict[str, Any],
@@ -73,6 +79,22 @@ class Engine:
     def unk_id(self) -> int | None: ...
     def verdicts(self) -> list[tuple[str, bool, str]]:
         """Each accelerator's name, whether it is on, and what it does or why it is off."""
+
+@disjoint_base
+class Front:
+    def __new__(cls, engine: Engine) -> Self: ...
+    def encode(
+        self,
+        text: str | bytes,
+        pair: str | bytes | None = None,
+        add_special_tokens: bool = True,
+        *,
+        max_length: int | None = None,
+        split_special_tokens: bool = False,
+        on_unknown: Literal["default", "error"] = "default",
+        seed: int | None = None,
+    ) -> list[int]:
+        """The ids of one text or pair. Never pads, and truncates only to `max_length`."""
 
 @final
 class Stream:

@@ -28,7 +28,7 @@ PICKLE_VERSION = 1
 _REMEMBERED_CALLS = 256
 
 
-class Tokenizer:
+class Tokenizer(_core.Front):
     """Made by `tokenmill.load` or `tokenmill.loads`. Immutable, and safe to share between threads.
 
     Every encoding call takes `split_special_tokens=True`, which keeps text that spells a special token as
@@ -45,35 +45,31 @@ class Tokenizer:
     _repairs: tuple[str, ...]
     _calls: dict[tuple[Any, ...], tuple[_core.Options, np.dtype[Any] | None]]
 
-    def __init__(self) -> None:
+    def __new__(cls) -> Self:
         raise TypeError("use tokenmill.load or tokenmill.loads to make a Tokenizer")
 
     @classmethod
     def _create(
         cls, compiled: Compiled, roles: dict[str, int], companions: Companions, repairs: tuple[str, ...]
     ) -> Self:
-        self = object.__new__(cls)
+        self = _core.Front.__new__(cls, compiled.engine)
         self._compiled, self._engine, self._calls = compiled, compiled.engine, {}
         self._roles, self._companions, self._repairs = roles, companions, repairs
         return self
 
     # Encoding
 
-    def encode(
+    def _encode_as_batch(
         self,
         text: Text,
-        pair: Text | None = None,
-        add_special_tokens: bool = True,
-        *,
-        max_length: int | None = None,
-        split_special_tokens: bool = False,
-        on_unknown: OnUnknown = "default",
-        seed: int | None = None,
+        pair: Text | None,
+        add_special_tokens: bool,
+        max_length: int | None,
+        split_special_tokens: bool,
+        on_unknown: OnUnknown,
+        seed: int | None,
     ) -> list[int]:
-        """The ids of one text or pair. Never pads, and truncates only to `max_length`."""
-        is_usual = pair is None and max_length is None and seed is None and not split_special_tokens
-        if is_usual and on_unknown == "default":
-            return self._engine.encode_one(text, add_special_tokens)
+        """What the inherited `encode` calls for a pair or an unusual option."""
         options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length)
         out = self._flat([text], None if pair is None else [pair], options, None, seed)
         return _core.to_lists([out["input_ids"]])[0]

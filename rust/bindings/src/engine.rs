@@ -1,26 +1,16 @@
 //! The compiled tokenizer, as Python calls it. `python/tokenmill/_core.pyi` describes each method.
 
-use std::cell::Cell;
-
 use pyo3::buffer::PyBuffer;
-use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyString};
 use tokenmill_core::{Column, Span};
 
-use crate::errors::{EncodeError, OrRaise, type_name};
-use crate::ids::{self, Reader};
+use crate::errors::{EncodeError, OrRaise};
+use crate::ids::Reader;
 use crate::run::{Settings, run};
 use crate::texts::Texts;
 use crate::{arrays, borrow};
-
-/// The most ids for which a thread keeps room between calls.
-const KEPT_IDS: usize = 1 << 16;
-
-thread_local! {
-    static IDS: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
-}
 
 #[pyclass(frozen, module = "tokenmill._core")]
 pub(crate) struct Options(tokenmill_core::Options);
@@ -46,26 +36,6 @@ impl Engine {
         let (vocab, merges) = (borrow::bytes(&vocab)?, borrow::bytes(&merges)?);
         let core = py.detach(|| tokenmill_core::Engine::from_json(plan, vocab, merges)).or_raise()?;
         Ok(Self { core })
-    }
-
-    #[pyo3(signature = (text, add_special_tokens, /))]
-    fn encode_one<'py>(
-        &self,
-        text: &Bound<'py, PyAny>,
-        add_special_tokens: &Bound<PyAny>,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let (py, add_special_tokens) = (text.py(), add_special_tokens.is_truthy()?);
-        let text = borrow::text(text)
-            .ok_or_else(|| PyTypeError::new_err(format!("expected str or bytes, not {}", type_name(text))))?;
-        let mut ids = IDS.take();
-        run(py, &self.core, text.units(), Settings { threads: None, seed: None }, |run| {
-            self.core.encoder.encode_one(text, add_special_tokens, run, &mut ids)
-        })?;
-        let list = ids::list(py, &ids);
-        if ids.capacity() <= KEPT_IDS {
-            IDS.set(ids);
-        }
-        list
     }
 
     #[pyo3(signature = (out, texts, pairs, options, threads, seed, pre_split=false, literal=None))]

@@ -16,9 +16,11 @@ const IGNORED_LABEL: i64 = -100;
 
 const RECENT_INTS: usize = 1 << 11;
 
+type KnownInt = (u32, Py<PyInt>);
+
 /// By the low bits of their value. A table for all ids would miss the CPU's cache, which costs more than
 /// making an `int`. Nobody waits for the lock.
-static INTS: Mutex<Vec<Option<(u32, Py<PyInt>)>>> = Mutex::new(Vec::new());
+static INTS: Mutex<Vec<Option<KnownInt>>> = Mutex::new(Vec::new());
 
 #[inline]
 pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {

@@ -55,9 +55,10 @@ impl Trie {
             let mut trie = Self { slots: Pages::zeroed(capacity), seed };
             let mut room = capacity * 3 / 4;
             if vocab.iter().enumerate().all(|(at, (token, id))| {
- let ahead = vocab.text_at((at + 8).min(count - 1));
- trie.prefetch(trie.root(), ahead.chars());
- trie.insert(token, id, &mut room) }) {
+                let ahead = vocab.text_at((at + 8).min(count - 1));
+                trie.prefetch(trie.root(), ahead.chars());
+                trie.insert(token, id, &mut room)
+            }) {
                 return trie;
             }
             capacity *= 2;

@@ -14,7 +14,9 @@ fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|input: ([u8; 64], Vec<(u8, &str, u64)>, &str)| {
+type Edit<'a> = (u8, &'a str, u64);
+
+libfuzzer_sys::fuzz_target!(|input: ([u8; 64], Vec<Edit>, &str)| {
     let (shape, edits, text) = input;
     let mut case = Case::new(&mut Choices(&shape));
     let mut found = Vec::new();

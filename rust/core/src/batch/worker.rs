@@ -162,7 +162,10 @@ impl<'a> Worker<'a> {
         } else {
             job.range.len() <= QUEUED_UNITS
         };
-        is_small && !self.mode.places && self.mode.reserved.is_none() && self.pipeline.fast.can_queue(is_truncated)
+        is_small
+            && !self.mode.places
+            && self.mode.reserved.is_none()
+            && self.pipeline.fast.can_queue(is_truncated)
     }
 
     fn flush(&mut self, counts: &mut [usize]) -> Result<()> {

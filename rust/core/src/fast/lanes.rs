@@ -149,7 +149,9 @@ impl Kernel for MergeAll<'_> {
             for Waiting { buckets, .. } in &waiting {
                 slots.push([pairs.slot(buckets[0]), pairs.slot(buckets[1])]);
             }
-            for ((&(lane, _), Waiting { places, pairs, .. }), slots) in active.iter().zip(&waiting).zip(&slots) {
+            for ((&(lane, _), Waiting { places, pairs, .. }), slots) in
+                active.iter().zip(&waiting).zip(&slots)
+            {
                 for side in 0..2 {
                     lanes[usize::from(lane)].set(places[side].into(), slots[side].merge_of(pairs[side]));
                 }
@@ -169,5 +171,9 @@ fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
     lane.ids[left] = id;
     lane.keys[right] = u32::MAX;
     let pairs = [pair(lane.ids[previous], id), pair(id, lane.ids[next])];
-    Waiting { places: [previous as u8, left as u8], pairs, buckets: [table.bucket(pairs[0]), table.bucket(pairs[1])] }
+    Waiting {
+        places: [previous as u8, left as u8],
+        pairs,
+        buckets: [table.bucket(pairs[0]), table.bucket(pairs[1])],
+    }
 }

@@ -260,8 +260,8 @@ impl Lookup<'_> {
     fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
         let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
         if self.lanes.len() == lane {
- self.lanes.push(Lane::default());
-}
+            self.lanes.push(Lane::default());
+        }
         self.lanes[lane].owner = owner as u32;
         lanes.load(&bpe.merges.table, piece, &mut self.lanes[lane])
     }

@@ -96,7 +96,17 @@ pub(super) fn words(
         }
         _ => Ok(((), "short texts are looked up together".into())),
     });
-    Words { head_end, tail_start, cutter, lanes, junctions, cache_entries, queues: queue.is_some(), never_drops, level }
+    Words {
+        head_end,
+        tail_start,
+        cutter,
+        lanes,
+        junctions,
+        cache_entries,
+        queues: queue.is_some(),
+        never_drops,
+        level,
+    }
 }
 
 pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {

@@ -120,7 +120,12 @@ impl Words {
         };
         if let Some(owner) = sink.queue_as {
             let sure = if self.never_drops { pieces.len().min(sink.wanted()) } else { 0 };
-            queue.push(text, if self.never_drops { pieces.split_at(sure).0 } else { pieces }, sink.ids.len(), owner);
+            queue.push(
+                text,
+                if self.never_drops { pieces.split_at(sure).0 } else { pieces },
+                sink.ids.len(),
+                owner,
+            );
             sink.promise(sure);
             return sink.checkpoint();
         }

@@ -138,7 +138,9 @@ impl Unigram {
             let path = Best { score: own + lattice[span.start as usize].score, id, link: span.start };
             if lattice[span.end as usize].offer(path) & (id == UNCOVERED) && self.unk_id.is_none() {
                 let c = &word[span.range()];
-                return Err(Error::Encode(format!("{c:?} is not in the vocabulary, and the model has no unk_id")));
+                return Err(Error::Encode(format!(
+                    "{c:?} is not in the vocabulary, and the model has no unk_id"
+                )));
             }
         }
         Ok(())

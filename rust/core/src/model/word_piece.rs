@@ -27,8 +27,7 @@ impl WordPiece {
         let mut start = 0;
         if word.len() <= self.max_chars || word.chars().count() <= self.max_chars {
             let mut root = Some(self.trie.root());
-            while let Some((id, len)) = root.and_then(|root| self.longest(root, &word[start..], sink))
-            {
+            while let Some((id, len)) = root.and_then(|root| self.longest(root, &word[start..], sink)) {
                 sink.push(id, Span::new(start, start + len));
                 start += len;
                 root = self.continuation;
