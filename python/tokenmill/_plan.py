@@ -76,6 +76,9 @@ def _normalizer(normalizer: s.Normalizer) -> Iterator[Json]:
             yield {"op": "strip", "left": left, "right": right}
         case s.Prepend(text):
             yield {"op": "prepend", "text": text}
+        case s.Replace({"Regex": r"\s+"}, " "):
+            # Most matches would be one space, replaced by itself.
+            yield {"op": "replace", "pattern": {"regex": r"\s{2,}|[^\S ]"}, "content": " "}
         case s.Replace(pattern, content):
             yield {"op": "replace", "pattern": _pattern(pattern), "content": content}
         case s.Precompiled(charsmap):

@@ -14,6 +14,9 @@ const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behav
 const PUNCTUATION: Step = Step::Class { class: Class::Punctuation, behavior: Behavior::Isolated };
 const DIGITS: Step = Step::Class { class: Class::Digit, behavior: Behavior::Isolated };
 
+const CLIP: &str = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+";
+const CLIP_TOKENS: &str = r"<\|startoftext\|>|<\|endoftext\|>|";
+
 /// A scanner's rules, the number of steps that they replace, and their name.
 type Found = (Rules, usize, &'static str);
 
@@ -110,7 +113,19 @@ pub(super) fn words(
 }
 
 pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {
+    if let [first, second, third, ..] = steps
+        && let [Some(first), Some(second), Some(third)] = [first, second, third].map(isolated_regex)
+        && let Some(style) = Style::recognize_row([first, second, third])
+    {
+        return Some((Rules::Pattern(style), 3, style.name()));
+    }
     match steps {
+        [Step::Split { pattern: Pattern::Regex(source), behavior: Behavior::Removed, invert: true }, ..]
+            if source.strip_prefix(CLIP_TOKENS).unwrap_or(source) == CLIP =>
+        {
+            // No match holds white space or looks beyond itself, so the step can stay in the tail.
+            Some((Rules::Runs(Runs::Whitespace), 0, "white space, ahead of CLIP's pattern"))
+        }
         [DIGITS, next, ..] => Some((
             Rules::Pattern(style_of(next)?.after_digits()?),
             2,
@@ -129,6 +144,13 @@ pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {
         }
         [step, ..] => style_of(step).map(|style| (Rules::Pattern(style), 1, style.name())),
         [] => None,
+    }
+}
+
+fn isolated_regex(step: &Step) -> Option<&str> {
+    match step {
+        Step::Split { pattern: Pattern::Regex(source), behavior: Behavior::Isolated, .. } => Some(source),
+        _ => None,
     }
 }
 

@@ -18,8 +18,14 @@ pub const ACCELERATORS: [&str; 11] = [
 ];
 
 const FRAGMENTS: &str = "a|b|c|ab|the|A|B|HTTP|1|23|4567| | | |  |\n|\n\n|\r\n|\t|\u{b}|\0|\u{a0}|\u{3000}|'|'s|'LL|'re|'ſ\
-    |.|,|/|--|>|<x>|▁|é|e\u{301}|\u{323}|ß|İ|ǅ|ʰ|ﬁ|²|٣|да|Я|中|文|の|。|한|\u{1161}|न|\u{93e}|😀|\u{200d}|ab ca|ab\ncb";
+    |.|,|/|--|>|<x>|▁|é|e\u{301}|\u{323}|ß|İ|ǅ|ʰ|ﬁ|²|٣|да|Я|中|文|の|。|한|\u{1161}|न|\u{93e}|😀|\u{200d}|・|\u{3040}|\u{f0000}|$|ab ca|ab\ncb";
 const LLAMA: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|";
+const DEEPSEEK: [&str; 3] = [
+    r"\p{N}{1,3}",
+    "[一-龥぀-ゟ゠-ヿ]+",
+    r##"[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"##,
+];
+const CLIP: &str = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+";
 const UPPER: &str = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]";
 const LOWER: &str = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]";
 
@@ -162,7 +168,7 @@ fn steps(choices: &mut Choices) -> Vec<Value> {
     let prefix =
         |unless: char, only_first: bool| json!({"op": "prefix", "unless": unless, "only_first": only_first});
     let (swap, spaces) = (json!({"op": "swap_spaces", "to": "▁"}), class("whitespace", "Removed"));
-    let steps = match choices.below(10) {
+    let steps = match choices.below(12) {
         0..4 => vec![
             choices.one_in(5).then(|| choices.pick(&[prefix(' ', false), class("digit", "Isolated")])),
             Some(split(json!({"regex": word_pattern(choices)}), "Isolated")),
@@ -176,6 +182,14 @@ fn steps(choices: &mut Choices) -> Vec<Value> {
         ],
         7 => vec![Some(spaces), choices.one_in(2).then(|| class("punctuation", "Isolated"))],
         8 => vec![choices.one_in(2).then(|| json!({"op": "words"}))],
+        9 => {
+            let splits = DEEPSEEK.map(|pattern| split(json!({"regex": pattern}), "Isolated"));
+            splits.into_iter().chain([json!({"op": "bytes"})]).map(Some).collect()
+        }
+        10 => vec![
+            Some(json!({"op": "split", "pattern": {"regex": CLIP}, "behavior": "Removed", "invert": true})),
+            choices.one_in(2).then(|| json!({"op": "bytes"})),
+        ],
         _ => {
             let pattern = choices.pick(&["(?!.*>)", "(?=[^ ]*c)", r"\p{L}", r"ab|a|\d{1,2}", r"\s+"]);
             vec![Some(split(json!({"regex": pattern}), choices.pick(&["Isolated", "Removed", "Contiguous"])))]

@@ -62,6 +62,13 @@ impl<'a, S: Simd> Window<'a, S> {
         leads | extend(leads << 1 & self.continuation, self.continuation)
     }
 
+    /// The first byte of each character of `all` that is followed by one of `next`.
+    #[inline(always)]
+    pub fn last_before(&self, all: u64, next: u64) -> u64 {
+        let inside = self.continuation;
+        (0..3).fold(all & next >> 1, |bytes, _| (bytes & !inside) | (bytes & inside) >> 1)
+    }
+
     /// The first byte of the character after each of `leads`.
     #[inline(always)]
     pub fn next_chars(&self, leads: u64) -> u64 {

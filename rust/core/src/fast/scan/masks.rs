@@ -5,8 +5,8 @@
 //! last trusted one. If there is none, [`piece::end`] finds one piece the slow way.
 
 use super::classes::{Window, extend};
-use super::piece;
 use super::style::{Family, LOWER, NUMBER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
+use super::{deepseek, piece};
 use crate::simd::{Simd, bits, low_bits};
 use crate::span::Positions;
 
@@ -18,8 +18,14 @@ pub(super) fn cut<S: Simd>(simd: S, style: &Style, text: &[u8], classes: &[u8], 
     cuts.push(0);
     let mut at = 0;
     while at < text.len() {
-        let rest = &text[at..];
-        let (starts, trusted) = Masks::new(Window::new(simd, classes, at), style, rest).starts();
+        let (rest, window) = (&text[at..], Window::new(simd, classes, at));
+        let (starts, trusted) = match style.family {
+            Family::DeepSeek => {
+                let (starts, open) = deepseek::starts(&window, rest.len());
+                (starts, trusted(rest, open))
+            }
+            _ => Masks::new(window, style, rest).starts(),
+        };
         let found = starts & low_bits(trusted.min(rest.len())) & !1;
         cuts.push_bits(at, found);
         if trusted > rest.len() {
@@ -31,6 +37,12 @@ pub(super) fn cut<S: Simd>(simd: S, style: &Style, text: &[u8], classes: &[u8], 
             cuts.push(at);
         }
     }
+}
+
+/// How many of a window's starts to trust, if runs of `open` split according to what follows them.
+#[inline(always)]
+fn trusted(text: &[u8], open: u64) -> usize {
+    if text.len() < 64 { 64 } else { TRUSTED.min(64 - open.leading_ones() as usize) }
 }
 
 struct Masks<'a, S> {
@@ -67,13 +79,11 @@ impl<'a, S: Simd> Masks<'a, S> {
     /// Where pieces start, and how many bits of that to trust.
     #[inline(always)]
     fn starts(&self) -> (u64, usize) {
-        // How white space and capitals split depends on what follows their run.
-        let open_run = (self.white | (self.upper & !self.lower)).leading_ones() as usize;
-        let trusted = if self.text.len() < 64 { 64 } else { TRUSTED.min(64 - open_run) };
+        let trusted = trusted(self.text, self.white | (self.upper & !self.lower));
         match self.style.family {
             Family::Gpt2 => (self.with_contractions(self.gpt2(), trusted), trusted),
-            Family::Llama => (self.with_contractions(self.llama(), trusted), trusted),
             Family::Cased => self.with_case(self.llama(), trusted),
+            _ => (self.with_contractions(self.llama(), trusted), trusted),
         }
     }
 
@@ -85,7 +95,7 @@ impl<'a, S: Simd> Masks<'a, S> {
         words
             | digits
             | run_starts(self.white)
-            | self.last_before(self.white, self.lower | number | self.other)
+            | self.window.last_before(self.white, self.lower | number | self.other)
     }
 
     #[inline(always)]
@@ -99,30 +109,15 @@ impl<'a, S: Simd> Masks<'a, S> {
         let punctuation = run_starts(other) & !self.after_space;
         let words = run_starts(letter) & !(blank << 1) & !self.window.next_chars(punctuation);
         let after_last_newline = unless_run_meets(newline << 1 & blank, blank, newline);
-        let spaces =
-            run_starts(white) | after_last_newline | self.last_before(blank, letter | self.number | other);
+        let spaces = run_starts(white)
+            | after_last_newline
+            | self.window.last_before(blank, letter | self.number | other);
         punctuation | words | spaces | self.digits()
     }
 
     #[inline(always)]
     fn digits(&self) -> u64 {
-        if self.style.max_digits == 1 {
-            return self.number & !self.window.continuation;
-        }
-        let (mut starts, mut groups) = (0, run_starts(self.number));
-        while groups != 0 {
-            starts |= groups;
-            groups = (0..self.style.max_digits)
-                .fold(groups, |digits, _| self.window.next_chars(digits) & self.number);
-        }
-        starts
-    }
-
-    /// The first byte of each character of `white` that is followed by one of `next`.
-    #[inline(always)]
-    fn last_before(&self, white: u64, next: u64) -> u64 {
-        let inside = self.window.continuation;
-        (0..2).fold(white & next >> 1, |bytes, _| (bytes & !inside) | (bytes & inside) >> 1)
+        digit_groups(&self.window, self.number, self.style.max_digits)
     }
 
     /// A contraction at the start of a piece is a piece.
@@ -162,15 +157,29 @@ impl<'a, S: Simd> Masks<'a, S> {
 }
 
 #[inline(always)]
-fn run_starts(mask: u64) -> u64 {
+pub(super) fn run_starts(mask: u64) -> u64 {
     mask & !(mask << 1)
 }
 
 /// Those of `starts` whose run of `runs` is not followed by one of `meets`.
 #[inline(always)]
-fn unless_run_meets(mut starts: u64, runs: u64, meets: u64) -> u64 {
+pub(super) fn unless_run_meets(mut starts: u64, runs: u64, meets: u64) -> u64 {
     for end in bits(starts.wrapping_add(runs) & !runs & meets) {
         starts &= !(1 << (starts & low_bits(end)).ilog2());
+    }
+    starts
+}
+
+/// The starts of the groups of up to `most` digits.
+#[inline(always)]
+pub(super) fn digit_groups<S: Simd>(window: &Window<S>, number: u64, most: usize) -> u64 {
+    if most == 1 {
+        return number & !window.continuation;
+    }
+    let (mut starts, mut groups) = (0, run_starts(number));
+    while groups != 0 {
+        starts |= groups;
+        groups = (0..most).fold(groups, |digits, _| window.next_chars(digits) & number);
     }
     starts
 }

@@ -4,6 +4,7 @@
 //! each class, and shifts and boolean operations give the places where pieces start.
 
 mod classes;
+mod deepseek;
 mod masks;
 mod neighbors;
 mod piece;

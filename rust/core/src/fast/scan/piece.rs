@@ -1,6 +1,7 @@
 //! The GPT patterns one piece at a time, alternative by alternative.
 
 use super::classes::CONTINUATION;
+use super::deepseek;
 use super::style::{Family, LETTER, LOWER, NUMBER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
 
 const NEWLINE: u8 = WHITE | TRAILER;
@@ -10,6 +11,7 @@ pub(super) fn end(style: &Style, text: &[u8], classes: &[u8]) -> usize {
     let chars = Chars(classes);
     let after_space = usize::from(classes[0] & SPACE != 0);
     let found = match style.family {
+        Family::DeepSeek => return deepseek::piece_end(classes),
         Family::Gpt2 => style
             .contraction(text)
             .or_else(|| chars.some(after_space, has(LETTER)))
@@ -52,7 +54,7 @@ fn word(style: &Style, text: &[u8], chars: Chars) -> Option<usize> {
     Some(end + style.contraction(&text[end..]).unwrap_or(0))
 }
 
-fn has(flags: u8) -> impl Fn(u8) -> bool {
+pub(super) fn has(flags: u8) -> impl Fn(u8) -> bool {
     move |class| class & flags != 0
 }
 
@@ -61,15 +63,15 @@ fn is_punctuation(class: u8) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Chars<'a>(&'a [u8]);
+pub(super) struct Chars<'a>(pub &'a [u8]);
 
 impl Chars<'_> {
-    fn next(self, at: usize) -> usize {
+    pub fn next(self, at: usize) -> usize {
         self.any(at + 1, |_| false)
     }
 
     /// The end of zero or more wanted characters from `at`.
-    fn any(self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    pub fn any(self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
         self.0[at..]
             .iter()
             .position(|&class| (class != CONTINUATION) & !wanted(class))
@@ -77,11 +79,11 @@ impl Chars<'_> {
     }
 
     /// The end of one or more.
-    fn some(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    pub fn some(self, at: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
         Some(self.any(at, wanted)).filter(|&end| end > at)
     }
 
-    fn digits(self, at: usize, most: usize) -> Option<usize> {
+    pub fn digits(self, at: usize, most: usize) -> Option<usize> {
         let after = |&at: &usize| (self.0.get(at) == Some(&NUMBER)).then(|| self.next(at));
         std::iter::successors(after(&at), after).take(most).last()
     }

@@ -1,6 +1,7 @@
 //! The split patterns of the GPT family, as a few parameters.
 
 use super::classes::Classes;
+use super::deepseek;
 use crate::unicode::CharSet;
 
 /// A letter that may start a word of a cased pattern.
@@ -32,6 +33,8 @@ pub(super) enum Family {
     Llama,
     /// o200k and Tekken: the same, and a word ends where lower case turns to upper.
     Cased,
+    /// Three patterns in a row, with classes of their own.
+    DeepSeek,
 }
 
 #[derive(Clone, Copy)]
@@ -46,15 +49,17 @@ pub(crate) struct Style {
 }
 
 impl Style {
+    const PLAIN: Self = Self {
+        family: Family::Gpt2,
+        contractions: true,
+        max_digits: usize::MAX,
+        digits_apart: false,
+        slash_trails: false,
+        marks_are_letters: false,
+    };
+
     pub fn recognize(pattern: &str) -> Option<Self> {
-        let mut style = Self {
-            family: Family::Gpt2,
-            contractions: true,
-            max_digits: usize::MAX,
-            digits_apart: false,
-            slash_trails: false,
-            marks_are_letters: false,
-        };
+        let mut style = Self::PLAIN;
         if GPT2.contains(&pattern) {
             return Some(style);
         }
@@ -81,6 +86,13 @@ impl Style {
         (rest == r"\s+(?!\S)|\s+").then_some(style)
     }
 
+    pub fn recognize_row(patterns: [&str; 3]) -> Option<Self> {
+        // The published files spell CR and LF as themselves.
+        let last = patterns[2].replace("\r\n", r"\r\n");
+        ([patterns[0], patterns[1], &last] == deepseek::PATTERNS)
+            .then_some(Self { family: Family::DeepSeek, ..Self::PLAIN })
+    }
+
     /// This pattern behind a step that isolates digits.
     pub fn after_digits(self) -> Option<Self> {
         (self.family == Family::Gpt2).then_some(Self { digits_apart: true, max_digits: 1, ..self })
@@ -91,11 +103,13 @@ impl Style {
             Family::Gpt2 => "the GPT-2 pattern",
             Family::Llama => "a pattern of the Llama 3 and Qwen kind",
             Family::Cased => "a pattern of the o200k and Tekken kind",
+            Family::DeepSeek => "DeepSeek's three patterns",
         }
     }
 
     pub(super) fn classes(self) -> Classes {
         let sets = match self.family {
+            Family::DeepSeek => return deepseek::classes(),
             Family::Cased => vec![(UPPERS, UPPER), (LOWERS, LOWER), (r"\p{M}", SPECIAL)],
             _ if self.marks_are_letters => vec![(r"[\p{L}\p{M}]", LOWER)],
             _ => vec![(r"\p{L}", LOWER)],
