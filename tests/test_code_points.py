@@ -9,7 +9,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 import tokenmill
 from tests.support import data
-from tests.support.pipelines import WORD_PATTERNS
+from tests.support.pipelines import DEEPSEEK_PATTERNS, WORD_PATTERNS, split_on
 from tests.support.tuning import PLAIN, tuned
 
 CODE_POINTS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
@@ -40,10 +40,6 @@ def bert(**flags):
     return {"type": "BertNormalizer", **off, **flags}
 
 
-def split(pattern):
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-
-
 def sweep(file, frame):
     source = json.dumps(file)
     texts = [
@@ -67,6 +63,7 @@ def sweep(file, frame):
 NORMALIZERS = {
     **{name: {"type": name} for name in ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]},
     **{flag: bert(**{flag: True}) for flag in ["clean_text", "handle_chinese_chars", "strip_accents"]},
+    "spaces": {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "},
     "Strip": {"type": "Strip", "strip_left": True, "strip_right": True},
 }
 
@@ -89,10 +86,12 @@ PRE_TOKENIZERS = {
     "Digits": {"type": "Digits", "individual_digits": True},
     "digits, then gpt2": {
         "type": "Sequence",
-        "pretokenizers": [{"type": "Digits", "individual_digits": True}, split(WORD_PATTERNS["gpt2"])],
+        "pretokenizers": [{"type": "Digits", "individual_digits": True}, split_on(WORD_PATTERNS["gpt2"])],
     },
-    **{name: split(pattern) for name, pattern in WORD_PATTERNS.items()},
-    "classes": split(r"\d+|\s+|\p{Lu}+|\p{Ll}+|\p{Mn}+|\p{Nl}+|\p{Sc}+|\p{So}+|\p{Po}+|\p{Lo}+"),
+    **{name: split_on(pattern) for name, pattern in WORD_PATTERNS.items()},
+    "deepseek's three": {"type": "Sequence", "pretokenizers": list(map(split_on, DEEPSEEK_PATTERNS))},
+    "clip, matches only": split_on(WORD_PATTERNS["clip"], "Removed", invert=True),
+    "classes": split_on(r"\d+|\s+|\p{Lu}+|\p{Ll}+|\p{Mn}+|\p{Nl}+|\p{Sc}+|\p{So}+|\p{Po}+|\p{Lo}+"),
 }
 
 

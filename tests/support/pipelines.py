@@ -20,9 +20,10 @@ WORD_PATTERNS = {
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{SPACES}",
     "tekken": rf"{PREFIX}{UPPER}*{LOWER}+|{PREFIX}{UPPER}+{LOWER}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{SPACES}",
     "clip": r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+",
-    "deepseek": r"[!\"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"
+    "deepseek": r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
     rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*{SPACES}",
 }
+DEEPSEEK_PATTERNS = [r"\p{N}{1,3}", "[一-龥぀-ゟ゠-ヿ]+", WORD_PATTERNS["deepseek"]]
 OTHER_PATTERNS = [
     r"\s+", r" {2,}", r"\d", r"\p{N}{1,3}", r"\w+", r"[\w]+", r"\S", r".", r"(?m).", r"^a", r"b$", r"\h+", r"a|ab|abc",
     r"(?!.*>)", r"(?=[^ ]*c)", r"(?i)ß|é", r"a{1,2}+", r"[一-龥぀-ゟ゠-ヿ]+", r"\p{Lu}\p{Ll}*", r"(?<=a)b", r"[^\s\p{L}]+",
@@ -32,6 +33,10 @@ MATCHING_NOTHING = [r"(?!.*>)", r"(?=[^ ]*c)", r"\b", r"a*"]
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 SPELL_BYTES = ByteLevel(add_prefix_space=False, use_regex=False)
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+def split_on(pattern, behavior="Isolated", invert=False):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
 
 
 def charsmap(rules):
@@ -105,6 +110,7 @@ class Generator:
             Prepend=lambda: {"prepend": self.rng.choice([self.marker, self.word(1, 2)])},
             Replace=lambda: {"pattern": self.pattern(), "content": self.word(0, 2)},
             Replace_=lambda: {"pattern": {"String": " "}, "content": self.marker},
+            Replace__=lambda: {"pattern": {"Regex": self.rng.choice([r"\s+", " {2,}"])}, "content": " "},
             Precompiled=lambda: {"precompiled_charsmap": charsmap(rules())},
         )
 
@@ -134,12 +140,15 @@ class Generator:
 
     def byte_level_steps(self):
         """The shapes that real byte-level files have, which the scanner takes."""
-        pattern = {"Regex": self.rng.choice(list(WORD_PATTERNS.values()))}
         digits = [{"type": "Digits", **self.flags("individual_digits", chance=0.8)}] * self.flag(0.25)
-        split = [{"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}] * self.flag(
-            0.6
-        )
-        last = {"type": "ByteLevel", **self.byte_level(), "use_regex": not split}
+        shapes = {
+            "ByteLevel alone": [],
+            "one pattern": [split_on(self.rng.choice(list(WORD_PATTERNS.values())))],
+            "DeepSeek": [split_on(pattern) for pattern in DEEPSEEK_PATTERNS],
+            "CLIP": [split_on(WORD_PATTERNS["clip"], "Removed", invert=True)],
+        }
+        [split] = self.rng.choices(list(shapes.values()), [3, 5, 1, 1])
+        last = {"type": "ByteLevel", **self.byte_level(), "use_regex": not split or self.flag(0.2)}
         last["add_prefix_space"] &= not split or self.flag(0.2)
         return {"type": "Sequence", "pretokenizers": [*digits, *split, last]}
 
