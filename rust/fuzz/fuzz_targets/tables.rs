@@ -3,7 +3,10 @@
 
 use tokenmill_fuzz::cases::{Case, Choices};
 
-libfuzzer_sys::fuzz_target!(|input: ([u8; 96], Vec<(bool, u16, u8, &[u8])>, &str)| {
+/// Whether it is to the merges, where it is, how much it removes, and what it inserts.
+type Edit<'a> = (bool, u16, u8, &'a [u8]);
+
+libfuzzer_sys::fuzz_target!(|input: ([u8; 96], Vec<Edit>, &str)| {
     let (shape, edits, text) = input;
     let case = Case::new(&mut Choices(&shape));
     let mut tables = [case.vocab.into_bytes(), case.merges.into_bytes()];
