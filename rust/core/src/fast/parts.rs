@@ -52,6 +52,9 @@ impl Parts {
             _ => None,
         };
         let rules = rules.ok_or("no scanner proves where words end")?;
+        if matches!(&rules, Rules::Joins(joins) if is_letter(joins.marker)) {
+            return Err("a letter stands for the space");
+        }
         let cuts_at = |separator: char| {
             let normalized = normalize(stages.normalizers, separator)?;
             let cuts = match &rules {

@@ -57,7 +57,7 @@ const GROUPS: usize = 5;
 #[derive(Clone, Copy)]
 pub(crate) struct Joins {
     /// Stands for a space in the vocabulary.
-    marker: char,
+    pub marker: char,
     /// All ones or zero, by `[left][right]`.
     masks: [[u64; GROUPS]; GROUPS],
 }
