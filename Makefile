@@ -34,7 +34,7 @@ format: $(VENV)/.installed
 	cargo fmt --manifest-path rust/fuzz/Cargo.toml
 
 build: $(VENV)/.installed
-	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
+	PIP_QUIET=2 VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
 	$(BIN)/python -m compileall -q python
 
 # A wheel for this Python, manylinux on Linux, and an sdist.

@@ -17,8 +17,9 @@ def test_making_and_dropping_tokenizers_leaves_memory_flat():
                 batch = tok(["hi there é " * 5000] * 4, threads=2, return_offsets_mapping=True)
                 tok.decode_batch(batch.input_ids)
             return resident_mb()
-        before = cycle(50)
-        print(cycle(500) - before)
+        # The allocator keeps a few megabytes more or less from one moment to the next.
+        levels = [cycle(10) for _ in range(60)]
+        print(numpy.median(levels[-10:]) - numpy.median(levels[:10]))
     """
     assert float(child.run(program)) < 10
 
