@@ -106,12 +106,14 @@ def test_another_thread_may_change_the_list_during_a_call():
 
     thread = threading.Thread(target=change)
     thread.start()
+    rows = []
     try:
-        rows = [row for _ in range(100) for row in tok.encode_batch(texts, threads=2).to_lists()]
+        # Many calls find the list empty.
+        while len(rows) < 3000:
+            rows += tok.encode_batch(texts, threads=2).to_lists()
     finally:
         done.set()
         thread.join()
-    assert rows
     assert all(row in allowed for row in rows)
 
 

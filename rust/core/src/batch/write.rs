@@ -14,6 +14,8 @@ use crate::workers;
 
 const CELLS_PER_TASK: usize = 1 << 16;
 const CELLS_PER_THREAD: usize = 1 << 18;
+/// Up to this width, one pass of padding over all rows costs less than a short loop for each.
+const NARROW: usize = 128;
 
 pub(super) trait Cell: Pod + From<u32> + Send {
     /// In 32 bits, negative values are meant to be read as signed.
@@ -52,19 +54,20 @@ impl Writer<'_> {
                 .zip(out.split_off_mut(..(splits[next] - splits[start]) * column.depth()))
         });
         workers::for_each(threads, tasks, |(range, mut out)| {
+            let is_padded = (1..=NARROW).contains(&self.rows.width) && column != Column::SequenceIds;
+            if is_padded {
+                self.pad(column, &rows[range.start], out);
+            }
             for at in range {
                 let (cells, rest) = out.split_at_mut((splits[at + 1] - splits[at]) * column.depth());
-                self.fill_row(column, &rows[at], cells);
+                self.fill_row(column, &rows[at], cells, is_padded);
                 out = rest;
             }
         });
     }
 
-    fn fill_row<T: Cell>(&self, column: Column, row: &Row, cells: &mut [T]) {
-        let used = row.len * column.depth();
-        let pads_left = self.padding.is_some_and(|padding| padding.left);
-        let (head, tail) = cells.split_at_mut(if pads_left { cells.len() - used } else { used });
-        let (mut cells, pads) = if pads_left { (tail, head) } else { (head, tail) };
+    #[inline]
+    fn pad<T: Cell>(&self, column: Column, row: &Row, pads: &mut [T]) {
         if let Some(padding) = self.padding {
             pads.fill(match column {
                 Column::InputIds => padding.id.unwrap_or(0).into(),
@@ -74,6 +77,16 @@ impl Writer<'_> {
                 Column::WordIds => T::signed(-1),
                 Column::SequenceIds => T::signed(row.layout.padding_sequence_id),
             });
+        }
+    }
+
+    fn fill_row<T: Cell>(&self, column: Column, row: &Row, cells: &mut [T], is_padded: bool) {
+        let used = row.len * column.depth();
+        let pads_left = self.padding.is_some_and(|padding| padding.left);
+        let (head, tail) = cells.split_at_mut(if pads_left { cells.len() - used } else { used });
+        let (mut cells, pads) = if pads_left { (tail, head) } else { (head, tail) };
+        if !is_padded {
+            self.pad(column, row, pads);
         }
         for piece in &row.layout.pieces {
             let tokens = match &piece.content {

@@ -1,13 +1,16 @@
-//! Places inside a BPE word that no merge can cross.
+//! Places inside a word that no token can cross.
 //!
-//! If no token that BPE can make holds two characters side by side, then nothing ever joins them,
+//! If no token that the model can make holds two characters side by side, then nothing ever joins them,
 //! and the word encodes as its two halves do. The halves are short, so they repeat and can be cached.
+//! Unigram adds a proviso about rounding, which it checks for each fragment.
 
 use hashbrown::HashSet;
 
 use super::scan::Joins;
 use super::symbols::{Alphabet, Symbols};
+use crate::model::Model;
 use crate::model::bpe::Bpe;
+use crate::plan::{Behavior, Pattern, Step};
 use crate::span::Pieces;
 use crate::unicode::{byte_alphabet, is_continuation, multibyte_at};
 use crate::vocab::Vocab;
@@ -27,17 +30,33 @@ pub(super) struct Junctions {
 }
 
 impl Junctions {
+    fn everywhere(space: char, bytes: Option<Symbols>) -> Self {
+        Self { char_pairs: Bits::new(), byte_pairs: Bits::new(), space, bytes, groups: Joins::none(space) }
+    }
+
+    /// `tail` is the steps that a word has yet to go through.
+    pub fn for_unigram(model: &Model, tail: &[Step]) -> Result<Self, &'static str> {
+        if model.can_fail() {
+            return Err("unknown text is an error");
+        }
+        let space = metaspace_marker(tail).ok_or("further steps follow the split")?;
+        let mut junctions = Self::everywhere(space, None);
+        for (token, _) in model.vocab.iter() {
+            let mut chars = token.chars().map(u32::from);
+            let first = chars.next().unwrap_or(0);
+            chars.fold(first, |left, right| {
+                junctions.char_pairs.set(pair_hash(left, right));
+                right
+            });
+        }
+        Ok(junctions)
+    }
+
     /// Gives the reason if this model's words cannot be cut.
-    pub fn new(bpe: &Bpe, vocab: &Vocab, symbols: Symbols) -> Result<Self, &'static str> {
+    pub fn for_bpe(bpe: &Bpe, vocab: &Vocab, symbols: Symbols) -> Result<Self, &'static str> {
         let alphabet = symbols.alphabet;
         let space = if let Alphabet::Chars { space } = alphabet { space } else { ' ' };
-        let mut junctions = Self {
-            char_pairs: Bits::new(),
-            byte_pairs: Bits::new(),
-            space,
-            bytes: (alphabet == Alphabet::Bytes).then_some(symbols),
-            groups: Joins::none(space),
-        };
+        let mut junctions = Self::everywhere(space, (alphabet == Alphabet::Bytes).then_some(symbols));
         if !vocab.has_distinct_ids() {
             return Err("two tokens share an id");
         }
@@ -109,6 +128,45 @@ impl Junctions {
             fragments.truncate(before);
         }
         is_cut
+    }
+
+    /// Like [`Self::cut`], for a word that Metaspace has yet to see. That changes only how the word starts, so
+    /// the first fragment goes to `heads`. A word that it would split is left whole.
+    #[inline]
+    pub fn cut_off_head(&self, word: &str, start: u32, heads: &mut Pieces, fragments: &mut Pieces) -> bool {
+        let (start, before) = (start as usize, fragments.bounds().len());
+        let mut chars = word.char_indices();
+        let mut left = chars.next().map_or(' ', |(_, c)| if c == ' ' { self.space } else { c });
+        let mut has_space = false;
+        for (at, right) in chars {
+            let joined = self.char_pairs.get(pair_hash(left.into(), right.into()));
+            fragments.starts.push_if(start + at, !joined);
+            has_space |= (right == ' ') | (right == self.space);
+            left = right;
+        }
+        let starts = &fragments.starts.as_slice()[before..];
+        let Some((&head_end, later)) = starts.split_first().filter(|_| !has_space) else {
+            fragments.truncate(before);
+            return false;
+        };
+        heads.push(start, head_end as usize);
+        later.iter().for_each(|&end| fragments.ends.push(end as usize));
+        fragments.ends.push(start + word.len());
+        true
+    }
+}
+
+/// What stands for a space, if `steps` are no more than those of one Metaspace.
+fn metaspace_marker(steps: &[Step]) -> Option<char> {
+    match steps {
+        [] => Some(' '),
+        [Step::Prefix { unless, .. }, rest @ ..] => metaspace_marker(rest).filter(|marker| marker == unless),
+        [Step::SwapSpaces { to }] => Some(*to),
+        [
+            Step::SwapSpaces { to },
+            Step::Split { pattern: Pattern::Literal(at), behavior: Behavior::MergedWithNext, invert: false },
+        ] if at.chars().eq([*to]) => Some(*to),
+        _ => None,
     }
 }
 

@@ -13,11 +13,15 @@ use super::places;
 use super::words::Words;
 use crate::error::Result;
 use crate::model::Model;
+use crate::model::unigram::LONGEST_CUT_WORD;
 use crate::pool::Spare;
 use crate::simd::{Kernel, Simd};
 use crate::sink::Sink;
 use crate::span::{Bounds, Pieces, Span};
 use crate::split::{self, Start, Step};
+
+/// The one cell of a Unigram fragment whose tokens depend on the rest of its word. Unigram has no such id.
+const UNSETTLED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -46,29 +50,49 @@ pub(super) struct Block {
     /// Misses that are new, and those that repeat one, with the earlier one.
     fresh: Vec<usize>,
     repeats: Vec<(usize, usize)>,
-    /// Misses that were cut, each with the end of its share of `fragments`.
-    cut: Vec<(usize, usize)>,
-    fragments: Pieces,
-    fragment_cells: Vec<u32>,
-    fragment_ends: Vec<usize>,
+    /// Misses that were cut.
+    cut: Vec<usize>,
+    /// First fragments that still count as words, if the model has such, and all the others.
+    heads: Shares,
+    fragments: Shares,
+}
+
+/// Pieces and their cells, of which each miss that was cut has a share.
+#[derive(Default)]
+struct Shares {
+    pieces: Pieces,
+    piece_ends: Vec<usize>,
+    cells: Vec<u32>,
+    cell_ends: Vec<usize>,
+}
+
+impl Shares {
+    fn clear(&mut self) {
+        self.pieces.clear();
+        self.piece_ends.clear();
+        self.cells.clear();
+        self.cell_ends.clear();
+    }
+
+    fn close(&mut self) {
+        self.piece_ends.push(self.pieces.bounds().len());
+    }
+
+    /// Where the pieces of a share start, and its cells.
+    #[inline]
+    fn get(&self, share: usize) -> (&[u32], &[u32]) {
+        let range = |ends: &[usize]| share.checked_sub(1).map_or(0, |before| ends[before])..ends[share];
+        if self.cell_ends.is_empty() {
+            return (&[], &[]);
+        }
+        (&self.pieces.bounds().starts[range(&self.piece_ends)], &self.cells[range(&self.cell_ends)])
+    }
 }
 
 impl Default for Block {
     fn default() -> Self {
-        let (hits, misses, found, fresh, repeats, cut, fragments, fragment_cells, fragment_ends) =
-            Default::default();
-        Self {
-            hits,
-            misses,
-            found,
-            recent: [0; _],
-            fresh,
-            repeats,
-            cut,
-            fragments,
-            fragment_cells,
-            fragment_ends,
-        }
+        let (hits, misses, found, fresh, repeats, cut, heads, fragments) = Default::default();
+        Self { hits, misses, found, recent: [0; _], fresh, repeats, cut, heads, fragments }
     }
 }
 
@@ -122,8 +146,7 @@ impl Lookup<'_> {
         block: &mut Block,
         sink: &mut Sink,
     ) -> Result<()> {
-        // With `ignore_merges`, the same text can encode differently as a word and as part of one.
-        let alternate = kind != Kind::Words && self.looks_up_whole_words();
+        let alternate = kind != Kind::Words && self.tells_words_from_parts();
         let (cache, hits) = (&*self.cache, &mut block.hits);
         self.words.level.run(FindInline { cache, text: text.as_bytes(), pieces, alternate, hits });
         block.misses.clear();
@@ -138,14 +161,16 @@ impl Lookup<'_> {
         self.resolve(text, kind, block, sink)
     }
 
-    fn looks_up_whole_words(&self) -> bool {
-        self.model.as_bpe().is_some_and(|bpe| bpe.options.ignore_merges)
+    /// Whether the same text can encode differently as a word and as part of one.
+    fn tells_words_from_parts(&self) -> bool {
+        self.model.as_bpe().is_none_or(|bpe| bpe.options.ignore_merges)
     }
 
     #[inline(never)]
     fn resolve(&mut self, text: &str, kind: Kind, block: &mut Block, sink: &mut Sink) -> Result<()> {
         self.find_known(text.as_bytes(), block);
         block.cut.clear();
+        block.heads.clear();
         block.fragments.clear();
         let mut loaded = 0;
         for at in 0..block.fresh.len() {
@@ -154,8 +179,10 @@ impl Lookup<'_> {
             let (piece, start) = (&text[span.range()], block.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
                 block.found.extend(places::PLAIN);
-            } else if kind != Kind::Fragment && self.cut(piece, span.start, &mut block.fragments) {
-                block.cut.push((index, block.fragments.bounds().len()));
+            } else if kind != Kind::Fragment
+                && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)
+            {
+                block.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
                 loaded += 1;
             } else {
@@ -206,8 +233,7 @@ impl Lookup<'_> {
         for &index in block.fresh.iter().filter(|_| self.words.cache_entries.is_some()) {
             let Miss { probe, piece, cells } = &block.misses[index];
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
-            let longest =
-                if cut.next_if(|cut| cut.0 == index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
+            let longest = if cut.next_if_eq(&&index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
             if piece.range().len() <= longest {
                 self.cache.insert(probe, &text[piece.range()], &block.found[cells.clone()]);
             }
@@ -215,44 +241,62 @@ impl Lookup<'_> {
     }
 
     #[inline]
-    fn cut(&self, piece: &str, start: u32, fragments: &mut Pieces) -> bool {
-        let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
-        self.words
-            .junctions
-            .as_ref()
-            .is_some_and(|junctions| is_worthwhile && junctions.cut(piece, start, fragments))
+    fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> bool {
+        let Some(junctions) = &self.words.junctions else { return false };
+        let is_cut = if self.model.as_unigram().is_some() {
+            piece.len() <= LONGEST_CUT_WORD
+                && junctions.cut_off_head(piece, start, &mut heads.pieces, &mut fragments.pieces)
+        } else {
+            let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
+            is_worthwhile && junctions.cut(piece, start, &mut fragments.pieces)
+        };
+        if is_cut {
+            heads.close();
+            fragments.close();
+        }
+        is_cut
     }
 
     fn join_fragments(&mut self, text: &str, block: &mut Block, sink: &mut Sink) -> Result<()> {
         if block.cut.is_empty() {
             return Ok(());
         }
-        let Block { misses, found, cut, fragments, fragment_cells: cells, fragment_ends: ends, .. } = block;
-        let (fragments, mut inner) = (fragments.bounds(), self.blocks.take());
-        cells.clear();
-        ends.clear();
-        for (count, fragments) in fragments.chunks(BLOCK).enumerate() {
-            self.fill(text, fragments, Kind::Fragment, &mut inner, sink)?;
+        let Block { misses, found, cut, heads, fragments, .. } = block;
+        self.fill_shares(text, heads, Kind::Words, sink)?;
+        self.fill_shares(text, fragments, Kind::Fragment, sink)?;
+        found.try_reserve(heads.cells.len() + fragments.cells.len())?;
+        let may_be_unsettled = self.model.as_unigram().is_some();
+        for (share, &index) in cut.iter().enumerate() {
+            let ((head_start, head), (starts, rest)) = (heads.get(share), fragments.get(share));
+            let (miss, start) = (&mut misses[index], found.len());
+            if may_be_unsettled && rest.contains(&UNSETTLED) {
+                self.encode_to_cells(&text[miss.piece.range()], Kind::Words, found, sink)?;
+            } else if sink.tracked {
+                let starts = head_start.iter().chain(starts).map(|at| at - miss.piece.start);
+                places::join([head, rest], starts, found);
+            } else {
+                found.extend_from_slice(head);
+                found.extend_from_slice(rest);
+            }
+            miss.cells = start..found.len();
+        }
+        Ok(())
+    }
+
+    fn fill_shares(&mut self, text: &str, shares: &mut Shares, kind: Kind, sink: &mut Sink) -> Result<()> {
+        let Shares { pieces, piece_ends, cells, cell_ends } = shares;
+        let mut inner = self.blocks.take();
+        for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
+            self.fill(text, pieces, kind, &mut inner, sink)?;
             let (done, mut end_of) = (count * BLOCK, inner.ends());
-            let here = cut[ends.len()..].iter().take_while(|cut| cut.1 <= done + fragments.len());
-            ends.extend(here.map(|cut| cells.len() + end_of(cut.1 - done)));
+            let here = piece_ends[cell_ends.len()..].iter().take_while(|&&end| end <= done + pieces.len());
+            cell_ends.extend(here.map(|end| cells.len() + end_of(end - done)));
             inner.write(cells)?;
             if count % 32 == 31 {
                 sink.poll()?;
             }
         }
         self.blocks.give(inner);
-        found.try_reserve(cells.len())?;
-        let (mut first, mut first_cell) = (0, 0);
-        for (&(index, end), &end_cell) in cut.iter().zip(&*ends) {
-            let (miss, start, own) = (&mut misses[index], found.len(), &cells[first_cell..end_cell]);
-            if sink.tracked {
-                places::join(own, fragments.starts[first..end].iter().map(|at| at - miss.piece.start), found);
-            } else {
-                found.extend_from_slice(own);
-            }
-            (miss.cells, first, first_cell) = (start..found.len(), end, end_cell);
-        }
         Ok(())
     }
 
@@ -287,9 +331,14 @@ impl Lookup<'_> {
 
     fn encode_to_cells(&self, piece: &str, kind: Kind, out: &mut Vec<u32>, sink: &mut Sink) -> Result<()> {
         let mark = sink.mark();
-        self.encode_plainly(piece, kind, sink)?;
+        let is_settled = match self.model.as_unigram().filter(|_| kind == Kind::Fragment) {
+            Some(unigram) => unigram.encode_fragment(&self.model.vocab, piece, sink)?,
+            None => self.encode_plainly(piece, kind, sink).map(|()| true)?,
+        };
         out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
-        if sink.tracked {
+        if !is_settled {
+            out.push(UNSETTLED);
+        } else if sink.tracked {
             places::pack(sink, mark, out);
         } else {
             out.extend_from_slice(&sink.ids[mark.tokens..]);

@@ -47,13 +47,13 @@ pub(super) fn pack(sink: &Sink, mark: Mark, out: &mut Vec<u32>) {
 }
 
 /// Appends the cells of a word, from those of its fragments. `starts` tells where each of these is in the word.
-pub(super) fn join(fragments: &[u32], mut starts: impl Iterator<Item = u32>, out: &mut Vec<u32>) {
-    let (tokens, _) = fragments.as_chunks();
-    if tokens.contains(&PLAIN) {
+pub(super) fn join(fragments: [&[u32]; 2], mut starts: impl Iterator<Item = u32>, out: &mut Vec<u32>) {
+    let [head, rest] = fragments.map(|cells| cells.as_chunks().0);
+    if head.contains(&PLAIN) || rest.contains(&PLAIN) {
         return out.extend(PLAIN);
     }
     let mut start = starts.next().unwrap_or(0);
-    let shifted = tokens.iter().map(|&[id, packed]| {
+    let shifted = head.iter().chain(rest).map(|&[id, packed]| {
         let span = span_of(packed).shifted(start as usize);
         if packed & LAST != 0 {
             start = starts.next().unwrap_or(0);

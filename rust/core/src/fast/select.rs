@@ -56,15 +56,16 @@ pub(super) fn words(
         ))
     });
     let junctions = report.attempt(Accelerator::Fragments, || {
-        Ok((
-            Junctions::new(bpe?, &model.vocab, symbols?)?,
-            "long words are cut where no merge can cross".into(),
-        ))
+        let junctions = match model.as_unigram() {
+            Some(_) => Junctions::for_unigram(model, &steps[tail_start..]),
+            None => Junctions::for_bpe(bpe?, &model.vocab, symbols?),
+        };
+        Ok((junctions?, "new words are cut where no token can cross".into()))
     });
 
     // A split at a literal may leave whole documents, which is as good as none.
     let coarse = cut.is_none_or(|at| matches!(steps[at], Step::Split { pattern: Pattern::Literal(_), .. }));
-    let groups = junctions.as_ref().map(|junctions| junctions.groups);
+    let groups = junctions.as_ref().filter(|_| bpe.is_ok()).map(|junctions| junctions.groups);
     let groups = groups
         .filter(|groups| coarse && groups.cuts_anywhere() && matches!(alphabet, Ok(Alphabet::Chars { .. })));
     let replaced = found.as_ref().map(|&(_, replaced, _)| replaced);

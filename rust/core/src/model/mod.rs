@@ -2,7 +2,7 @@
 
 pub(crate) mod bpe;
 mod scores;
-mod unigram;
+pub(crate) mod unigram;
 mod word_level;
 mod word_piece;
 
@@ -60,7 +60,7 @@ impl Model {
             Kind::Bpe(model) => model.encode(&self.vocab, word, sink),
             Kind::WordLevel(model) => model.encode(&self.vocab, word, sink),
             Kind::WordPiece(model) => model.encode(word, sink),
-            Kind::Unigram(model) => model.encode(&self.vocab, word, sink),
+            Kind::Unigram(model) => model.encode(&self.vocab, word, sink).map(drop),
         }?;
         sink.word += 1;
         Ok(())
@@ -68,6 +68,10 @@ impl Model {
 
     pub fn as_bpe(&self) -> Option<&bpe::Bpe> {
         if let Kind::Bpe(bpe) = &self.kind { Some(bpe) } else { None }
+    }
+
+    pub fn as_unigram(&self) -> Option<&unigram::Unigram> {
+        if let Kind::Unigram(unigram) = &self.kind { Some(unigram) } else { None }
     }
 
     pub fn unk_id(&self) -> Option<u32> {

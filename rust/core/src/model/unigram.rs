@@ -18,11 +18,15 @@ const PREFETCH_DEPTH: usize = 5;
 const UNKNOWN_PENALTY: f64 = 10.0;
 /// Stands in the lattice for a character that no token covers.
 const UNCOVERED: u32 = u32::MAX;
+/// The most bytes of a word for which [`Unigram::encode_fragment`] bounds the rounding of sums.
+pub(crate) const LONGEST_CUT_WORD: usize = 1 << 11;
 
 pub(crate) struct Unigram {
     trie: Trie,
     scores: Vec<f64>,
     unk_score: f64,
+    /// Rounding cannot change the order of two paths whose scores are further apart than this.
+    safe_margin: f64,
     pub(super) unk_id: Option<u32>,
     byte_ids: Option<Box<[Option<u32>; 256]>>,
 }
@@ -67,8 +71,13 @@ impl Unigram {
                 vocab.len()
             )));
         }
+        // A path has at most `steps` sums, each off by half an epsilon of at most `steps * largest`.
+        // Two paths are compared, each summed in two ways.
+        let largest = scores.iter().fold(0.0, |largest, score| score.abs().max(largest)) + UNKNOWN_PENALTY;
+        let steps = (2 * LONGEST_CUT_WORD) as f64;
         Ok(Self {
             trie: Trie::new(vocab),
+            safe_margin: 4.0 * steps * steps * largest * (f64::EPSILON / 2.0),
             unk_score: scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             scores,
             unk_id: unk_id.map(|id| id as u32),
@@ -76,19 +85,29 @@ impl Unigram {
         })
     }
 
-    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+    /// Encodes a stretch of a word that no token reaches into or out of. Tells whether these are its tokens
+    /// in any such word: not if a choice was close enough for rounding to decide, or if unknown text could fuse.
+    pub fn encode_fragment(&self, vocab: &Vocab, fragment: &str, sink: &mut Sink) -> Result<bool> {
+        sink.reserve(fragment.len())?;
+        let is_settled = self.encode(vocab, fragment, sink)?;
+        sink.word += 1;
+        Ok(is_settled)
+    }
+
+    /// Tells whether every choice was clear and every character known.
+    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<bool> {
         let mut lattice = std::mem::take(&mut sink.buffers.models.lattice);
         lattice.clear();
         lattice.try_reserve(word.len() + 1)?;
         lattice.resize(word.len() + 1, Best::UNREACHED);
-        self.search(word, &mut lattice, sink)?;
+        let is_clear = self.search(word, &mut lattice, sink)?;
         reverse_path(&mut lattice);
-        self.emit(vocab, word, &lattice, sink);
+        let is_known = self.emit(vocab, word, &lattice, sink);
         sink.buffers.models.lattice = lattice;
-        Ok(())
+        Ok(is_clear && is_known)
     }
 
-    fn search(&self, word: &str, lattice: &mut [Best], sink: &mut Sink) -> Result<()> {
+    fn search(&self, word: &str, lattice: &mut [Best], sink: &mut Sink) -> Result<bool> {
         let mut ahead = word.chars();
         let mut prefetch_next = |depth: usize| {
             let rest = ahead.clone();
@@ -99,10 +118,10 @@ impl Unigram {
         };
         prefetch_next(12);
         (1..PREFETCH_DISTANCE).for_each(|_| prefetch_next(PREFETCH_DEPTH));
-        let mut edges = ArrayVec::<Edge, 256>::new();
+        let (mut edges, mut is_clear) = (ArrayVec::<Edge, 256>::new(), true);
         let mut add = |edge: Edge| {
             if edges.is_full() {
-                self.relax(word, lattice, edges.drain(..))?;
+                is_clear &= self.relax(word, lattice, edges.drain(..))?;
             }
             edges.push(edge);
             Ok::<_, Error>(())
@@ -127,35 +146,39 @@ impl Unigram {
                 add(Edge { span: Span::new(first.start, first.end), id: UNCOVERED })?;
             }
         }
-        self.relax(word, lattice, edges.drain(..))
+        Ok(self.relax(word, lattice, edges.drain(..))? && is_clear)
     }
 
     /// Offers each edge, in order of their starts. Doing so only now gives their scores time to arrive.
     #[inline]
-    fn relax(&self, word: &str, lattice: &mut [Best], edges: impl Iterator<Item = Edge>) -> Result<()> {
+    fn relax(&self, word: &str, lattice: &mut [Best], edges: impl Iterator<Item = Edge>) -> Result<bool> {
+        let mut is_clear = true;
         for Edge { span, id } in edges {
             let own = self.scores.get(id as usize).unwrap_or(&self.unk_score);
             let path = Best { score: own + lattice[span.start as usize].score, id, link: span.start };
-            if lattice[span.end as usize].offer(path) & (id == UNCOVERED) && self.unk_id.is_none() {
+            let best = &mut lattice[span.end as usize];
+            is_clear &= (best.link == u32::MAX) | ((path.score - best.score).abs() > self.safe_margin);
+            if best.offer(path) & (id == UNCOVERED) && self.unk_id.is_none() {
                 let c = &word[span.range()];
                 return Err(Error::Encode(format!(
                     "{c:?} is not in the vocabulary, and the model has no unk_id"
                 )));
             }
         }
-        Ok(())
+        Ok(is_clear)
     }
 
-    fn emit(&self, vocab: &Vocab, word: &str, lattice: &[Best], sink: &mut Sink) {
+    fn emit(&self, vocab: &Vocab, word: &str, lattice: &[Best], sink: &mut Sink) -> bool {
         let token_from =
             |start: usize| (lattice[lattice[start].link as usize].id, lattice[start].link as usize);
         let is_unknown = |id| id == UNCOVERED || Some(id) == self.unk_id;
-        let mut start = 0;
+        let (mut start, mut is_known) = (0, true);
         while start < word.len() {
             let (id, mut end) = token_from(start);
             match self.unk_id.filter(|_| is_unknown(id)) {
                 None => sink.push(id, Span::new(start, end)),
                 Some(unk_id) => {
+                    is_known = false;
                     while end < word.len() && is_unknown(token_from(end).0) {
                         end = token_from(end).1;
                     }
@@ -170,6 +193,7 @@ impl Unigram {
             }
             start = end;
         }
+        is_known
     }
 
     /// A run of unknown characters may still be a token as a whole, or be spelled in bytes.

@@ -246,8 +246,9 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, S
         0 => json!({"op": "word_level", "unk_token": "<unk>"}),
         1 => json!({"op": "word_piece", "unk_token": "<unk>", "prefix": "", "max_chars": 40}),
         2 => {
+            // Paths tie often, and rounding then decides.
             let rows: Vec<_> =
-                tokens.iter().map(|token| json!([token, -1 - choices.below(4) as i32])).collect();
+                tokens.iter().map(|token| json!([token, choices.pick(&[-0.1, -0.2, -0.3, -0.7])])).collect();
             let model =
                 json!({"op": "unigram", "unk_id": 0, "byte_fallback": byte_fallback, "exact_scores": false});
             return (model, json!(rows).to_string(), "[]".into());
