@@ -1,7 +1,7 @@
 //! Things that are costly to make, kept for the next call.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 /// A shelf of reusable values. Nobody ever waits for it: a slot that is busy, or that a fork
 /// inherited locked, is passed over.
@@ -30,35 +30,45 @@ impl<T> Pool<T> {
         }
     }
 
-    /// A value that returns to the shelf when it is dropped.
+    /// A value that stays in its slot, which is busy until the lease is dropped.
+    #[inline]
     pub fn lease(&self, make: impl FnOnce() -> T) -> Lease<'_, T> {
-        Lease { pool: self, value: Some(self.take_if(|_| true).unwrap_or_else(make)) }
+        let Some(mut slot) = self.0.iter().find_map(|slot| slot.try_lock().ok()) else {
+            return Lease::Own(out_of_line(make));
+        };
+        slot.get_or_insert_with(|| out_of_line(make));
+        Lease::Shelved(slot)
     }
 }
 
-pub(crate) struct Lease<'a, T> {
-    pool: &'a Pool<T>,
-    value: Option<T>,
+/// A boxed value is built on the stack first. Inlined, it would make every call probe that much stack.
+#[cold]
+#[inline(never)]
+fn out_of_line<T>(make: impl FnOnce() -> T) -> T {
+    make()
+}
+
+pub(crate) enum Lease<'a, T> {
+    Shelved(MutexGuard<'a, Option<T>>),
+    Own(T),
 }
 
 impl<T> Deref for Lease<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.value.as_ref().expect("a lease holds its value until it ends")
+        match self {
+            Self::Shelved(slot) => slot.as_ref().expect("a leased slot is filled"),
+            Self::Own(value) => value,
+        }
     }
 }
 
 impl<T> DerefMut for Lease<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        self.value.as_mut().expect("a lease holds its value until it ends")
-    }
-}
-
-impl<T> Drop for Lease<'_, T> {
-    fn drop(&mut self) {
-        if let Some(value) = self.value.take() {
-            self.pool.give(value);
+        match self {
+            Self::Shelved(slot) => slot.as_mut().expect("a leased slot is filled"),
+            Self::Own(value) => value,
         }
     }
 }
@@ -69,7 +79,7 @@ pub(crate) struct Spare<T>(Vec<T>);
 
 impl<T: Default> Spare<T> {
     pub fn take(&mut self) -> T {
-        self.0.pop().unwrap_or_default()
+        self.0.pop().unwrap_or_else(|| out_of_line(T::default))
     }
 
     pub fn give(&mut self, value: T) {

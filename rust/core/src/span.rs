@@ -45,6 +45,19 @@ impl Span {
 
 const GROWTH: usize = 1 << 12;
 
+/// For each byte, the positions of its set bits.
+static SET_BITS: [[u32; 8]; 256] = {
+    let (mut table, mut at) = ([[0; 8]; 256], 0);
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        if byte >> bit & 1 != 0 {
+            table[byte][(byte % (1usize << bit)).count_ones() as usize] = bit as u32;
+        }
+        at += 1;
+    }
+    table
+};
+
 /// A growing list of byte positions that can take all the set bits of a mask at once.
 #[derive(Default)]
 pub(crate) struct Positions {
@@ -69,18 +82,14 @@ impl Positions {
         self.len += usize::from(wanted);
     }
 
-    /// Writes in fixed rounds, past the true count: a loop over exactly the set bits mispredicts every time.
+    /// Writes eight slots for each byte, past the true count: a loop over the set bits mispredicts every time.
     #[inline(always)]
-    pub fn push_bits(&mut self, base: usize, mut bits: u64) {
-        let count = bits.count_ones() as usize;
-        for round in self.spare().chunks_exact_mut(16) {
-            for slot in round {
-                *slot = base as u32 + bits.trailing_zeros();
-                bits &= bits.wrapping_sub(1);
-            }
-            if bits == 0 {
-                break;
-            }
+    pub fn push_bits(&mut self, base: usize, bits: u64) {
+        let (spare, mut count) = (self.spare(), 0);
+        for (index, byte) in bits.to_le_bytes().into_iter().enumerate() {
+            let base = (base + 8 * index) as u32;
+            spare[count..count + 8].copy_from_slice(&SET_BITS[usize::from(byte)].map(|bit| base + bit));
+            count += byte.count_ones() as usize;
         }
         self.len += count;
     }

@@ -10,12 +10,13 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use bytemuck::{Pod, Zeroable};
 use foldhash::fast::RandomState;
 
 use crate::error::{Error, Result};
 use crate::pages::Pages;
-use crate::simd::{Simd, prefetch};
+use crate::simd::{Simd, bits, low_bits, prefetch};
 use crate::span::Bounds;
 
 pub(super) const INLINE_BYTES: usize = 15;
@@ -50,8 +51,13 @@ static FILLERS: [Key; 17] = {
 /// Mixed with the cache's seeds, which leave the last byte alone.
 type Key = [u64; 2];
 
-/// With fewer than four, the last is the complement of their count. If spilled: offset and count.
+/// The top byte of the first holds their count. If spilled: offset and count.
 type Cells = [u32; 4];
+
+const COUNT_SHIFT: u32 = 24;
+
+/// All ones if both halves of either key of a line are equal.
+const IS_FOUND: [u8; 16] = [0, 0, 0, !0, 0, 0, 0, !0, 0, 0, 0, !0, !0, !0, !0, !0];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -63,7 +69,13 @@ struct Line {
 
 #[inline(always)]
 fn count_of(cells: &Cells) -> usize {
-    (!cells[3]).min(4) as usize
+    (cells[0] >> COUNT_SHIFT) as usize
+}
+
+#[inline(always)]
+fn without_count(cells: &Cells) -> Cells {
+    const KEPT: Cells = [(1 << COUNT_SHIFT) - 1, !0, !0, !0];
+    std::array::from_fn(|at| cells[at] & KEPT[at])
 }
 
 fn is_spilled(key: Key) -> bool {
@@ -86,14 +98,20 @@ pub(super) struct Hits {
     cells: [u32; 4 * BLOCK],
     /// For each piece, where its cells start, and then where the last ends.
     starts: [u16; BLOCK + 1],
-    missed: [u16; BLOCK],
+    found: [u8; BLOCK],
+    missed: ArrayVec<u16, BLOCK>,
     pieces: usize,
-    misses: usize,
 }
 
 impl Default for Hits {
     fn default() -> Self {
-        Self { cells: [0; 4 * BLOCK], starts: [0; BLOCK + 1], missed: [0; BLOCK], pieces: 0, misses: 0 }
+        Self {
+            cells: [0; 4 * BLOCK],
+            starts: [0; BLOCK + 1],
+            found: [0; BLOCK],
+            missed: ArrayVec::new(),
+            pieces: 0,
+        }
     }
 }
 
@@ -108,7 +126,7 @@ impl Hits {
 
     /// The pieces that it did not find.
     pub fn missed(&self) -> &[u16] {
-        &self.missed[..self.misses]
+        &self.missed
     }
 }
 
@@ -144,36 +162,35 @@ impl Cache {
     ) {
         assert!(pieces.len() <= BLOCK);
         let (lines, seeds) = (&*self.lines, self.seeds(alternate));
-        let (mut index, mut len, mut misses) = (0, 0, 0);
-        let mut probes = [MaybeUninit::<(Key, &Line)>::uninit(); ROUND];
+        let (mut done, mut len) = (0, 0);
+        let mut keys = [MaybeUninit::<Key>::uninit(); ROUND];
+        let mut homes = [MaybeUninit::<&Line>::uninit(); ROUND];
         for round in pieces.chunks(ROUND) {
             let mut count = 0;
-            for (probe, piece) in probes.iter_mut().zip(round.iter()) {
-                let key = short_key(text, piece, seeds);
-                let line = line_of(lines, hash(key));
-                prefetch(line);
-                probe.write((key, line));
+            for ((key, home), piece) in keys.iter_mut().zip(&mut homes).zip(round.iter()) {
+                let key = key.write(short_key(text, piece, seeds));
+                prefetch(*home.write(line_of(lines, hash(*key))));
                 count += 1;
             }
-            for probe in &probes[..count] {
-                // SAFETY: the loop above wrote the first `count` probes.
-                let (key, line) = unsafe { probe.assume_init_ref() };
-                let equal = simd.equal_halves(&line.keys, key);
-                let ways = equal & equal >> 1 & 0b101;
-                let cells = &line.cells[ways as usize >> 2];
-                // SAFETY: `index` is below `BLOCK`, and for each piece so far `misses` has grown by at most
-                // one and `len` by at most four.
-                unsafe {
-                    std::ptr::copy_nonoverlapping(cells.as_ptr(), hits.cells.as_mut_ptr().add(len), 4);
-                    *hits.starts.get_unchecked_mut(index) = len as u16;
-                    *hits.missed.get_unchecked_mut(misses) = index as u16;
-                }
-                len += select_unpredictable(ways != 0, count_of(cells), 0);
-                misses += usize::from(ways == 0);
-                index += 1;
+            let outcomes = hits.starts[done..].iter_mut().zip(&mut hits.found[done..]);
+            for ((key, home), (start, found)) in keys[..count].iter().zip(&homes).zip(outcomes) {
+                // SAFETY: the loop above wrote the first `count` of each.
+                let (key, line) = unsafe { (key.assume_init_ref(), home.assume_init()) };
+                let equal = simd.equal_halves(&line.keys, key) as usize % 16;
+                let cells = &line.cells[(equal + 4) / 16];
+                // SAFETY: there are at most `BLOCK` pieces, and `len` has grown by at most four for each.
+                unsafe { hits.cells.as_mut_ptr().add(len).cast::<Cells>().write(without_count(cells)) };
+                (*start, *found) = (len as u16, IS_FOUND[equal]);
+                len += count_of(cells) & usize::from(IS_FOUND[equal]);
             }
+            done += count;
         }
-        (hits.starts[index], hits.pieces, hits.misses) = (len as u16, index, misses);
+        (hits.starts[done], hits.pieces) = (len as u16, done);
+        hits.missed.clear();
+        for (found, first) in hits.found.as_chunks().0.iter().zip((0..done).step_by(64)) {
+            let missed = !simd.flagged(found, 0x80) & low_bits(done - first);
+            bits(missed).for_each(|at| hits.missed.push((first + at) as u16));
+        }
     }
 
     #[inline(always)]
@@ -213,12 +230,11 @@ impl Cache {
         }
     }
 
+    /// The cells of a piece that is held in the arena.
     #[inline(always)]
-    pub(super) fn get(&self, probe: &Probe, piece: &[u8]) -> Option<&[u32]> {
-        let (key, cells) = Some(self.entry(probe)).filter(|&(key, _)| unspilled(key) == probe.key)?;
-        if !is_spilled(key) {
-            return Some(&cells[..count_of(cells)]);
-        }
+    pub(super) fn get_spilled(&self, probe: &Probe, piece: &[u8]) -> Option<&[u32]> {
+        let spilled = [probe.key[0], probe.key[1] ^ SPILLED];
+        let (_, cells) = Some(self.entry(probe)).filter(|&(key, _)| key == spilled)?;
         let (cells, text) = self.arena[cells[0] as usize..].split_at(cells[1] as usize);
         (piece.len() <= INLINE_BYTES || bytemuck::cast_slice(text).starts_with(piece)).then_some(cells)
     }
@@ -226,9 +242,10 @@ impl Cache {
     /// `piece` is no longer than [`LONGEST_KEY`].
     #[inline]
     pub(super) fn insert(&mut self, probe: &Probe, piece: &[u8], cells: &[u32]) {
-        let count = !(cells.len() as u32);
-        let (mut key, mut inline) = (probe.key, [0, 1, 2, 3].map(|at| *cells.get(at).unwrap_or(&count)));
-        if count_of(&inline) != cells.len() || piece.len() > INLINE_BYTES {
+        let (mut key, mut inline) = (probe.key, [0, 1, 2, 3].map(|at| *cells.get(at).unwrap_or(&0)));
+        if count_of(&inline) == 0 && cells.len() <= inline.len() && piece.len() <= INLINE_BYTES {
+            inline[0] |= (cells.len() as u32) << COUNT_SHIFT;
+        } else {
             if self.arena.len() > self.most_lines * ARENA_CELLS_PER_LINE {
                 let keys = self.lines.iter_mut().flat_map(|line| &mut line.keys);
                 keys.filter(|key| is_spilled(**key)).for_each(|key| *key = [0; 2]);
@@ -253,7 +270,7 @@ impl Cache {
     #[inline(always)]
     fn place(&mut self, key: Key, cells: Cells, hash: usize) {
         self.inserts += 1;
-        let at = hash & (self.lines.len() - 1);
+        let at = (hash / size_of::<Line>()) & (self.lines.len() - 1);
         let line = &mut self.lines[at];
         let [first_is_taken, second_is_taken] = line.keys.map(|key| key[1] != 0);
         let way = usize::from(first_is_taken & !(second_is_taken & self.inserts.is_multiple_of(8)));
@@ -281,19 +298,20 @@ impl Cache {
 #[inline(always)]
 fn short_key(text: &[u8], piece: Range<usize>, seeds: Key) -> Key {
     let filler = &FILLERS[piece.end.wrapping_sub(piece.start).min(INLINE_BYTES + 1)];
-    let (words, _) = text[piece.start..piece.start + 16].as_chunks();
+    assert!(piece.start <= text.len().checked_sub(PADDING.len()).expect("the text is padded"));
+    // SAFETY: just checked. Left to the compiler, the check takes three times the instructions.
+    let (words, _) = unsafe { text.get_unchecked(piece.start..piece.start + 16) }.as_chunks();
     [0, 1].map(|half| (u64::from_le_bytes(words[half]) | filler[half]) ^ seeds[half])
 }
 
 #[inline(always)]
 fn hash(key: Key) -> usize {
     let product = u128::from(key[0]) * u128::from(key[1]);
-    // Dropping as many bits as a line's address has low zeros saves a shift.
-    (product as u64 ^ (product >> 64) as u64) as usize >> 6
+    (product as u64 ^ (product >> 64) as u64) as usize
 }
 
 #[inline(always)]
 fn line_of(lines: &[Line], hash: usize) -> &Line {
-    // SAFETY: a cache's number of lines is a power of two, so the masked index is below it.
-    unsafe { lines.get_unchecked(hash & (lines.len() - 1)) }
+    // SAFETY: a cache's number of lines is a power of two, so the mask leaves the offset of one of them.
+    unsafe { &*lines.as_ptr().byte_add(hash & (size_of_val(lines) - size_of::<Line>())) }
 }

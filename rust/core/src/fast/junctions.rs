@@ -6,6 +6,7 @@
 
 use hashbrown::HashSet;
 
+use super::bitset::Bits;
 use super::scan::Joins;
 use super::symbols::{Alphabet, Symbols};
 use crate::model::Model;
@@ -192,21 +193,4 @@ fn pair_hash(left: u32, right: u32) -> usize {
 #[inline(always)]
 fn byte_pair(bytes: &[u8], at: usize) -> usize {
     usize::from(bytes[at - 1]) << 8 | usize::from(bytes[at])
-}
-
-struct Bits<const WORDS: usize>(Box<[u64; WORDS]>);
-
-impl<const WORDS: usize> Bits<WORDS> {
-    fn new() -> Self {
-        Self(bytemuck::zeroed_box())
-    }
-
-    fn set(&mut self, bit: usize) {
-        self.0[bit / 64] |= 1 << (bit % 64);
-    }
-
-    #[inline(always)]
-    fn get(&self, bit: usize) -> bool {
-        self.0[bit / 64] >> (bit % 64) & 1 != 0
-    }
 }

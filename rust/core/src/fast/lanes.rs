@@ -6,9 +6,11 @@
 use arrayvec::ArrayVec;
 
 use super::symbols::{NO_SYMBOL, Symbols};
-use crate::model::bpe::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
+use super::whole_words::WholeWords;
+use crate::model::bpe::{Bpe, Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
 use crate::simd::{Kernel, Level, Simd, bits, low_bits};
 use crate::span::Span;
+use crate::vocab::Vocab;
 
 pub(super) const LANES: usize = 64;
 /// Places in a lane. The first and the last that are used hold [`NO_SYMBOL`], so every symbol has neighbours.
@@ -49,17 +51,19 @@ impl Lane {
 }
 
 pub(super) struct Lanes {
-    pub symbols: Symbols,
+    symbols: Symbols,
+    pub whole_words: Option<WholeWords>,
     /// The merge of every pair of bytes, which is where most words begin.
     first_merges: Box<[[Merge; 256]]>,
     level: Level,
 }
 
 impl Lanes {
-    pub fn new(symbols: Symbols, pairs: &Pairs, level: Level) -> Self {
-        let ids = &symbols.of_byte;
+    pub fn new(symbols: Symbols, bpe: &Bpe, vocab: &Vocab, level: Level) -> Self {
+        let (ids, pairs) = (&symbols.of_byte, &bpe.merges.table);
+        let whole_words = bpe.options.ignore_merges.then(|| WholeWords::new(vocab, symbols.alphabet));
         let first_merges = ids.iter().map(|&left| ids.map(|right| pairs.get(left, right))).collect();
-        Self { symbols, first_merges, level }
+        Self { symbols, whole_words, first_merges, level }
     }
 
     /// Returns false if the piece is too long, or has a character that is no symbol.

@@ -212,7 +212,7 @@ impl Lookup<'_> {
         for index in 0..misses.len() {
             let Miss { probe, piece, .. } = misses[index];
             let piece = &text[piece.range()];
-            if let Some(cells) = self.cache.get(&probe, piece) {
+            if let Some(cells) = self.cache.get_spilled(&probe, piece) {
                 misses[index].cells = found.len()..found.len() + cells.len();
                 found.extend_from_slice(cells);
                 continue;
@@ -317,9 +317,8 @@ impl Lookup<'_> {
         for lane in &self.lanes[..count] {
             let (miss, start) = (&mut misses[lane.owner as usize], found.len());
             let piece = miss.piece.range();
-            let whole = (bpe.options.ignore_merges && kind == Kind::Words && lane.len() > 1)
-                .then(|| self.model.vocab.id(&lanes.symbols.alphabet.respell(&text[piece.clone()])?));
-            match (whole.flatten(), tracked) {
+            let whole = lanes.whole_words.as_ref().filter(|_| kind == Kind::Words && lane.len() > 1);
+            match (whole.and_then(|words| words.id(&self.model.vocab, &text[piece.clone()])), tracked) {
                 (Some(id), false) => found.push(id),
                 (Some(id), true) => places::pack_word([(id, Span::new(0, piece.len()))].into_iter(), found),
                 (None, false) => found.extend(lane.tokens().map(|(id, _)| id)),

@@ -1,5 +1,6 @@
 //! Accelerators. Each gives the plain engine's results, under a condition that is checked at load.
 
+mod bitset;
 mod byte_table;
 mod cache;
 mod char_map;
@@ -16,6 +17,7 @@ mod report;
 mod scan;
 mod select;
 mod symbols;
+mod whole_words;
 mod words;
 
 pub(crate) use char_map::fuse_normalizers;

@@ -51,7 +51,7 @@ pub(super) fn words(
     let never_drops = alphabet.is_ok() && (has_every_byte || model.unk_id().is_some());
     let lanes = report.attempt(Accelerator::Lanes, || {
         Ok((
-            Lanes::new(symbols.clone()?, &bpe?.merges.table, level),
+            Lanes::new(symbols.clone()?, bpe?, &model.vocab, level),
             "new words are merged side by side".into(),
         ))
     });

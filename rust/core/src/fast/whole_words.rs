@@ -1,0 +1,47 @@
+//! BPE's `ignore_merges`: a word that is a token stays whole, whatever the merges would make of it.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+use super::bitset::Bits;
+use super::symbols::Alphabet;
+use crate::unicode::byte_alphabet;
+use crate::vocab::Vocab;
+
+const FILTER_BITS: usize = 1 << 20;
+
+pub(super) struct WholeWords {
+    alphabet: Alphabet,
+    /// The bytes of every token, hashed. It spares most new words their respelling and look-up.
+    filter: Option<Bits<{ FILTER_BITS / 64 }>>,
+}
+
+impl WholeWords {
+    pub fn new(vocab: &Vocab, alphabet: Alphabet) -> Self {
+        let filter = (alphabet == Alphabet::Bytes).then(|| {
+            let (mut filter, mut bytes) = (Bits::new(), Vec::new());
+            for (token, _) in vocab.iter() {
+                bytes.clear();
+                if byte_alphabet::append_bytes(token, &mut bytes) {
+                    filter.set(hash(&bytes));
+                }
+            }
+            filter
+        });
+        Self { alphabet, filter }
+    }
+
+    #[inline]
+    pub fn id(&self, vocab: &Vocab, piece: &str) -> Option<u32> {
+        if self.filter.as_ref().is_some_and(|filter| !filter.get(hash(piece.as_bytes()))) {
+            return None;
+        }
+        vocab.id(&self.alphabet.respell(piece)?)
+    }
+}
+
+#[inline(always)]
+fn hash(bytes: &[u8]) -> usize {
+    FixedState::default().hash_one(bytes) as usize % FILTER_BITS
+}
