@@ -12,6 +12,7 @@ __all__ = [
     "Options",
     "Stream",
     "available_threads",
+    "crc32",
     "respell_scores",
     "to_lists",
 ]
@@ -20,6 +21,9 @@ VERSION: str
 
 def available_threads() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
+
+def crc32(data: bytes, so_far: int) -> int:
+    """The result of `zlib.crc32`, in a third of its time."""
 
 def respell_scores(table: str) -> str:
     """Writes exact Unigram scores with digits that the reference reads back to those scores."""

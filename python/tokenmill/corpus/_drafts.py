@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
+from .._core import crc32
 from ._formats import Tokens, Writer
 from ._layout import Task, task_name_of
 from ._manifest import ShardFile
@@ -15,10 +15,10 @@ from ._recipe import Recipe
 
 
 def describe(path: Path, name: str) -> ShardFile:
-    crc, size, buffer = 0, 0, memoryview(bytearray(1 << 18))
+    crc = size = 0
     with open(path, "rb", buffering=0) as file:
-        while count := file.readinto(buffer):
-            crc, size = zlib.crc32(buffer[:count], crc), size + count
+        while data := file.read(1 << 16):
+            crc, size = crc32(data, crc), size + len(data)
     return ShardFile(name, size, crc)
 
 

@@ -2,11 +2,11 @@
 
 import itertools
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from .._core import crc32
 from ..errors import TokenmillError
 from ._blocks import BLOCK_SIZE, Block, read_blocks
 from ._drafts import Draft, describe
@@ -120,7 +120,7 @@ class Job(Struct, frozen=True):
                     shard.inputs.append(Span(input, first_line=before + 1))
                 span = shard.inputs[-1]
                 span.lines += documents.line_count
-                span.crc32 = zlib.crc32(block.data, span.crc32)
+                span.crc32 = crc32(block.data, span.crc32)
                 span.skipped += len(bad)
                 span.bad += bad[: _BAD_RECORDS_LISTED - len(span.bad)]
                 shard.documents += len(tokens.lengths)
@@ -136,5 +136,5 @@ class Job(Struct, frozen=True):
 def _checksums(blocks: Iterable[Block]) -> dict[int, int]:
     checksums: dict[int, int] = {}
     for block in blocks:
-        checksums[block.piece.index] = zlib.crc32(block.data, checksums.get(block.piece.index, 0))
+        checksums[block.piece.index] = crc32(block.data, checksums.get(block.piece.index, 0))
     return checksums
