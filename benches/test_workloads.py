@@ -51,27 +51,27 @@ def compare(race, path, texts, method, calls, floor):
     race(contender(Tokenmill), others, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
-# The floors are about a quarter of what two cores give, and above what the plain engine does.
+# The floors are well under half of what the slowest family, Unigram, gives on two cores.
 
 
 def test_bulk(race, path, documents):
-    compare(race, path, documents, "bulk", batches(documents, 1000), floor=8)
+    compare(race, path, documents, "bulk", batches(documents, 1000), floor=4)
 
 
 def test_loader(race, path, documents):
-    compare(race, path, documents, "padded", batches(documents, 64), floor=8)
+    compare(race, path, documents, "padded", batches(documents, 64), floor=4)
 
 
 def test_short(race, path, lines):
-    compare(race, path, lines, "padded", batches(lines, 32), floor=6)
+    compare(race, path, lines, "padded", batches(lines, 32), floor=3)
 
 
 def test_single(race, path, lines):
-    compare(race, path, lines, "single", lines, floor=4)
+    compare(race, path, lines, "single", lines, floor=2)
 
 
 def test_offsets(race, path, documents):
-    compare(race, path, documents, "offsets", batches(documents, 1000), floor=6)
+    compare(race, path, documents, "offsets", batches(documents, 1000), floor=3)
 
 
 def test_decode(race, path, documents):
