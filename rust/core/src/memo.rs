@@ -33,35 +33,44 @@ impl CharMemo {
     }
 }
 
-/// Up to 15 bytes, with their length and three flag bits in the sixteenth.
+/// Up to 15 bytes, with their length and three flag bits in the sixteenth. Held as words, since the
+/// compiler would copy an array of bytes in many small moves.
 #[derive(Clone, Copy)]
-pub(crate) struct Short(pub [u8; 16]);
+pub(crate) struct Short([u64; 2]);
 
 impl Short {
     const FILLED: u8 = 0x80;
     pub const FLAGS: [u8; 3] = [0x10, 0x20, 0x40];
 
     pub fn new(bytes: &[u8], flags: u8) -> Option<Self> {
-        let mut block = [0; 16];
+        let mut block = [0_u8; 16];
         block[..15].get_mut(..bytes.len())?.copy_from_slice(bytes);
         block[15] = bytes.len() as u8 | flags | Self::FILLED;
-        Some(Self(block))
+        Some(Self(bytemuck::cast(block)))
     }
 
     pub fn empty(flags: u8) -> Self {
-        let mut block = [0; 16];
-        block[15] = flags | Self::FILLED;
-        Self(block)
+        Self([0, (u64::from(flags | Self::FILLED) << 56).to_le()])
+    }
+
+    #[inline(always)]
+    pub fn block(self) -> [u8; 16] {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn last_byte(self) -> u8 {
+        (u64::from_le(self.0[1]) >> 56) as u8
     }
 
     #[inline(always)]
     pub fn len(self) -> usize {
-        usize::from(self.0[15] & 0x0F)
+        usize::from(self.last_byte() & 0x0F)
     }
 
     #[inline(always)]
     pub fn has(self, flags: u8) -> bool {
-        self.0[15] & flags != 0
+        self.last_byte() & flags != 0
     }
 }
 
@@ -77,7 +86,7 @@ impl ShortMemo {
     pub fn get(&self, index: usize) -> Option<Short> {
         let [low, high] = self.0.get(index)?;
         let high = high.load(Acquire);
-        (high != 0).then(|| Short(bytemuck::cast([low.load(Relaxed), high])))
+        (high != 0).then(|| Short([low.load(Relaxed), high]))
     }
 
     #[inline(always)]
@@ -85,17 +94,11 @@ impl ShortMemo {
         self.0.get(index).is_some_and(|[_, high]| high.load(Relaxed) == 0)
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, index: usize) {
-        self.0.get(index).into_iter().for_each(crate::simd::prefetch);
-    }
-
     /// Returns false for an index past the bound.
     pub fn set(&self, index: usize, value: Short) -> bool {
         let Some([low, high]) = self.0.get(index) else { return false };
-        let words: [u64; 2] = bytemuck::cast(value.0);
-        low.store(words[0], Relaxed);
-        high.store(words[1], Release);
+        low.store(value.0[0], Relaxed);
+        high.store(value.0[1], Release);
         true
     }
 }

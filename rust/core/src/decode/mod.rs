@@ -61,7 +61,10 @@ pub(crate) fn token(pipeline: &Pipeline, id: u32, skip_special: bool) -> Option<
         .by_id(id)
         .map(|added| added.spelling.as_str())
         .or_else(|| pipeline.model.vocab.token(id))?;
-    // By spelling, as in the reference: a special token that normalizes to other text is not skipped.
-    let is_special = || pipeline.added.by_content(token).is_some_and(|added| added.token.special);
-    (!skip_special || !is_special()).then_some(token)
+    (!skip_special || !is_special(pipeline, token)).then_some(token)
+}
+
+/// By spelling, as in the reference: a special token that normalizes to other text is not skipped.
+fn is_special(pipeline: &Pipeline, token: &str) -> bool {
+    pipeline.added.by_content(token).is_some_and(|added| added.token.special)
 }

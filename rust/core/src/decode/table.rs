@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::step::{Position, Step, append_byte_level, fallback_byte, fallback_tokens};
-use super::{run, token};
+use super::{is_special, run, token};
 use crate::error::Result;
 use crate::memo::{Short, ShortMemo};
 use crate::pipeline::Pipeline;
@@ -12,8 +12,8 @@ const SPECIAL: u8 = Short::FLAGS[0];
 const BYTE: u8 = Short::FLAGS[1];
 /// Too long for the table, or no token at all.
 const UNLISTED: u8 = Short::FLAGS[2];
-/// How many ids ahead entries are asked for.
-const AHEAD: usize = 48;
+/// So few ids that their entries stay in the CPU's nearest cache between checking and copying.
+const CHUNK: usize = 256;
 const INSIDE: Position = Position { first: false, last: false };
 
 pub(super) struct Table {
@@ -58,7 +58,7 @@ impl Table {
         if let Some((first, last)) = ids.iter().position(is_kept).zip(ids.iter().rposition(is_kept)) {
             job.write(ids[first], Position { first: true, last: first == last })?;
             if first < last {
-                job.write_inside(&ids[first + 1..last])?;
+                ids[first + 1..last].chunks(CHUNK).try_for_each(|ids| job.write_inside(ids))?;
                 job.write(ids[last], Position { first: false, last: true })?;
             }
             job.end_run(true)?;
@@ -83,66 +83,52 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn write_inside(&mut self, ids: &[u32]) -> Result<()> {
-        let unusual = BYTE | UNLISTED | if self.skip_special { SPECIAL } else { 0 };
-        let entries = &self.table.entries;
-        ids.iter().take(AHEAD).for_each(|&id| entries.prefetch(id as usize));
-        let mut warm = 0;
-        for (at, &id) in ids.iter().enumerate() {
-            ids.get(at + AHEAD).into_iter().for_each(|&id| entries.prefetch(id as usize));
-            let entry = match entries.get(id as usize) {
-                Some(entry) => entry,
-                None => {
-                    if at >= warm {
-                        warm = ids.len().min(at + 1024);
-                        self.fetch_new_tokens(&ids[at..warm]);
-                    }
-                    self.fill(id)?
-                }
-            };
-            if !entry.has(unusual) && self.run.is_empty() {
-                append(self.out, entry);
-            } else if entry.has(UNLISTED) {
-                self.write(id, INSIDE)?;
-            } else if entry.has(unusual & SPECIAL) {
-                continue;
-            } else if entry.has(BYTE) {
-                self.run.push(entry.0[0]);
-            } else {
-                self.end_run(false)?;
-                append(self.out, entry);
+    fn write_inside(&mut self, mut ids: &[u32]) -> Result<()> {
+        let skipped = if self.skip_special { SPECIAL } else { 0 };
+        self.fill_lacking(ids)?;
+        loop {
+            if self.run.is_empty() {
+                ids = copy_until(BYTE | UNLISTED | skipped, &self.table.entries, ids, self.out);
             }
+            let Some(&id) = ids.split_off_first() else { return Ok(()) };
+            match self.table.entries.get(id as usize).filter(|entry| !entry.has(UNLISTED)) {
+                None => self.write(id, INSIDE)?,
+                Some(entry) if entry.has(skipped) => {}
+                Some(entry) if entry.has(BYTE) => self.run.push(entry.block()[0]),
+                Some(entry) => {
+                    self.end_run(false)?;
+                    self.out.extend_from_slice(&entry.block()[..entry.len()]);
+                }
+            }
+        }
+    }
+
+    /// Reads the table, and then the new tokens, in tight loops, where the waits for memory overlap.
+    fn fill_lacking(&self, ids: &[u32]) -> Result<()> {
+        let entries = &self.table.entries;
+        let (mut new, mut count) = ([0; CHUNK], 0);
+        for &id in ids {
+            new[count] = id;
+            count += usize::from(entries.lacks(id as usize));
+        }
+        let tokens = new[..count].iter().filter_map(|&id| self.pipeline.model.vocab.token(id));
+        std::hint::black_box(tokens.map(str::len).sum::<usize>());
+        let mut bytes = Vec::new();
+        for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
+            entries.set(id as usize, self.entry(id, &mut bytes)?.unwrap_or(Short::empty(UNLISTED)));
         }
         Ok(())
     }
 
-    /// Reads the tokens that the table lacks in one tight loop, where the waits for memory overlap.
-    #[cold]
-    fn fetch_new_tokens(&self, ids: &[u32]) {
-        let (mut new, mut count) = (vec![0; ids.len()], 0);
-        for &id in ids {
-            new[count] = id;
-            count += usize::from(self.table.entries.lacks(id as usize));
-        }
-        let tokens = new[..count].iter().filter_map(|&id| self.pipeline.model.vocab.token(id));
-        std::hint::black_box(tokens.map(str::len).sum::<usize>());
-    }
-
-    #[cold]
-    fn fill(&mut self, id: u32) -> Result<Short> {
-        let mut bytes = Vec::new();
-        let special = if token(self.pipeline, id, true).is_none() { SPECIAL } else { 0 };
-        let entry = match token(self.pipeline, id, false)
-            .map(|token| self.spell(token, INSIDE, &mut bytes))
-            .transpose()?
-        {
-            Some(Some(byte)) => Short::new(&[byte], special | BYTE),
-            Some(None) => Short::new(&bytes, special),
-            None => None,
-        };
-        let entry = entry.unwrap_or(Short::empty(UNLISTED));
-        self.table.entries.set(id as usize, entry);
-        Ok(entry)
+    /// `bytes` is working memory.
+    fn entry(&self, id: u32, bytes: &mut Vec<u8>) -> Result<Option<Short>> {
+        let Some(token) = token(self.pipeline, id, false) else { return Ok(None) };
+        let special = if is_special(self.pipeline, token) { SPECIAL } else { 0 };
+        bytes.clear();
+        Ok(match self.spell(token, INSIDE, bytes)? {
+            Some(byte) => Short::new(&[byte], special | BYTE),
+            None => Short::new(bytes, special),
+        })
     }
 
     fn write(&mut self, id: u32, position: Position) -> Result<()> {
@@ -194,11 +180,23 @@ impl Job<'_> {
     }
 }
 
-#[inline(always)]
-fn append(out: &mut Vec<u8>, entry: Short) {
-    let end = out.len() + entry.len();
-    out.extend_from_slice(&entry.0);
-    out.truncate(end);
+/// Appends entries up to the first that is missing or has one of `flags`, and returns the ids from there.
+#[inline(never)]
+fn copy_until<'a>(flags: u8, entries: &ShortMemo, ids: &'a [u32], out: &mut Vec<u8>) -> &'a [u32] {
+    // As a local, its length stays in a register.
+    let mut text = std::mem::take(out);
+    let mut rest = ids;
+    while let [id, after @ ..] = rest
+        && let Some(entry) = entries.get(*id as usize)
+        && !entry.has(flags)
+    {
+        let end = text.len() + entry.len();
+        text.extend_from_slice(&entry.block());
+        text.truncate(end);
+        rest = after;
+    }
+    *out = text;
+    rest
 }
 
 fn edit<'a>(steps: &[Step], token: Cow<'a, str>, position: Position) -> Result<Cow<'a, str>> {

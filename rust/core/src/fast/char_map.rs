@@ -274,7 +274,7 @@ impl Kernel for Apply<'_> {
                 let output = map.output(code);
                 if output.len() > 0 {
                     out.note_point(at + stop..at + stop + len);
-                    out.append(&output.0, output.len());
+                    out.append(&output.block(), output.len());
                 }
                 copied = stop + len;
             }
