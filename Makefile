@@ -65,7 +65,7 @@ memcheck: build
 		$(BIN)/python -m tests.memcheck
 
 fuzz:
-	cargo install --quiet cargo-fuzz
+	cargo install --quiet --locked cargo-fuzz
 	for target in equivalence plan precompiled tables; do \
 		cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) \
 			-len_control=0 -max_len=2500 || exit; \
