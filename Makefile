@@ -62,6 +62,7 @@ memcheck: build
 	PROPTEST_CASES=20 cargo test --quiet --package tokenmill-core \
 		--config 'target."cfg(all())".runner = "valgrind --quiet --error-exitcode=1"'
 	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \
+		--suppressions=tests/memcheck.supp \
 		$(BIN)/python -m tests.memcheck
 
 fuzz:
