@@ -17,6 +17,7 @@ mod split;
 
 mod align;
 mod error;
+pub mod fork;
 mod memo;
 mod pages;
 mod pattern;

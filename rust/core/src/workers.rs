@@ -39,10 +39,12 @@ fn spawn_tree<'scope>(scope: &'scope Scope<'scope, '_>, mut count: usize, work: 
     while count > 0 {
         let share = count.div_ceil(2);
         count -= share;
-        // If the system refuses a thread, those that are running take its tasks.
-        let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
-            spawn_tree(scope, share - 1, work);
-            work();
+        // If a thread is not started, those that are running take its tasks.
+        crate::fork::unless_forking(|| {
+            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+                spawn_tree(scope, share - 1, work);
+                work();
+            });
         });
     }
 }
