@@ -43,14 +43,19 @@ impl Short {
     pub const FLAGS: [u8; 3] = [0x10, 0x20, 0x40];
 
     pub fn new(bytes: &[u8], flags: u8) -> Option<Self> {
-        let mut block = [0_u8; 16];
-        block[..15].get_mut(..bytes.len())?.copy_from_slice(bytes);
-        block[15] = bytes.len() as u8 | flags | Self::FILLED;
-        Some(Self(bytemuck::cast(block)))
+        let mut text = [0; 15];
+        text.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(Self::pack(text, bytes.len(), flags))
     }
 
     pub fn empty(flags: u8) -> Self {
-        Self([0, (u64::from(flags | Self::FILLED) << 56).to_le()])
+        Self::pack([0; 15], 0, flags)
+    }
+
+    fn pack(text: [u8; 15], len: usize, flags: u8) -> Self {
+        let mut block = [len as u8 | flags | Self::FILLED; 16];
+        block[..15].copy_from_slice(&text);
+        Self(bytemuck::cast(block))
     }
 
     #[inline(always)]

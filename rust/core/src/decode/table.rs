@@ -58,7 +58,7 @@ impl Table {
         if let Some((first, last)) = ids.iter().position(is_kept).zip(ids.iter().rposition(is_kept)) {
             job.write(ids[first], Position { first: true, last: first == last })?;
             if first < last {
-                ids[first + 1..last].chunks(CHUNK).try_for_each(|ids| job.write_inside(ids))?;
+                job.write_inside(&ids[first + 1..last])?;
                 job.write(ids[last], Position { first: false, last: true })?;
             }
             job.end_run(true)?;
@@ -83,9 +83,15 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn write_inside(&mut self, mut ids: &[u32]) -> Result<()> {
+    fn write_inside(&mut self, ids: &[u32]) -> Result<()> {
+        ids.chunks(CHUNK).try_for_each(|chunk| {
+            self.fill_lacking(chunk)?;
+            self.write_listed(chunk)
+        })
+    }
+
+    fn write_listed(&mut self, mut ids: &[u32]) -> Result<()> {
         let skipped = if self.skip_special { SPECIAL } else { 0 };
-        self.fill_lacking(ids)?;
         loop {
             if self.run.is_empty() {
                 ids = copy_until(BYTE | UNLISTED | skipped, &self.table.entries, ids, self.out);

@@ -82,6 +82,10 @@ fn is_spilled(key: Key) -> bool {
     key[1] & SPILLED == 0
 }
 
+fn spilled(key: Key) -> Key {
+    [key[0], key[1] & !SPILLED]
+}
+
 fn unspilled(key: Key) -> Key {
     [key[0], key[1] | SPILLED]
 }
@@ -224,7 +228,7 @@ impl Cache {
     #[inline(always)]
     pub(super) fn prefetch_spill(&self, probe: &Probe) {
         let (key, cells) = self.entry(probe);
-        let offset = select_unpredictable(key[1] == probe.key[1] ^ SPILLED, cells[0], 0);
+        let offset = select_unpredictable(key[1] == spilled(probe.key)[1], cells[0], 0);
         if let Some(cell) = self.arena.get(offset as usize) {
             prefetch(cell);
         }
@@ -233,8 +237,7 @@ impl Cache {
     /// The cells of a piece that is held in the arena.
     #[inline(always)]
     pub(super) fn get_spilled(&self, probe: &Probe, piece: &[u8]) -> Option<&[u32]> {
-        let spilled = [probe.key[0], probe.key[1] ^ SPILLED];
-        let (_, cells) = Some(self.entry(probe)).filter(|&(key, _)| key == spilled)?;
+        let (_, cells) = Some(self.entry(probe)).filter(|&(key, _)| key == spilled(probe.key))?;
         let (cells, text) = self.arena[cells[0] as usize..].split_at(cells[1] as usize);
         (piece.len() <= INLINE_BYTES || bytemuck::cast_slice(text).starts_with(piece)).then_some(cells)
     }
@@ -251,7 +254,7 @@ impl Cache {
                 keys.filter(|key| is_spilled(**key)).for_each(|key| *key = [0; 2]);
                 self.arena.clear();
             }
-            key[1] ^= SPILLED;
+            key = spilled(key);
             inline = [self.arena.len() as u32, cells.len() as u32, 0, 0];
             self.arena.extend_from_slice(cells);
             if piece.len() > INLINE_BYTES {
@@ -270,7 +273,7 @@ impl Cache {
     #[inline(always)]
     fn place(&mut self, key: Key, cells: Cells, hash: usize) {
         self.inserts += 1;
-        let at = (hash / size_of::<Line>()) & (self.lines.len() - 1);
+        let at = offset_of_line(&self.lines, hash) / size_of::<Line>();
         let line = &mut self.lines[at];
         let [first_is_taken, second_is_taken] = line.keys.map(|key| key[1] != 0);
         let way = usize::from(first_is_taken & !(second_is_taken & self.inserts.is_multiple_of(8)));
@@ -311,7 +314,12 @@ fn hash(key: Key) -> usize {
 }
 
 #[inline(always)]
+fn offset_of_line(lines: &[Line], hash: usize) -> usize {
+    hash & (size_of_val(lines) - size_of::<Line>())
+}
+
+#[inline(always)]
 fn line_of(lines: &[Line], hash: usize) -> &Line {
     // SAFETY: a cache's number of lines is a power of two, so the mask leaves the offset of one of them.
-    unsafe { &*lines.as_ptr().byte_add(hash & (size_of_val(lines) - size_of::<Line>())) }
+    unsafe { &*lines.as_ptr().byte_add(offset_of_line(lines, hash)) }
 }
