@@ -64,9 +64,20 @@ def test_encode_reads_standard_input(input):
 
 
 def test_fasta_on_standard_input_must_be_named():
-    assert "--input-format fasta" in run("encode", PROTEIN, input=">a\nMKV").stderr
+    for above in ("", "\n", ";comment\n\n"):
+        assert "--input-format fasta" in run("encode", PROTEIN, input=f"{above}>a\nMKV").stderr
     done = run("encode", PROTEIN, "--input-format", "fasta", input=">a\nMKV")
     assert rows_of(done) == reference_ids("protein-bpe", ["MKV"])
+
+
+def test_two_dashes_are_a_text():
+    assert rows_of(run("encode", PROTEIN, "--text=--")) == reference_ids("protein-bpe", ["--"])
+
+
+@pytest.mark.parametrize(("descriptor", "name"), [(0, "input"), (1, "output")])
+def test_a_closed_standard_stream_is_named(descriptor, name):
+    done = run("encode", PROTEIN, preexec_fn=lambda: os.close(descriptor))
+    assert (done.returncode, done.stderr) == (1, f"tokenmill: error: standard {name} is closed\n")
 
 
 def test_encode_text_tells_of_dropped_characters():

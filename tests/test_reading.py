@@ -6,6 +6,8 @@ import json
 import lzma
 import os
 import re
+import threading
+import time
 import tracemalloc
 
 import pyarrow as pa
@@ -62,6 +64,7 @@ SAVED = {
     "frames.jsonl.zst": in_two(zstandard.compress, CLEAN),
     "pzstd.jsonl.zst": SKIPPABLE_FRAME + zstandard.compress(CLEAN),
     "streams.jsonl.xz": in_two(lzma.compress, CLEAN),
+    "padded.jsonl.xz": in_two(lambda data: lzma.compress(data) + bytes(8192), CLEAN),
     "unpacked-by-a-browser.jsonl.gz": CLEAN,
 }
 
@@ -145,6 +148,8 @@ def test_a_bad_record_is_named_or_skipped(texts_of, tmp_path, caplog, line, caus
         ("a.fasta", b">a\nM\n>b\nMKV>c\nMKV\n", "line 3: the sequence holds a '>'"),
         ("a.txt", b"one\ncaf\xe9\n", "line 2: the byte 0xE9"),
         ("a.txt", "one".encode("utf-16"), "UTF-16"),
+        ("a.txt", "one".encode("utf-16-le"), "UTF-16"),
+        ("a.txt", "one".encode("utf-16-be"), "UTF-16"),
         ("a.parquet", b"PAR1", "not valid Parquet"),
     ],
 )
@@ -162,9 +167,38 @@ def test_a_null_in_parquet_names_its_row(texts_of, tmp_path):
 @pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress, lzma.compress])
 def test_an_archive_cut_anywhere_is_an_error_even_with_skip_bad(texts_of, tmp_path, compress):
     data = compress(CLEAN)
-    for size in range(6, len(data)):
+    for size in range(len(data)):
         with pytest.raises(TokenmillError, match="damaged or cut short"):
             texts_of(write(tmp_path / "a.jsonl.gz", data[:size]), skip_bad=True)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress, lzma.compress])
+def test_a_damaged_later_member_is_an_error(texts_of, tmp_path, compress):
+    member = compress(CLEAN)
+    for later in (b"?" + member[1:], member[:3], member[:-1]):
+        with pytest.raises(TokenmillError, match="damaged or cut short"):
+            texts_of(write(tmp_path / "a.jsonl.gz", member + later))
+
+
+@pytest.mark.parametrize("data", [CLEAN, gzip.compress(CLEAN)], ids=["plain", "gzip"])
+def test_a_pipe_is_known_by_its_bytes_however_they_arrive(texts_of, tmp_path, data):
+    def trickle():
+        with open(pipe, "wb", buffering=0) as file:
+            file.write(data[:1])
+            time.sleep(0.1)
+            file.write(data[1:])
+
+    os.mkfifo(pipe := tmp_path / "pipe")
+    writer = threading.Thread(target=trickle)
+    writer.start()
+    assert texts_of(pipe) == TEXTS
+    writer.join()
+
+
+@pytest.mark.parametrize("field", ['a"b', "a\\b", "a\tb", "é", ""])
+def test_a_field_may_have_any_name(texts_of, tmp_path, field):
+    path = write(tmp_path / "a.jsonl", json.dumps({field: "one"}) + "\n\n{}\n")
+    assert texts_of(path, field=field, skip_bad=True) == ["one"]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -21,6 +21,9 @@ class _Warnings(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stdout is None:
+        _terminal.tell("tokenmill: error: standard output is closed")
+        return _BAD_INPUT
     handler = _Warnings()
     log.addHandler(handler)
     try:

@@ -151,6 +151,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add_arguments(parser)
     parser.set_defaults(run=getattr(_commands, name))
     arguments = (parser.parse_args if "--" in chosen.rest else parser.parse_intermixed_args)(chosen.rest)
+    # Python 3.11 turns the value `--` into an empty list.
+    if getattr(arguments, "text", None) == []:
+        arguments.text = "--"
+    if any(value == [] for option, value in vars(arguments).items() if option != "files"):
+        parser.error("`--` is no value")
     if conflict := _conflict(name, arguments):
         parser.error(conflict)
     return arguments

@@ -49,6 +49,8 @@ def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Itera
             yield Block(piece, number, "parquet", data, round(share * (input.size or 0)))
         return
     is_stdin = input.path == STDIN
+    if is_stdin and sys.stdin is None:
+        raise TokenmillError("standard input is closed")
     with open(sys.stdin.fileno() if is_stdin else input.path, "rb", closefd=not is_stdin) as stored:
         try:
             yield from _cut(piece, stored, block_size)
@@ -60,8 +62,8 @@ def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[B
     input, position = piece.input, piece.start
     file = _compression.decompressed(stored)
     head = file.peek(64)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise TokenmillError(f"{input.name}: it is UTF-16; save it as UTF-8")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]:
+        raise TokenmillError(f"{input.name}: it is UTF-16 or binary; save it as UTF-8")
     format = input.format or _format_of_pipe(input, head.removeprefix(codecs.BOM_UTF8))
     end = sys.maxsize if piece.end is None else piece.end
     if position:
@@ -81,7 +83,7 @@ def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[B
 
 
 def _format_of_pipe(input: Input, head: bytes) -> str:
-    if head.startswith(b">"):
+    if re.match(rb"\s*+(;.*+\s*+)*+>", head):
         raise TokenmillError(f"{input.name}: it could be FASTA; give --input-format fasta or lines")
     # Text that is taken for JSON gives an error, where JSON taken for text would give wrong ids.
     return "jsonl" if re.match(rb'\s*\{\s*"', head) else "lines"

@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
@@ -24,6 +25,7 @@ _FORMAT_OF_SUFFIX = {
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
     **dict.fromkeys([".fasta", ".fa", ".faa", ".fna", ".ffn", ".fas"], "fasta"),
 }
+_OUTPUT_NAME = re.compile(r"manifest\.json|shard_\d{6}_\d{6}\..+")
 
 
 class ReadingKeywords(TypedDict, total=False):
@@ -89,7 +91,7 @@ def _expand(given: str, input_format: str | None, output: Path | None) -> list[P
 
 
 def _is_output(path: Path, output: Path | None) -> bool:
-    return path.name.startswith(("shard_", "manifest.json")) and path.parent.resolve() == output
+    return bool(_OUTPUT_NAME.fullmatch(path.name)) and path.parent.resolve() == output
 
 
 def _walk(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
@@ -118,4 +120,7 @@ def _describe(path: Path, input_format: str | None) -> Input:
         formats = ", ".join(FORMATS)
         raise TokenmillError(f"{name}: its extension names no format; give --input-format, one of {formats}")
     with open(path, "rb") as file:
-        return Input(os.path.abspath(path), name, format, size, _compression.is_compressed(file))
+        head = file.read(8)
+    if path.suffix.lower() in _compression.SUFFIXES and _compression.ends_inside_signature(head):
+        raise TokenmillError(f"{name}: its compression is damaged or cut short: it ends at byte {size}")
+    return Input(os.path.abspath(path), name, format, size, _compression.is_compressed(head))

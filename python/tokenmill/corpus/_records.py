@@ -32,7 +32,7 @@ class Documents(Struct):
     bad: list[tuple[int, str]] = []
 
 
-class _BadRecord(Exception):
+class _BadRecord(ValueError):
     pass
 
 
@@ -129,6 +129,9 @@ def _fasta(data: bytes, keep_case: bool) -> Documents:
 
 @functools.lru_cache(maxsize=16)
 def _decoder(field: str, with_ids: bool) -> Callable[[bytes], Any]:
+    if msgspec.json.encode(field)[1:-1] != field.encode():
+        # msgspec takes no name that JSON must escape.
+        return functools.partial(_slow_record, field=field)
     # Raw, so that asking for ids never changes which records are good.
     fields: list[Any] = [("text", str), *([("id", Raw, Raw(b"null"))] if with_ids else [])]
     return msgspec.json.Decoder(msgspec.defstruct("Record", fields, rename={"text": field}, gc=False)).decode
@@ -159,8 +162,12 @@ def _any_record(line: bytes, field: str, decode: Callable[[bytes], Any]) -> Any:
     try:
         return decode(line)
     except _JSON_FAULTS:
-        record = _json_record(line, field)
-        return SimpleNamespace(text=record[field], id=json.dumps(record.get("id")).encode())
+        return _slow_record(line, field)
+
+
+def _slow_record(line: bytes, field: str) -> SimpleNamespace:
+    record = _json_record(line, field)
+    return SimpleNamespace(text=record[field], id=json.dumps(record.get("id")).encode())
 
 
 def _json_record(line: bytes, field: str) -> dict[str, Any]:
