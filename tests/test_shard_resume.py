@@ -148,6 +148,22 @@ def test_a_changed_input_is_refused(finished, texts):
     assert contents(arguments["output"]) == before
 
 
+def test_ranks_do_not_join_shards_of_an_input_that_changed_between_them(tmp_path):
+    for rank, text in enumerate(["MKV", "MKL"]):
+        write(tmp_path / "a.jsonl", json_lines([text] * 100))
+        options = ["--format", "llmc", "--shard-size", "400", "--rank", rank, "--world-size", 2]
+        done = run("shard", PROTEIN, tmp_path / "a.jsonl", "-o", tmp_path / "out", *options)
+        assert done.returncode == rank
+    assert "a.jsonl has changed" in done.stderr
+    assert not (tmp_path / "out/manifest.json").exists()
+
+
+def test_inputs_may_share_the_output_folder_whatever_their_names(tmp_path):
+    write(tmp_path / "a.jsonl", json_lines(["MKV"]))
+    write(tmp_path / "shard_00.jsonl", json_lines(["LA"]))
+    assert [shard(PROTEIN, tmp_path, tmp_path, "parquet").documents for _ in range(2)] == [2, 2]
+
+
 @pytest.mark.parametrize("count", [25, 75])
 def test_a_pipe_that_ends_elsewhere_is_refused(tmp_path, count):
     arguments = ["shard", PROTEIN, "-", "--format", "llmc", "--shard-size", "100", "-o", tmp_path]

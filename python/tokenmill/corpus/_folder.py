@@ -79,6 +79,16 @@ class Folder:
     def record(self, task: Task, ledger: Ledger) -> None:
         write_atomically(self.state / f"{task.name}.json", _manifest.dump(ledger))
 
+    def touched_since_done(self, tasks: list[Task]) -> list[Task]:
+        """If all these tasks are done, those with an input that was written to afterwards."""
+
+        def is_touched(task: Task) -> bool:
+            done = (self.state / f"{task.name}.json").stat().st_mtime_ns
+            inputs = (Path(piece.input.path).stat() for piece in task.pieces)
+            return any(max(input.st_mtime_ns, input.st_ctime_ns) >= done for input in inputs)
+
+        return list(filter(is_touched, tasks)) if all(self.ledger(task).is_done for task in tasks) else []
+
     def reopen(self) -> None:
         """For when a shard must be made again: only a whole folder has a manifest."""
         (self.path / "manifest.json").unlink(missing_ok=True)
@@ -107,6 +117,7 @@ def _difference(stored: Manifest, plan: Manifest) -> str | None:
         if then.name != now.name:
             return f"it read {then.name}, not {now.name}"
         if then != now:
-            change = f"was read as {then.format}" if then.format != now.format else "has changed"
+            how = f"as {then.format}" if then.format else "without --input-format"
+            change = f"was read {how}" if then.format != now.format else "has changed"
             return f"{now.name} {change}"
     return None

@@ -71,6 +71,8 @@ def shard(
     else:
         for task in (task for round in rounds for task in round):
             job.run(task, meter.advance)
+    for task in folder.touched_since_done([task for task in tasks if task.number % world_size != rank]):
+        job.run(task)
     manifest = folder.conclude(tasks)
     if manifest.complete:
         _warn(manifest, inputs)
