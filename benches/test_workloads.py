@@ -9,7 +9,8 @@ import pytest
 from benches.libraries import Tokenmill, rivals
 from tests.support import data
 
-DEFAULT_TOKENIZERS = ["openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"]
+FASTEST = ["openai-community/gpt2", "google-bert/bert-base-uncased"]
+DEFAULT_TOKENIZERS = [*FASTEST, "FacebookAI/xlm-roberta-base"]
 
 
 def pytest_generate_tests(metafunc):
@@ -48,10 +49,13 @@ def compare(race, path, texts, method, calls, floor):
 
     others = rivals_for(path, tuple(texts[:50]))
     others = {name: contender(library) for name, library in others.items() if hasattr(library, method)}
+    if any(f"--{name.replace('/', '--')}" in path for name in FASTEST):
+        floor *= 2
     race(contender(Tokenmill), others, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
-# The floors are well under half of what the slowest family, Unigram, gives on two cores.
+# The floors are well under half of what the slowest family, Unigram, gives on two cores. Those of
+# `FASTEST` are doubled, which their plain engine does not reach.
 
 
 def test_bulk(race, path, documents):
