@@ -95,6 +95,23 @@ def test_only_calling_the_tokenizer_takes_the_files_own_settings():
     assert tok(texts, padding=True, max_length=4)["input_ids"].shape == (2, 4)
 
 
+def test_a_max_length_above_the_files_fixed_padding_pads_to_the_longest():
+    reference, texts = plain_reference(data.read("abc-template")), ["A B C A B C A", "A"]
+    reference.enable_padding(length=4)
+    tok = tokenmill.loads(reference.to_str())
+    reference.enable_padding()
+    reference.enable_truncation(6)
+    assert tok(texts, max_length=6)["input_ids"].tolist() == [it.ids for it in reference.encode_batch(texts)]
+
+
+def test_overflow_is_mapped_even_without_truncation():
+    assert abc(["A", "B"], return_overflowing_tokens=True)["overflow_to_sample_mapping"].tolist() == [0, 1]
+
+
+def test_a_row_is_found_by_any_integer():
+    assert abc.encode_batch(["A", "B"] * 150)[np.uint8(1)].tolist() == abc.encode("B")
+
+
 def test_type_ids_come_by_default_for_pairs_whose_template_sets_them():
     assert list(abc("A")) == ["input_ids", "attention_mask"]
     assert "token_type_ids" in abc("A", "")
@@ -145,6 +162,7 @@ def test_a_kept_result_is_not_overwritten_by_later_calls():
         ),
         ({"text_pair": ["A"]}, tokenmill.EncodeError, "2 texts, but 1 second"),
         ({"text_pair": ["A", None]}, TypeError, "row 1, second text"),
+        ({"text_pair": {"A": 1, "B": 2}}, TypeError, "not a mapping.*mapper"),
         ({"threads": 0}, tokenmill.EncodeError, "threads must be from 1"),
         ({"dtype": float}, TypeError, "integer type"),
     ],

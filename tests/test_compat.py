@@ -5,6 +5,7 @@ import json
 import pickle
 import random
 
+import numpy as np
 import pytest
 import tokenizers
 import tokenizers.decoders
@@ -12,7 +13,7 @@ import tokenizers.decoders
 from tests.support import data
 from tests.support.compare import fields
 from tests.support.texts import awkward
-from tokenmill import compat
+from tokenmill import TokenmillError, compat
 
 NAMES = [*data.REGULAR, "google-bert/bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"]
 
@@ -110,3 +111,21 @@ def test_stream_steps(name):
         prompt, ids = reference.encode("So").ids, reference.encode(awkward(rng)).ids
         theirs, stream = tokenizers.decoders.DecodeStream(prompt, skip), compat.DecodeStream(prompt, skip)
         assert [stream.step(ours, id) for id in ids] == [theirs.step(reference, id) for id in ids]
+
+
+def test_rarer_forms_of_arguments():
+    reference, ours = both("abc-template")
+    for tok in (reference, ours):
+        tok.enable_padding(max_length=8)
+    assert ours.padding == reference.padding
+    ids = np.array(reference.encode("A B").ids)
+    assert compat.DecodeStream().step(ours, ids) == tokenizers.decoders.DecodeStream().step(reference, ids)
+
+
+def test_a_bad_value_leaves_the_tokenizer_whole():
+    reference, ours = both("abc-template")
+    with pytest.raises(TokenmillError, match="surrogate"):
+        ours.add_tokens(["<x>", "\ud800"])
+    with pytest.raises(TokenmillError, match="id must be from 0"):
+        ours.id_to_token(-1)
+    assert ours.get_vocab() == reference.get_vocab()

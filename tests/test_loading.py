@@ -57,8 +57,54 @@ def test_what_is_no_source(tmp_path):
         tokenmill.load(tmp_path)
     with pytest.raises(TypeError, match="loads"):
         tokenmill.load(b"{}")
+    with pytest.raises(FileNotFoundError, match="use loads"):
+        tokenmill.load(data.read("abc-template").decode())
     with pytest.raises(TypeError, match="dict"):
         tokenmill.loads({})
+
+
+@pytest.mark.parametrize(("content", "cause"), [("", "empty"), ("version https://git-lfs", "LFS pointer")])
+def test_a_failed_download_beside_the_file_is_named(tmp_path, content, cause):
+    shutil.copy(data.fixture("abc-template"), tmp_path / "tokenizer.json")
+    (tmp_path / "tokenizer_config.json").write_text(content)
+    with pytest.raises(tokenmill.ConfigError, match=rf"tokenizer_config\.json: .*{cause}"):
+        tokenmill.load(tmp_path)
+
+
+ROBERTA = {"type": "RobertaProcessing", "sep": ["B", 2], "cls": ["A", 1], "add_prefix_space": True}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"post_processor": ROBERTA | {"trim_offsets": None}},
+        {"post_processor": ROBERTA | {"trim_offsets": 1}},
+        {"pre_tokenizer": {"type": "Punctuation", "behavior": {"Removed": None}}},
+        {
+            "truncation": {
+                "strategy": {"OnlyFirst": None},
+                "direction": {"Left": None},
+                "max_length": 6,
+                "stride": 0,
+            }
+        },
+    ],
+)
+def test_odd_forms_that_the_reference_reads(change):
+    source = json.dumps(json.loads(data.read("abc-template")) | change)
+    expected = tokenizers.Tokenizer.from_str(source).encode("A,BCABC", "C")
+    assert tokenmill.loads(source, strict=True)("A,BCABC", "C")["input_ids"].tolist() == [expected.ids]
+
+
+def test_a_path_that_ends_in_a_slash_is_saved_as_a_folder(tmp_path):
+    tok = tokenmill.load(data.fixture("abc-template"))
+    tok.save(f"{tmp_path}/new/")
+    assert (tmp_path / "new/tokenizer.json").read_text() == tok.to_str()
+
+
+def test_half_a_surrogate_pair_is_no_token():
+    with pytest.raises(tokenmill.EncodeError, match="surrogate"):
+        tokenmill.load(data.fixture("abc-template")).with_tokens(["\ud800"])
 
 
 def test_roles_come_from_arguments_then_the_file_then_its_config_then_spelling(tmp_path):

@@ -157,6 +157,7 @@ def test_repair(file, same_as):
         (data.read("abc-template")[:900], "cut off after 900 bytes"),
         (data.read("abc-template").decode().encode("utf-16"), "not UTF-8 at byte 0"),
         (b'{"model": {"type": "BPE", "merges": [], "vocab": {"\xe9": 0}}}', "not UTF-8 at byte 51"),
+        (data.read("abc-template").decode().encode("utf-16-le"), "UTF-16"),
         (b'{\n"model": {},\n}', "line 3, column 1"),
         (b'{"tokenizer_class": "GPT2Tokenizer"}', r"tokenizer_config\.json"),
         (b'{"a": 0, "model": 1}', r"bare vocab\.json"),
@@ -171,7 +172,13 @@ def test_repair(file, same_as):
         ({"model": {"type": "BPE", "vocab": {"a": -1}, "merges": []}}, r"model\.vocab.*>= 0"),
         (
             bpe("a", []) | {"normalizer": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}},
-            r'pattern "\(" is invalid',
+            r'normalizer: the pattern "\(" is invalid',
+        ),
+        (
+            bpe("ab", ["a b"])
+            | {"normalizer": {"type": "Sequence", "normalizers": [{"type": "One"}, {"type": "Two"}]}}
+            | {"decoder": {"type": "Replace", "pattern": {"Regex": "("}, "content": ""}},
+            r"(?s)normalizers\[0\].*One.*normalizers\[1\].*Two.*decoder: the pattern.*merges",
         ),
     ],
 )

@@ -1,5 +1,6 @@
 """From the bytes of a tokenizer.json to a running engine."""
 
+import contextlib
 from typing import Any
 
 import msgspec
@@ -7,13 +8,13 @@ from msgspec.structs import replace
 
 from . import _core
 from ._config import format2, legacy, read, repair
-from ._config.check import check
+from ._config.check import check, check_patterns
 from ._config.document import Document
 from ._config.repair_template import repair_templates
 from ._config.schema import BPE, AddedToken, Config, Unigram
 from ._config.tables import examine_tables
 from ._plan import Tuning, plan
-from .errors import ConfigError, _TableError
+from .errors import ConfigError
 
 
 class Compiled(msgspec.Struct, frozen=True):
@@ -84,11 +85,11 @@ def compile_file(
 
 def _compile_document(document: Document, data: bytes, exact_scores: bool) -> Compiled | None:
     if config := check(document):
-        try:
+        # The core stops at its first fault. What follows lists them all, or fails in the same way.
+        with contextlib.suppress(ConfigError):
             return compile_config(config, exact_scores=exact_scores)
-        except _TableError:
-            pass
     read.check_utf8(data)
+    check_patterns(document)
     examine_tables(document)
     config = None if document.faults else check(document)
     return compile_config(config, exact_scores=exact_scores) if config else None

@@ -12,6 +12,7 @@ __all__ = [
     "Options",
     "Stream",
     "available_threads",
+    "check_pattern",
     "crc32",
     "respell_scores",
     "to_lists",
@@ -21,6 +22,9 @@ VERSION: str
 
 def available_threads() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
+
+def check_pattern(source: str) -> None:
+    """Raises `ConfigError` if it is no valid regex."""
 
 def crc32(data: bytes, so_far: int) -> int:
     """The result of `zlib.crc32`, in a third of its time."""

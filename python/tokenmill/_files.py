@@ -11,8 +11,8 @@ def check_pickle_version(found: object, known: int) -> None:
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device cannot be replaced.
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        # A pipe or a device cannot be replaced, and a folder gives the right error.
         with open(path, "wb") as file:
             file.write(data)
         return

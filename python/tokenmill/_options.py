@@ -46,6 +46,14 @@ def check_seed(seed: int | None) -> int | None:
     return seed if seed is None else whole("seed", seed, most=2**64 - 1)
 
 
+def check_token(token: str) -> str:
+    try:
+        token.encode()
+    except UnicodeEncodeError:
+        raise EncodeError(f"the token {token!r:.80} has half a surrogate pair") from None
+    return token
+
+
 def _text_fields(add_special_tokens: object, split_special_tokens: object, on_unknown: str) -> Json:
     return {
         "add_special_tokens": bool(add_special_tokens),
@@ -164,6 +172,9 @@ def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     if strategy in (False, "do_not_pad"):
         return None
     length = saved.length if saved and strategy is None else None
+    if length is not None and whole("max_length", call.max_length or 0) > length:
+        # The file's fixed length could not hold the rows.
+        length = None
     if strategy == "max_length":
         lengths = [call.max_length, saved.length if saved else None]
         lengths += [config.truncation.max_length] if config.truncation else []

@@ -82,7 +82,7 @@ class Rows:
     def __getitem__(self, row: int | slice) -> "NDArray[np.uint32] | Rows":
         if isinstance(row, slice):
             return self._take(np.arange(*row.indices(len(self))))
-        if not -len(self) <= operator.index(row) < len(self):
+        if not -len(self) <= (row := operator.index(row)) < len(self):
             raise IndexError(f"there is no row {row} among {len(self)}")
         row %= len(self)
         return self.ids[self.row_splits[row] : self.row_splits[row + 1]]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ._config.read import MAX_BYTES
+from ._config.read import MAX_BYTES, check_download
 from ._roles import CallDefaults, Companions
 from ._runtime import require
 from .errors import ConfigError
@@ -28,6 +28,8 @@ def find(source: object, revision: str | None = None, token: str | None = None) 
     if not isinstance(source, str | os.PathLike):
         return adopt(source)
     path = os.path.expanduser(source)
+    if path.lstrip().startswith("{") and not os.path.exists(path):
+        raise FileNotFoundError(f"{path!r:.40} is no file or folder; for the JSON itself use loads")
     is_file_name = os.path.exists(path) or path.lower().endswith(".json")
     if isinstance(source, str) and not is_file_name and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source):
         return from_hub(source, revision, token)
@@ -87,7 +89,8 @@ def _read_companions(beside: Callable[[str], str | None], named_templates: Itera
             # Python wrote this file, so it may hold Infinity, which msgspec refuses.
             import json
 
-            settings = json.loads(read_file(path))
+            check_download(data := read_file(path))
+            settings = json.loads(data)
             if not isinstance(settings, dict):
                 raise ValueError("expected a JSON object")
         if path := beside("chat_template.jinja"):

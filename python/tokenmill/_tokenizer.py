@@ -13,7 +13,7 @@ from ._compile import Compiled, compile_file
 from ._config.schema import AddedToken
 from ._diagnostics import Diagnostic
 from ._files import check_pickle_version, write_atomically
-from ._options import check_seed, check_threads, choice, ragged
+from ._options import check_seed, check_threads, check_token, choice, ragged
 from ._results import Batch, Rows, cast_arrays, share_with_torch
 from ._roles import Companions, find_roles
 from .errors import EncodeError
@@ -169,6 +169,8 @@ class Tokenizer(_core.Front):
             threads, seed = check_threads(threads), check_seed(seed)
         batch = Batch()
         self._engine.encode(batch, text, text_pair, options, threads, seed, bool(is_split_into_words))
+        if return_overflowing_tokens:
+            batch.setdefault("overflow_to_sample_mapping", np.arange(len(batch["input_ids"]), dtype=np.int64))
         if narrow_type is not None:
             cast_arrays(batch, narrow_type)
         if return_tensors == "pt":
@@ -411,7 +413,7 @@ class Tokenizer(_core.Front):
         for token in tokens:
             if not isinstance(token, str):
                 raise TypeError(f"a token is a str, not {type(token).__name__}")
-            id = len(self) + len(added)
+            id, token = len(self) + len(added), check_token(token)
             added.append(
                 AddedToken(id, token, False, False, False, normalized=not special, special=bool(special))
             )
@@ -445,6 +447,8 @@ class Tokenizer(_core.Front):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_str()` to a file, or to tokenizer.json in a folder: all of it or nothing."""
+        if not os.path.basename(path):
+            os.makedirs(path, exist_ok=True)
         target = os.path.join(path, "tokenizer.json") if os.path.isdir(path) else path
         write_atomically(target, self._compiled.export())
 

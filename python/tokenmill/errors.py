@@ -17,7 +17,3 @@ class EncodeError(TokenmillError):
 
 class RepairWarning(UserWarning):
     """A file was loaded with repairs, which the message lists."""
-
-
-class _TableError(ConfigError):
-    """The core stopped at a fault in the vocabulary or the merges."""

@@ -1,10 +1,16 @@
 """A document to a typed config, with all of its faults at once."""
 
+from collections.abc import Iterator
+
 import msgspec
 
+from .. import _core
+from ..errors import ConfigError
 from . import schema
-from .document import Document
+from .document import SECTIONS, Document
 from .schema import Config
+
+_FAULTS_SHOWN = 50
 
 
 def check(document: Document) -> Config | None:
@@ -20,16 +26,40 @@ def check(document: Document) -> Config | None:
     return None if document.faults else config
 
 
+def check_patterns(document: Document) -> None:
+    """For a file that has failed, since the core compiles every pattern anyway and stops at the first."""
+    for path, node in (component for section in SECTIONS for component in document.components(section)):
+        match node:
+            case {"type": "Split" | "Replace", "pattern": {"Regex": str(source)}}:
+                try:
+                    _core.check_pattern(source)
+                except ConfigError as error:
+                    document.faults.append(f"{path}: {error}")
+
+
 def _faults_by_section(document: Document) -> list[str]:
     faults = []
     for field in msgspec.structs.fields(Config):
-        try:
-            if field.name in document.root:
-                msgspec.convert(document.root[field.name], field.type)
-        except msgspec.ValidationError as error:
-            cause, _, place = str(error).partition(" - at `$")
-            faults.append(f"{field.name}{place.removesuffix('`')}: {cause:.300}")
-    return faults
+        for path, part in _parts(document, field.name):
+            try:
+                msgspec.convert(part, field.type)
+            except msgspec.ValidationError as error:
+                cause, _, place = str(error).partition(" - at `$")
+                faults.append(f"{path}{place.removesuffix('`')}: {cause:.300}")
+    return faults[:_FAULTS_SHOWN]
+
+
+def _parts(document: Document, section: str) -> Iterator[tuple[str, object]]:
+    """A section as parts that can each be checked alone: a sequence comes without its components."""
+    if section in SECTIONS and isinstance(document.root.get(section), dict):
+        key = SECTIONS[section]
+        for path, node in document.components(section):
+            if isinstance(members := node.get(key), list):
+                empty = {"type": "Sequence", key: []}
+                node = node | {key: [empty if isinstance(member, dict) else member for member in members]}
+            yield path, node
+    elif section in document.root:
+        yield section, document.root[section]
 
 
 def _template_faults(template: schema.TemplateProcessing) -> list[str]:

@@ -1,6 +1,6 @@
 """Old forms that the reference still reads. Upgrading them is no repair."""
 
-from .document import Document, Json, starts_with
+from .document import SECTIONS, Document, Json, starts_with
 
 # A component whose type is absent or unknown is the first kind whose fields it has.
 _NORMALIZERS = {
@@ -51,11 +51,25 @@ def upgrade(document: Document) -> None:
             _type_by_fields(node, _DECODERS)
     for _, node in document.components("post_processor"):
         _type_by_fields(node, _PROCESSORS)
+        flags = node.get("trim_offsets"), node.get("add_prefix_space")
+        if {"sep", "cls"} <= node.keys() and not all(isinstance(flag, bool) for flag in flags):
+            node["type"] = "BertProcessing"
+    components = (node for section in SECTIONS for _, node in document.components(section))
+    for holder in (*components, document.root.get("padding"), document.root.get("truncation")):
+        _unwrap_choices(holder)
     model = document.root["model"]
     if "type" not in model and starts_with(model.get("vocab"), b"["):
         model["type"] = "Unigram"
     elif "type" not in model:
         _type_by_fields(model, _MODELS)
+
+
+def _unwrap_choices(node: object) -> None:
+    """The reference reads `{"Left": null}` as `"Left"`."""
+    if isinstance(node, dict):
+        for key in node.keys() & {"strategy", "direction", "behavior", "prepend_scheme"}:
+            if isinstance(node[key], dict) and list(node[key].values()) == [None]:
+                (node[key],) = node[key]
 
 
 def _type_by_fields(node: Json, kinds: dict[str, set[str]]) -> None:

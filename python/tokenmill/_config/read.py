@@ -32,6 +32,8 @@ def read(data: bytes) -> Document:
 
 
 def check_utf8(data: bytes) -> None:
+    if b"\0" in data[:2]:
+        raise ConfigError("it is UTF-16 or binary; save it as UTF-8")
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -40,18 +42,24 @@ def check_utf8(data: bytes) -> None:
             raise ConfigError(f"it is not UTF-8 at byte {error.start}; {advice}") from None
 
 
+def check_download(data: bytes) -> None:
+    """Refuses what a failed download leaves in the place of a JSON file."""
+    head = data[:_LONGEST_TITLE].removeprefix(codecs.BOM_UTF8)
+    if head.startswith(b"version https://git-lfs"):
+        raise ConfigError("it is a Git LFS pointer and not the file itself; run `git lfs pull`")
+    if head.lstrip().startswith(b"<") and any(tag in head.lower() for tag in (b"<html", b"<!doctype")):
+        raise ConfigError("it is an HTML page; download the raw file and not the page that shows it")
+    if not head.strip() and not data.removeprefix(codecs.BOM_UTF8).strip():
+        raise ConfigError("it is empty; download or save it again")
+
+
 def _find_start(data: bytes, repairs: list[str]) -> int:
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
     if start:
         repairs.append("skipped a byte-order mark")
     head = data[start : start + _LONGEST_TITLE]
     title, brace, _ = head.partition(b"{")
-    if head.startswith(b"version https://git-lfs"):
-        raise ConfigError("it is a Git LFS pointer and not the file itself; run `git lfs pull`")
-    if head.lstrip().startswith(b"<") and any(tag in head.lower() for tag in (b"<html", b"<!doctype")):
-        raise ConfigError("it is an HTML page; download the raw file and not the page that shows it")
-    if not head.strip() and not data[start:].strip():
-        raise ConfigError("it is empty; download or save it again")
+    check_download(data)
     stands_above = title.rstrip(b" \t").endswith((b"\n", b"\r"))
     if brace and title.strip(b"[ \t\r\n") and stands_above and b"\0" not in title:
         repairs.append("skipped a title above the JSON")

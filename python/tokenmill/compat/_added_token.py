@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._config import schema
+from .._options import check_token
 
 
 class AddedToken:
@@ -53,7 +54,7 @@ def to_schema(token: Any, *, special: bool) -> schema.AddedToken:
     if special:
         token.special = True
     flags = (token.single_word, token.lstrip, token.rstrip, token.normalized, token.special)
-    return schema.AddedToken(0, token.content, *map(bool, flags))
+    return schema.AddedToken(0, check_token(token.content), *map(bool, flags))
 
 
 def from_schema(token: schema.AddedToken) -> AddedToken:

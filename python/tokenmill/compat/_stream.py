@@ -3,7 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from .. import _core
 from ._tokenizer import Tokenizer
@@ -30,7 +30,7 @@ class DecodeStream:
         if self._stream is None or engine is not self._engine:
             self._engine, self._stream = engine, _core.Stream(engine, self._recent, self._skip_special_tokens)
             self._recent = deque(self._recent, _CONTEXT_IDS)
-        ids = id if isinstance(id, list | tuple) else [id]
+        ids: Any = id if isinstance(id, list | tuple) or getattr(id, "ndim", 0) > 0 else [id]
         text = "".join(self._stream.step(id) or "" for id in ids)
         self._recent.extend(ids)
         return text or None

@@ -136,7 +136,11 @@ class Tokenizer:
         pad_token: str = "[PAD]",
         length: int | None = None,
         pad_to_multiple_of: int | None = None,
+        *,
+        max_length: int | None = None,
     ) -> None:
+        """`max_length` is the reference's old name for `length`."""
+        length = max_length if length is None else length
         if not isinstance(pad_token, str):
             raise TypeError(f"pad_token must be a str, not {type(pad_token).__name__}")
         self._padding = schema.Padding(
@@ -216,7 +220,7 @@ class Tokenizer:
         return self._current().engine.token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return self._current().engine.id_to_token(id)
+        return self._current().engine.id_to_token(whole("id", id, most=2**32 - 1))
 
 
 def _direction(direction: str) -> schema.Direction:

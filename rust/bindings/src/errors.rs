@@ -7,7 +7,6 @@ use tokenmill_core::Error;
 pyo3::import_exception!(tokenmill.errors, TokenmillError);
 pyo3::import_exception!(tokenmill.errors, ConfigError);
 pyo3::import_exception!(tokenmill.errors, EncodeError);
-pyo3::import_exception!(tokenmill.errors, _TableError);
 
 pub(crate) trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
@@ -18,7 +17,6 @@ impl<T> OrRaise<T> for Result<T, Error> {
     fn or_raise(self) -> PyResult<T> {
         self.map_err(|error| match error {
             Error::Config(cause) => ConfigError::new_err(cause),
-            Error::Table(cause) => _TableError::new_err(cause),
             Error::Encode(_) | Error::Enough => EncodeError::new_err(error.to_string()),
             Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),

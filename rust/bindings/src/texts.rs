@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PyList, PyTuple};
+use pyo3::types::{PyEllipsis, PyList, PyMapping, PyTuple};
 use tokenmill_core::{Input, Sample, Text};
 
 use crate::errors::{EncodeError, type_name};
@@ -25,10 +25,16 @@ impl<'py> Items<'py> {
         if borrow::text(items).is_some() {
             return Err(PyTypeError::new_err("expected a list of texts, not one text"));
         }
-        if !items.is_exact_instance_of::<PyTuple>()
-            && let Some(chunks) = arrow::import(items)?
-        {
-            return Ok(Self::Arrow(chunks));
+        if !items.is_exact_instance_of::<PyTuple>() {
+            if let Some(chunks) = arrow::import(items)? {
+                return Ok(Self::Arrow(chunks));
+            }
+            if items.cast::<PyMapping>().is_ok() {
+                let advice = "pass one of its columns, or use tok.mapper(column) in datasets.map";
+                return Err(PyTypeError::new_err(format!(
+                    "expected a list of texts, not a mapping; {advice}"
+                )));
+            }
         }
         items.try_iter()?.collect::<PyResult<_>>().map(Self::Objects)
     }

@@ -24,7 +24,7 @@ impl Engine {
             .map_err(|error| Error::Config(format!("a setting is out of range: {error}")))?;
         let text = |bytes| {
             simdutf8::basic::from_utf8(bytes)
-                .map_err(|_| Error::Table("the model's tables are not UTF-8".into()))
+                .map_err(|_| Error::Config("the model's tables are not UTF-8".into()))
         };
         Self::new(&plan, text(vocab)?, text(merges)?)
     }

@@ -7,10 +7,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Error {
-    /// The plan cannot be compiled.
+    /// The plan, the vocabulary or the merges cannot be compiled.
     Config(String),
-    /// The vocabulary or the merge list is faulty.
-    Table(String),
     /// A text, or a request about it, cannot be served.
     Encode(String),
     OutOfMemory,
@@ -38,7 +36,7 @@ impl From<TryReserveError> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Config(cause) | Self::Table(cause) | Self::Encode(cause) => cause,
+            Self::Config(cause) | Self::Encode(cause) => cause,
             Self::OutOfMemory => "not enough memory for the result",
             Self::Interrupted => "interrupted",
             Self::Enough => "stopped at the token limit",

@@ -40,6 +40,7 @@ pub use decode::Stream;
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::respell_scores;
+pub use pattern::check_pattern;
 pub use span::Span;
 pub use text::Text;
 pub use workers::Interrupt;

@@ -32,6 +32,10 @@ pub(crate) fn compile(pattern: &Pattern) -> Result<Box<dyn Matcher>> {
     Ok(Box::new(Backtracking { regex, source: source.clone() }))
 }
 
+pub fn check_pattern(source: String) -> Result<()> {
+    compile(&Pattern::Regex(source)).map(drop)
+}
+
 impl Matcher for memmem::Finder<'static> {
     fn find_all(&self, text: &str, found: &mut dyn FnMut(usize, usize)) -> Result<()> {
         self.find_iter(text.as_bytes()).for_each(|start| found(start, start + self.needle().len()));

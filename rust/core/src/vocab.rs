@@ -81,7 +81,7 @@ impl Vocab {
     pub fn from_json(json: &str) -> Result<Self> {
         let builder = serde_json::Deserializer::from_str(json).deserialize_map(VocabBuilder::default());
         let (vocab, mut replaced) =
-            builder.map_err(|error| Error::Table(format!("model.vocab: {error}")))?.build();
+            builder.map_err(|error| Error::Config(format!("model.vocab: {error}")))?.build();
         if replaced.is_empty() {
             return Ok(vocab);
         }

@@ -40,7 +40,7 @@ fn spell(score: f64) -> String {
 }
 
 fn fault(error: serde_json::Error) -> Error {
-    Error::Table(format!("model.vocab: {error}"))
+    Error::Config(format!("model.vocab: {error}"))
 }
 
 struct Table {

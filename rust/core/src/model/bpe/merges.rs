@@ -28,7 +28,7 @@ impl Merges {
             forms_seen: [false; 2],
         };
         let read = serde_json::Deserializer::from_str(json).deserialize_seq(&mut reader);
-        read.map_err(|error| Error::Table(format!("model.merges: {error}")))?;
+        read.map_err(|error| Error::Config(format!("model.merges: {error}")))?;
         if reader.pairs.len() >= NO_MERGE as usize {
             return Err(Error::Config(format!("model.merges has more than {NO_MERGE} entries")));
         }
