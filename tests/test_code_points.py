@@ -1,5 +1,6 @@
 """Every code point through each component that looks at Unicode properties."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,7 +10,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 import tokenmill
 from tests.support import data
-from tests.support.pipelines import DEEPSEEK_PATTERNS, WORD_PATTERNS, split_on
+from tests.support.pipelines import DEEPSEEK_PATTERNS, WORD_PATTERNS, charsmap, split_on
 from tests.support.tuning import PLAIN, tuned
 
 CODE_POINTS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
@@ -79,6 +80,17 @@ def test_normalizer(name):
 def test_precompiled():
     normalizer = json.loads(data.read("google-t5/t5-small"))["normalizer"]
     sweep(SPELLING | {"normalizer": normalizer}, "ª_")
+
+
+def test_precompiled_on_graphemes_of_every_kind():
+    """A rule for a short grapheme's first character replaces all of it, so each boundary shows."""
+    kinds = "a\r\n\u0600\u0301\u200d©\u1112\u1161\u11ab가한\U0001f1e6\u0915\u094d"
+    rules = charsmap({c: f"<{at}>" for at, c in enumerate(kinds)})
+    source = json.dumps(SPELLING | {"normalizer": {"type": "Precompiled", "precompiled_charsmap": rules}})
+    texts = ["".join(chars) + "aa" for chars in itertools.product(kinds, repeat=4)]
+    expected = [row.ids for row in tokenizers.Tokenizer.from_str(source).encode_batch_fast(texts)]
+    found = tokenmill.loads(source).encode_batch(texts).to_lists()
+    assert [text for text, ours, theirs in zip(texts, found, expected, strict=True) if ours != theirs] == []
 
 
 PRE_TOKENIZERS = {

@@ -77,6 +77,14 @@ pub(crate) fn fuse_normalizers(
     planned.chunk_by(|a, b| is_local(a) && is_local(b)).filter_map(fuse).collect()
 }
 
+/// Whether the text joins no grapheme of an ordinary neighbour. A Hangul syllable joins all that a letter
+/// does, and jamo too.
+fn is_whole_graphemes(text: &str) -> bool {
+    let follows = |before: &str| [before, text].concat().graphemes(true).next() == Some(before);
+    let precedes = |after: &str| [text, after].concat().graphemes(true).next_back() == Some(after);
+    follows("가") && ["가", "\n", "©"].into_iter().all(precedes)
+}
+
 struct CharMap {
     stages: Vec<Box<dyn Normalize>>,
     contexts: Vec<Context>,
@@ -112,13 +120,9 @@ impl CharMap {
             if context != Context::None {
                 // A deleted character lets its neighbours meet.
                 let first = text.chars().next()?;
-                let breaks =
-                    |left: char, right: char| String::from_iter([left, right]).graphemes(true).count() == 2;
                 let stands_apart = match context {
                     Context::Graphemes => {
-                        breaks('a', first)
-                            && breaks(text.chars().next_back()?, '\n')
-                            && breaks(text.chars().next_back()?, 'a')
+                        is_whole_graphemes(&text)
                             && !apply(&**stage, first.encode_utf8(&mut [0; 4]))?.is_empty()
                     }
                     _ => [first].into_iter().nfd().take(1).chain([first].into_iter().nfkd().take(1)).all(
@@ -164,8 +168,8 @@ impl CharMap {
 
     /// Runs the plain stages around the contextual character at `at`, and returns where it stopped.
     ///
-    /// Both ends are cut between the first and second of three ordinary characters. A grapheme may
-    /// still span such a cut, but is then too long for Precompiled to take as a whole on either side.
+    /// Both ends are cut between the first and second of three ordinary characters. A flag may still
+    /// span such a cut, but neither half makes a grapheme short enough for Precompiled to take as a whole.
     #[inline(never)]
     fn around(&self, text: &str, at: usize, chain: &mut Chain, out: &mut Rewrite) -> Result<usize> {
         let mut start = at;
