@@ -14,7 +14,7 @@ from benches.conftest import report
 from tests.support import data
 
 SMALL, LARGE = 100_000, 1_000_000
-# Leaves room for an input that outgrows the CPU's cache, and for a heap's logarithm.
+# Leaves room for an input that outgrows the CPU's cache, and for a sort's logarithm.
 MOST_GROWTH = 45
 FAMILIES = {
     "byte-level": "openai-community/gpt2",

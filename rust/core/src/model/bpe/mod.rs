@@ -1,5 +1,6 @@
 //! Byte-pair encoding: a word starts as its characters, and the pair of lowest rank merges until none is left.
 
+mod agenda;
 mod merges;
 mod pairs;
 mod word;

@@ -1,15 +1,13 @@
 //! The merge loop, in memory that is reused from word to word.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::agenda::{Agenda, Candidate};
 use super::{Merges, NO_MERGE};
 use crate::error::Result;
 use crate::simd::{bits, low_bits};
 use crate::sink::Sink;
 use crate::span::Span;
 
-/// Up to this many symbols, scanning for the lowest rank beats a heap.
+/// Up to this many symbols, scanning for the lowest rank beats an agenda.
 const SHORT: usize = 64;
 const NONE: u32 = u32::MAX;
 
@@ -18,8 +16,8 @@ pub(crate) struct Word {
     ids: Vec<u32>,
     lens: Vec<u32>,
     links: Vec<Link>,
-    heap: BinaryHeap<Reverse<u64>>,
-    skipped: Vec<Reverse<u64>>,
+    agenda: Agenda,
+    skipped: Vec<Candidate>,
 }
 
 #[derive(Clone, Copy)]
@@ -104,11 +102,9 @@ impl Word {
         self.keep(bits(alive));
     }
 
-    /// A linked list and a heap: n log n for a word of any length.
+    /// A linked list and an agenda: n log n for a word of any length.
     fn merge_long(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
         let count = self.ids.len();
-        let entry =
-            |rank: u32, at: u32| (rank != NO_MERGE).then_some(Reverse(u64::from(rank) << 32 | u64::from(at)));
         let mut links = std::mem::take(&mut self.links);
         links.clear();
         links.try_reserve(count)?;
@@ -118,12 +114,15 @@ impl Word {
             rank: if at + 1 < count { merges.rank(self.ids[at], self.ids[at + 1]) } else { NO_MERGE },
         }));
         self.skipped.clear();
-        self.heap.clear();
-        self.heap.try_reserve(count)?;
-        self.heap.extend(links.iter().zip(0..).filter_map(|(link, at)| entry(link.rank, at)));
+        self.agenda.reset(count, merges.results().len());
+        for (link, at) in links.iter().zip(0..).filter(|(link, _)| link.rank != NO_MERGE) {
+            self.agenda.push(Candidate::new(link.rank, at))?;
+        }
 
         let mut steps = 0u32;
-        while let Some(top) = self.heap.pop() {
+        // Dropout draws for outdated candidates too.
+        while let Some(top) = self.agenda.pop(|it| dropout > 0.0 || links[it.at() as usize].rank == it.rank())
+        {
             steps = steps.wrapping_add(1);
             if steps.is_multiple_of(1 << 18) {
                 sink.poll()?;
@@ -132,8 +131,8 @@ impl Word {
                 self.skipped.push(top);
                 continue;
             }
-            self.heap.extend(self.skipped.drain(..));
-            let (rank, left) = ((top.0 >> 32) as u32, top.0 as u32);
+            self.skipped.drain(..).try_for_each(|skipped| self.agenda.push(skipped))?;
+            let (rank, left) = (top.rank(), top.at());
             let Link { previous, next: right, rank: current } = links[left as usize];
             let Some(id) = sink.visible((rank == current).then(|| merges.result(rank))) else { continue };
             let next = links[right as usize].next;
@@ -147,7 +146,9 @@ impl Word {
                 let rank = merges.rank(self.ids[from as usize], self.ids[to as usize]);
                 links[from as usize].rank = rank;
                 links[to as usize].previous = from;
-                self.heap.extend(entry(rank, from));
+                if rank != NO_MERGE {
+                    self.agenda.push(Candidate::new(rank, from))?;
+                }
             }
         }
         self.keep(std::iter::successors(Some(0), |&at| {
