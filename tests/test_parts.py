@@ -8,7 +8,7 @@ import pytest
 import tokenmill
 from tests.support.compare import plain_reference
 from tests.support.tuning import tuned
-from tokenmill._plan import Tuning
+from tokenmill._engine.plan import Tuning
 
 WORDS = ["ab", "ba", "bb", "bab", "яb", "bя", "b."]
 

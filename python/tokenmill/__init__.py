@@ -2,10 +2,10 @@
 
 from . import _core
 from ._accelerate import accelerate
-from ._diagnostics import Diagnostic
+from ._data.pack import pack
+from ._engine.diagnostics import Diagnostic
+from ._engine.results import Batch, Rows
 from ._loading import load, loads
-from ._pack import pack
-from ._results import Batch, Rows
 from ._tokenizer import Tokenizer
 from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
 

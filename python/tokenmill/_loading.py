@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ._compile import Compiled, compile_file
 from ._config.document import Document
-from ._roles import find_roles
-from ._sources import Source, find
+from ._engine.compile import Compiled, compile_file
+from ._formats.roles import find_roles
+from ._formats.sources import Source, find
 from ._tokenizer import Tokenizer
 from .errors import ConfigError, RepairWarning
 

@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _diagnostics, _options
-from ._compile import Compiled, compile_file
+from . import _core
 from ._config.schema import AddedToken
-from ._diagnostics import Diagnostic
+from ._engine.compile import Compiled, compile_file
+from ._engine.diagnostics import Diagnostic, diagnostics, explain
+from ._engine.options import Call, check_seed, check_threads, check_token, choice, ragged, rectangular
+from ._engine.results import Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
-from ._options import check_seed, check_threads, check_token, choice, ragged
-from ._results import Batch, Rows, cast_arrays, share_with_torch
-from ._roles import Companions, find_roles
+from ._formats.roles import Companions, find_roles
 from .errors import EncodeError
 
 Text = str | bytes
@@ -158,10 +158,10 @@ class Tokenizer(_core.Front):
         if (known := self._calls.get(key)) is None:
             if len(self._calls) >= _REMEMBERED_CALLS:
                 self._calls.clear()
-            config, call = self._compiled.config, _options.Call(*key)
+            config, call = self._compiled.config, Call(*key)
             if defaults := self._companions.call_defaults:
                 config, call = defaults.apply(config, call)
-            known = self._calls[key] = _options.rectangular(config, self.pad_token_id, call)
+            known = self._calls[key] = rectangular(config, self.pad_token_id, call)
         options, narrow_type = known
         if isinstance(text, (str, bytes)) or (is_split_into_words and _is_list_of_words(text)):
             text, text_pair = [text], None if text_pair is None else [text_pair]
@@ -236,7 +236,7 @@ class Tokenizer(_core.Front):
         seed: int | None = None,
     ) -> str:
         """A prefix of `text` that encodes to at most `max_length` tokens, special ones included."""
-        from ._budget import Budget
+        from ._data.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
         return Budget(self._engine, text, max_length, *options).truncate()
@@ -256,7 +256,7 @@ class Tokenizer(_core.Front):
 
         They end at a paragraph, line, sentence or word where they can, and share up to `overlap` tokens.
         """
-        from ._budget import Budget
+        from ._data.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
         return list(Budget(self._engine, text, max_length, *options).chunks(overlap))
@@ -278,7 +278,7 @@ class Tokenizer(_core.Front):
 
         `causal` or `mlm_probability` adds `labels`. The `options` are those of calling the tokenizer.
         """
-        from ._collate import Collator
+        from ._data.collate import Collator
 
         return Collator(self, column, pair_column, causal, mlm_probability, seed, return_tensors, options)
 
@@ -286,7 +286,7 @@ class Tokenizer(_core.Front):
         self, column: str = "text", pair_column: str | None = None, **options: Any
     ) -> Callable[[Any], Any]:
         """A function for `datasets.map` that adds unpadded `input_ids`. Takes `encode_batch`'s options."""
-        from ._mapper import Mapper
+        from ._data.mapper import Mapper
 
         return Mapper(self, (column,) if pair_column is None else (column, pair_column), options)
 
@@ -435,11 +435,11 @@ class Tokenizer(_core.Front):
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """The repairs that loading made, and notes on oddities that needed none."""
-        return tuple(_diagnostics.diagnostics(self._compiled, self._repairs))
+        return tuple(diagnostics(self._compiled, self._repairs))
 
     def explain(self) -> str:
         """The stages of this tokenizer, the fast paths that it gets, and why it misses the others."""
-        return _diagnostics.explain(self._compiled)
+        return explain(self._compiled)
 
     def to_str(self) -> str:
         """A tokenizer.json of format 1.0, from which tokenizers 0.23.3 gets the same results."""

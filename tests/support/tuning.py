@@ -1,8 +1,8 @@
 """The same tokenizer with other accelerators, caches and task sizes."""
 
 from tokenmill import compat
-from tokenmill._compile import compile_config
-from tokenmill._plan import ACCELERATORS, Tuning
+from tokenmill._engine.compile import compile_config
+from tokenmill._engine.plan import ACCELERATORS, Tuning
 
 PLAIN = Tuning(disabled=ACCELERATORS)
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._config import schema
+from .._engine.templates import describe_row
 from .._runtime import fresh_seed
-from .._templates import describe_row
 from ..compat._encoding import Encoding
 from ..compat._job import Job
 from ..errors import EncodeError

@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._compile import Compiled
 from .._config.document import Json
+from .._engine.compile import Compiled
+from .._formats.sources import adopt
 from .._loading import compile_source
-from .._sources import adopt
 from ..compat._encoding import Encoding
 from ..compat._job import Job
 from ..compat._tokenizer import _frozen, _unzip

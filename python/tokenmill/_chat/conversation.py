@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from .._roles import Companions
+from .._formats.roles import Companions
 from ..errors import ConfigError, EncodeError
 from .template import Message, Rendering, compile_template, run
 

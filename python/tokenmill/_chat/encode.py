@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._compile import Compiled
-from .._results import IGNORED_LABEL, Rows
+from .._engine.compile import Compiled
+from .._engine.results import IGNORED_LABEL, Rows
 from ..errors import EncodeError
 from .conversation import Reader
 from .literal import Spellings

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile import Compiled
-from .._options import ragged
+from .._engine.compile import Compiled
+from .._engine.options import ragged
 from ..errors import EncodeError
 from .conversation import Conversation
 from .template import Span

@@ -9,7 +9,7 @@ import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._compile import Compiled
+from .._engine.compile import Compiled
 from ..errors import EncodeError
 from .conversation import Conversation
 from .template import Rendering, Span

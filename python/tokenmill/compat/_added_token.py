@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._config import schema
-from .._options import check_token
+from .._engine.options import check_token
 
 
 class AddedToken:

@@ -3,12 +3,12 @@
 import bisect
 from typing import Any
 
-from .._compile import Compiled
 from .._config.document import Json
 from .._config.schema import Padding, Truncation
-from .._options import STRATEGIES, compile_options
+from .._engine.compile import Compiled
+from .._engine.options import STRATEGIES, compile_options
+from .._engine.templates import describe_row
 from .._runtime import fresh_seed
-from .._templates import describe_row
 
 # The fields that are computed together, since they cost about the same as any one of them.
 _GROUPS: list[Json] = [

@@ -7,13 +7,13 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from .._compile import Compiled, compile_file
 from .._config import schema
+from .._engine.compile import Compiled, compile_file
+from .._engine.options import STRATEGIES, choice, whole
+from .._engine.templates import added_token_count
 from .._files import check_pickle_version, write_atomically
+from .._formats.sources import from_hub, read_file
 from .._loading import as_bytes, warn_of_repairs
-from .._options import STRATEGIES, choice, whole
-from .._sources import from_hub, read_file
-from .._templates import added_token_count
 from ..errors import EncodeError
 from ._added_token import AddedToken, from_schema, to_schema
 from ._encoding import Encoding

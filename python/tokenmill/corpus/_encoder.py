@@ -8,9 +8,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from .._config.schema import WordPiece
+from .._engine.options import check_threads, ragged
+from .._engine.results import Rows
 from .._loading import load
-from .._options import check_threads, ragged
-from .._results import Rows
 from .._runtime import default_threads
 from .._tokenizer import Tokenizer
 from ..errors import EncodeError

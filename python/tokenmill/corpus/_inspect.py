@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from msgspec import Struct
 
 from .._config import schema
-from .._options import whole
+from .._engine.options import whole
 from ._encoder import Encoder, as_tokenizer
 from ._findings import Finding, findings
 from ._fit import Fit, measure

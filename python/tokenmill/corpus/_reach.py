@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from .._compile import compile_config
 from .._config import schema
-from .._options import ragged
+from .._engine.compile import compile_config
+from .._engine.options import ragged
 from .._tokenizer import Tokenizer
 from ._traits import BYTE_ALPHABET, BYTES_OF_UTF8, Traits
 

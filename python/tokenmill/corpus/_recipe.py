@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._options import check_seed
+from .._engine.options import check_seed
 from .._runtime import require
 from .._tokenizer import Tokenizer
 from ..errors import TokenmillError

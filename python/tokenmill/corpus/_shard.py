@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from .._options import check_threads, whole
+from .._engine.options import check_threads, whole
 from ..errors import TokenmillError
 from ._cluster import run_on_cluster
 from ._encoder import Loss, as_tokenizer, thread_count

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from .._config.schema import Id
-from .._results import Rows
+from .._engine.results import Rows
 from ..errors import TokenmillError
 from ._blocks import Block, Piece, read_blocks
 from ._encoder import Encoder, Loss, Stretch, as_tokenizer, thread_count

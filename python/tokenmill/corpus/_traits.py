@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from .._config import schema
 from .._config.document import Json
-from .._plan import Tuning, plan
+from .._engine.plan import Tuning, plan
 from .._tokenizer import Tokenizer
 
 BYTES_OF_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._options import choice, whole
-from ._results import IGNORED_LABEL, Batch, Rows, share_with_torch
-from .errors import EncodeError
+from .._engine.options import choice, whole
+from .._engine.results import IGNORED_LABEL, Batch, Rows, share_with_torch
+from ..errors import EncodeError
 
 Ints = NDArray[np.int64]
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from . import _core
-from ._options import check_seed, ragged, whole
-from .errors import EncodeError
+from .. import _core
+from .._engine.options import check_seed, ragged, whole
+from ..errors import EncodeError
 
 # Best first: paragraph, line, sentence, word. The greedy start finds the last one in a stretch.
 _BREAKS = [

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from . import _core
-from ._config.document import Json
-from ._config.schema import Config, Padding, Truncation
-from ._templates import sets_type_ids
-from .errors import EncodeError
+from .. import _core
+from .._config.document import Json
+from .._config.schema import Config, Padding, Truncation
+from ..errors import EncodeError
+from .templates import sets_type_ids
 
 T = TypeVar("T")
 

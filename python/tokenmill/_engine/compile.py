@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from . import _core
-from ._config import format2, legacy, read, repair
-from ._config.check import check, check_patterns
-from ._config.document import Document
-from ._config.repair_template import repair_templates
-from ._config.schema import BPE, AddedToken, Config, Unigram
-from ._config.tables import examine_tables
-from ._plan import Tuning, plan
-from .errors import ConfigError
+from .. import _core
+from .._config import format2, legacy, read, repair
+from .._config.check import check, check_patterns
+from .._config.document import Document
+from .._config.repair_template import repair_templates
+from .._config.schema import BPE, AddedToken, Config, Unigram
+from .._config.tables import examine_tables
+from ..errors import ConfigError
+from .plan import Tuning, plan
 
 
 class Compiled(msgspec.Struct, frozen=True):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from ._compile import Compiled
-from ._config.schema import Config, Padding
-from ._options import Call
-from .errors import ConfigError
+from .._config.schema import Config, Padding
+from .._engine.compile import Compiled
+from .._engine.options import Call
+from ..errors import ConfigError
 
 _CONVENTIONS = {
     "pad_token": ("<pad>", "[PAD]", "<|pad|>", "<PAD>", "<|padding|>"),

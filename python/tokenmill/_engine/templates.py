@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ._config import schema as s
-from ._config.document import Json
+from .._config import schema as s
+from .._config.document import Json
 
 # Sequences of templates can double a row with each member.
 _MOST_PIECES = 1 << 12

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from ._compile import Compiled
-from ._config import schema
+from .._config import schema
+from .compile import Compiled
 
 _TOKENS_SHOWN = 20
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ._config.read import MAX_BYTES, check_download
-from ._roles import CallDefaults, Companions
-from ._runtime import require
-from .errors import ConfigError
+from .._config.read import MAX_BYTES, check_download
+from .._runtime import require
+from ..errors import ConfigError
+from .roles import CallDefaults, Companions
 
 _NO_FILE = "if the model has only older files, use tokenmill.load(AutoTokenizer.from_pretrained(...))"
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ._config import schema as s
-from ._config.document import Json
-from ._config.patterns import GPT2
-from ._templates import plan_templates
-from .errors import TokenmillError
+from .._config import schema as s
+from .._config.document import Json
+from .._config.patterns import GPT2
+from ..errors import TokenmillError
+from .templates import plan_templates
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",

@@ -8,9 +8,9 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._runtime import require
-from .errors import EncodeError
+from .. import _core
+from .._runtime import require
+from ..errors import EncodeError
 
 # What PyTorch's losses skip.
 IGNORED_LABEL = -100

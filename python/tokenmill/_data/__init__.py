@@ -1,0 +1,1 @@
+"""Training data: collating, mapping, packing and token budgets."""

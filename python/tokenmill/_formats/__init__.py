@@ -1,0 +1,1 @@
+"""Where a tokenizer's bytes come from, and what the files beside them state."""
