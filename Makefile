@@ -62,8 +62,8 @@ memcheck: build
 	PROPTEST_CASES=20 cargo test --quiet --package tokenmill-core \
 		--config 'target."cfg(all())".runner = "valgrind --quiet --error-exitcode=1"'
 	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \
-		--suppressions=tests/memcheck.supp \
-		$(BIN)/python -m tests.memcheck
+		--suppressions=tests/limits/memcheck.supp \
+		$(BIN)/python -m tests.limits.memcheck
 
 fuzz:
 	cargo install --quiet --locked cargo-fuzz

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 import tokenmill
-from tests.corpus_support import GPT2, json_lines, write
+from tests.support.corpora import GPT2, json_lines, write
 from tests.support.data import hub_file, need
 from tokenmill.corpus import shard
 

@@ -14,8 +14,8 @@ import pytest
 import tokenizers
 
 import tokenmill
-from tests.chats import MODEL as SMOL
-from tests.chats import TEMPLATES, chat
+from tests.support.chats import MODEL as SMOL
+from tests.support.chats import TEMPLATES, chat
 from tests.support.compare import fields
 from tests.support.data import corpus, hub_file, need, scaled
 from tests.support.texts import awkward

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 import tokenmill
-from tests.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
+from tests.support.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
 from tests.support.data import corpus, hub_file, need
 
 

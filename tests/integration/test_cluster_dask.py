@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from tests.corpus_support import (
+from tests.support import data
+from tests.support.corpora import (
     COMMAND,
     bare_ids,
     contents,
@@ -19,7 +20,6 @@ from tests.corpus_support import (
     run,
     write,
 )
-from tests.support import data
 
 PROTEIN = data.fixture("protein-bpe")
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.corpus_support import GPT2, contents, flat, json_lines, reference_ids, write
 from tests.support import data
+from tests.support.corpora import GPT2, contents, flat, json_lines, reference_ids, write
 
 
 def execute(inputs, step, logs, **options):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tokenmill
-from tests.corpus_support import GPT2, fasta_records, flat, json_lines, reference, reference_ids, write
 from tests.support import data
+from tests.support.corpora import GPT2, fasta_records, flat, json_lines, reference, reference_ids, write
 from tokenmill.corpus import shard
 
 # Ids of 16 bits, ids of 32 bits with a template, and proteins.

@@ -15,7 +15,8 @@ import pytest
 import tokenizers
 
 import tokenmill
-from tests.corpus_support import (
+from tests.support import data
+from tests.support.corpora import (
     COMMAND,
     GPT2,
     flat,
@@ -26,7 +27,6 @@ from tests.corpus_support import (
     run,
     write,
 )
-from tests.support import data
 
 COMMANDS = ["encode", "decode", "count", "show", "inspect", "repair", "shard"]
 PROTEIN = data.fixture("protein-bpe")

@@ -17,7 +17,7 @@ import tokenizers
 import zstandard
 
 import tokenmill
-from tests.corpus_support import json_lines, write
+from tests.support.corpora import json_lines, write
 from tokenmill import TokenmillError, corpus
 from tokenmill.corpus import _blocks
 

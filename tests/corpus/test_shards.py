@@ -11,7 +11,8 @@ import pytest
 import tokenizers
 
 import tokenmill
-from tests.corpus_support import (
+from tests.support import data
+from tests.support.corpora import (
     GPT2,
     bare_ids,
     contents,
@@ -23,7 +24,6 @@ from tests.corpus_support import (
     reference_ids,
     write,
 )
-from tests.support import data
 from tokenmill import TokenmillError
 from tokenmill.corpus import shard
 

@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 import tokenmill
-from tests.corpus_support import proteins, write
+from tests.support.corpora import proteins, write
 from tests.support.data import fixture, scaled
 from tokenmill import TokenmillError, corpus
 

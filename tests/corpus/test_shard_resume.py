@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from tests.corpus_support import (
+from tests.support import data
+from tests.support.corpora import (
     COMMAND,
     bare_ids,
     contents,
@@ -21,7 +22,6 @@ from tests.corpus_support import (
     run,
     write,
 )
-from tests.support import data
 from tokenmill import TokenmillError
 from tokenmill.corpus import shard
 

@@ -9,8 +9,8 @@ import pytest
 import tokenizers
 
 import tokenmill
-from tests.corpus_support import GPT2, flat, json_lines, reference, reference_ids, run, write
 from tests.support import data
+from tests.support.corpora import GPT2, flat, json_lines, reference, reference_ids, run, write
 from tokenmill.corpus import inspect
 
 

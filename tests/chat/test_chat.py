@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tokenmill
-from tests.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
+from tests.support.chats import MODEL, TEMPLATES, TOKENS, WITH_TOOLS, chat
 from tests.support.compare import plain_reference
 from tests.support.data import hub_file, need, read
 
