@@ -12,11 +12,10 @@ from . import _core
 from ._config.schema import AddedToken
 from ._engine.compile import Compiled, compile_file
 from ._engine.diagnostics import Diagnostic, diagnostics, explain
-from ._engine.options import Call, check_seed, check_threads, check_token, choice, ragged, rectangular
+from ._engine.options import Call, check_seed, check_threads, check_token, ragged, rectangular
 from ._engine.results import Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
 from ._formats.roles import Companions, find_roles
-from .errors import EncodeError
 
 Text = str | bytes
 # Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
@@ -297,20 +296,25 @@ class Tokenizer(_core.Front):
         messages: Iterable[Any],
         *,
         add_generation_prompt: bool = False,
-        continue_final_message: bool = False,
+        continue_final_message: bool | str = False,
         tools: Iterable[Any] | None = None,
         documents: Iterable[Any] | None = None,
         chat_template: str | None = None,
         **variables: Any,
     ) -> str:
         """One conversation as text. `chat_template` is a template or its name, and gets `variables`."""
-        from ._chat.conversation import Reader
+        from ._chat.calls import render_chat
 
-        if add_generation_prompt and continue_final_message:
-            raise EncodeError("give add_generation_prompt or continue_final_message, not both")
-        reader = Reader(self._companions, chat_template, variables)
-        conversation = reader.read(messages, tools, documents, add_generation_prompt)
-        return conversation.render_unfinished() if continue_final_message else conversation.render().text
+        return render_chat(
+            self._companions,
+            messages,
+            add_generation_prompt=add_generation_prompt,
+            continue_final_message=continue_final_message,
+            tools=tools,
+            documents=documents,
+            chat_template=chat_template,
+            variables=variables,
+        )
 
     def encode_chat(
         self,
@@ -318,6 +322,7 @@ class Tokenizer(_core.Front):
         train_on: Literal["assistant", "last", "all"] | None = "assistant",
         *,
         add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
         tools: Iterable[Any] | None = None,
         documents: Iterable[Any] | None = None,
         chat_template: str | None = None,
@@ -333,21 +338,25 @@ class Tokenizer(_core.Front):
         Only the template makes special tokens: in a message, their spellings stay text. With
         `train_on=None` there are no labels, which suits prompts.
         """
-        from ._chat.conversation import Reader
-        from ._chat.encode import Request, encode_conversations
+        from ._chat.calls import encode_chat
 
-        request = Request(
-            train_on=choice("train_on", train_on, "assistant", "last", "all", None),
-            add_generation_prompt=bool(add_generation_prompt),
-            keep_literal=bool(split_special_tokens),
+        return encode_chat(
+            self._compiled,
+            self._companions,
+            conversations,
+            train_on,
+            add_generation_prompt=add_generation_prompt,
+            continue_final_message=continue_final_message,
             tools=tools,
             documents=documents,
-            options=ragged(False, False, on_unknown, max_length, train_on in ("assistant", "last")),
-            threads=check_threads(threads),
-            seed=check_seed(seed),
+            chat_template=chat_template,
+            max_length=max_length,
+            split_special_tokens=split_special_tokens,
+            on_unknown=on_unknown,
+            threads=threads,
+            seed=seed,
+            variables=variables,
         )
-        reader = Reader(self._companions, chat_template, variables)
-        return encode_conversations(self._compiled, reader, conversations, request)
 
     # Decoding
 
