@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._runtime import require
-from .corpus._drafts import Draft, remove_drafts
 from .corpus._encoder import as_tokenizer, thread_count
-from .corpus._layout import Task
-from .corpus._recipe import Recipe
-from .corpus._records import Documents
+from .corpus._read.records import Documents
+from .corpus._shards.drafts import Draft, remove_drafts
+from .corpus._shards.layout import Task
+from .corpus._shards.recipe import Recipe
 from .errors import EncodeError
 
 __all__ = ["ShardWriter"]

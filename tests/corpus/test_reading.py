@@ -19,7 +19,7 @@ import zstandard
 import tokenmill
 from tests.support.corpora import json_lines, write
 from tokenmill import TokenmillError, corpus
-from tokenmill.corpus import _blocks
+from tokenmill.corpus._read import blocks
 
 TEXTS = ["Hello, wörld", "two\nlines", "", "中文 \u2028 😀", ' "quoted" \\ ']
 
@@ -219,7 +219,7 @@ def test_text_that_the_tokenizer_refuses_is_a_bad_record(tmp_path):
 
 
 def test_a_record_past_the_limit_is_refused(texts_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(_blocks, "MAX_RECORD", 1 << 20)
+    monkeypatch.setattr(blocks, "MAX_RECORD", 1 << 20)
     for name in ("a.txt", "a.jsonl", "a.fasta"):
         with pytest.raises(TokenmillError, match="longer than the limit of 1 MiB"):
             texts_of(write(tmp_path / name, b"x" * (4 << 20)))

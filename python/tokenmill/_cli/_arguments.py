@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from .._core import VERSION
-from ..corpus._formats import WRITERS
-from ..corpus._inputs import FORMATS
 from ..corpus._messages import visible
-from ..corpus._shard import DEFAULT_SHARD_SIZE
+from ..corpus._read.inputs import FORMATS
+from ..corpus._shards.formats import WRITERS
+from ..corpus._shards.shard import DEFAULT_SHARD_SIZE
 from . import _commands
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}

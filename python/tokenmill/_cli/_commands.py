@@ -13,9 +13,9 @@ from .._files import write_atomically
 from .._loading import load
 from .._tokenizer import Tokenizer
 from ..corpus._encoder import Encoder, Loss
-from ..corpus._inputs import STDIN
+from ..corpus._inspect.segments import segments
 from ..corpus._messages import counted, log, visible
-from ..corpus._segments import segments
+from ..corpus._read.inputs import STDIN
 from ..errors import RepairWarning
 from . import _terminal
 from ._page import render_page

@@ -3,10 +3,10 @@
 import html
 import itertools
 
-from ..corpus._fit import Fit
-from ..corpus._inspect import Report
+from ..corpus._inspect.fit import Fit
+from ..corpus._inspect.report import Report
+from ..corpus._inspect.segments import Segment
 from ..corpus._messages import visible
-from ..corpus._segments import Segment
 from ._report import Section, sections
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

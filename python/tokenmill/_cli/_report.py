@@ -2,8 +2,8 @@
 
 import textwrap
 
-from ..corpus._fit import Culprit, Fit
-from ..corpus._inspect import Report
+from ..corpus._inspect.fit import Culprit, Fit
+from ..corpus._inspect.report import Report
 from ..corpus._messages import counted, visible
 
 # Labels with their values, as plain text.

@@ -2,8 +2,8 @@
 
 import itertools
 
+from ..corpus._inspect.segments import Segment
 from ..corpus._messages import counted, visible
-from ..corpus._segments import Segment
 from ._terminal import width
 
 # Black on pale backgrounds reads well in light and dark terminals alike.

@@ -5,8 +5,18 @@ Each takes a tokenizer or anything that `tokenmill.load` takes, and files, folde
 are reported as warnings of the logger `tokenmill`.
 """
 
-from ._inspect import inspect
-from ._shard import shard
+import sys
+
+from ._inspect import findings, fit, segments
+from ._inspect.report import inspect
+from ._read import places
+from ._shards import formats, manifest, recipe
+from ._shards.shard import shard
 from ._streams import count, decode, encode
 
 __all__ = ["count", "decode", "encode", "inspect", "shard"]
+
+# Stored pickles name these modules as `corpus._fit` and so on.
+for _module in (findings, fit, formats, manifest, places, recipe, segments):
+    sys.modules[f"{__name__}._{_module.__name__.rpartition('.')[2]}"] = _module
+del findings, fit, formats, manifest, places, recipe, segments

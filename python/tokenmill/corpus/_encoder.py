@@ -15,7 +15,7 @@ from .._runtime import default_threads
 from .._tokenizer import Tokenizer
 from ..errors import EncodeError
 from ._messages import counted, log
-from ._records import Documents
+from ._read.records import Documents
 from ._traits import find_traits
 
 # Row, start and end of a stretch that has no token, and whether it was dropped.

@@ -9,13 +9,13 @@ from msgspec import Struct
 from .._config.schema import Id
 from .._engine.results import Rows
 from ..errors import TokenmillError
-from ._blocks import Block, Piece, read_blocks
 from ._encoder import Encoder, Loss, Stretch, as_tokenizer, thread_count
-from ._inputs import Files, Input, Reading, ReadingKeywords, find_inputs
 from ._messages import counted, log
-from ._parallel import in_order
-from ._places import bad_records
-from ._records import Documents, parse
+from ._read.blocks import Block, Piece, read_blocks
+from ._read.inputs import Files, Input, Reading, ReadingKeywords, find_inputs
+from ._read.parallel import in_order
+from ._read.places import bad_records
+from ._read.records import Documents, parse
 
 # Called with the bytes of input that are done, and their total unless a pipe is among them.
 Progress = Callable[[int, int | None], object]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from ._blocks import BLOCK_SIZE, Block
+from .blocks import BLOCK_SIZE, Block
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from .._config import schema
-from ..errors import EncodeError
-from ._encoder import Encoder
-from ._messages import counted, some
-from ._reach import unreachable_tokens
+from ..._config import schema
+from ...errors import EncodeError
+from .._encoder import Encoder
+from .._messages import counted, some
+from .reach import unreachable_tokens
 
 _PROBES = [*string.ascii_letters, *string.digits, *string.punctuation, *" \t\néßñЖλשم中あ한€—😀"]
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from ..errors import TokenmillError
-from . import _parquet
-from ._blocks import Piece
-from ._inputs import Input
+from ...errors import TokenmillError
+from .._read import parquet
+from .._read.blocks import Piece
+from .._read.inputs import Input
 
 # Names have six digits for the task and six for the shard, and must sort in the documents' order.
 _MOST = 10**6
@@ -54,7 +54,7 @@ def divide(inputs: list[Input], shard_size: int) -> list[Task]:
     for index, input in enumerate(inputs):
         size = input.size or 0
         if input.format == "parquet":
-            weights = _parquet.row_group_sizes(input)
+            weights = parquet.row_group_sizes(input)
             total = sum(weights)
             for group, weight in enumerate(weights):
                 add(Piece(input, index, group, group + 1), weight, size * weight // total)

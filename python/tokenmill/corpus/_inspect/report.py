@@ -4,13 +4,13 @@ from typing import Any, Unpack
 
 from msgspec import Struct
 
-from .._config import schema
-from .._engine.options import whole
-from ._encoder import Encoder, as_tokenizer
-from ._findings import Finding, findings
-from ._fit import Fit, measure
-from ._inputs import Files, Reading, ReadingKeywords, find_inputs
-from ._streams import Progress, encode_inputs
+from ..._config import schema
+from ..._engine.options import whole
+from .._encoder import Encoder, as_tokenizer
+from .._read.inputs import Files, Reading, ReadingKeywords, find_inputs
+from .._streams import Progress, encode_inputs
+from .findings import Finding, findings
+from .fit import Fit, measure
 
 _STAGES = ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder")
 _ROLES = ("pad", "bos", "eos", "unk", "mask")

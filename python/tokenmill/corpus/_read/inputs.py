@@ -10,9 +10,9 @@ from typing import TypedDict
 
 from msgspec import Struct
 
-from ..errors import TokenmillError
-from . import _compression
-from ._messages import counted, log, some, storable
+from ...errors import TokenmillError
+from .._messages import counted, log, some, storable
+from . import compression
 
 StrPath = str | os.PathLike[str]
 Files = StrPath | Iterable[StrPath]
@@ -108,7 +108,7 @@ def _belongs(path: Path, input_format: str | None) -> bool:
 
 
 def _format_by_name(path: Path) -> str | None:
-    name = path.stem if path.suffix.lower() in _compression.SUFFIXES else path.name
+    name = path.stem if path.suffix.lower() in compression.SUFFIXES else path.name
     return _FORMAT_OF_SUFFIX.get(Path(name).suffix.lower())
 
 
@@ -121,6 +121,6 @@ def _describe(path: Path, input_format: str | None) -> Input:
         raise TokenmillError(f"{name}: its extension names no format; give --input-format, one of {formats}")
     with open(path, "rb") as file:
         head = file.read(8)
-    if path.suffix.lower() in _compression.SUFFIXES and _compression.ends_inside_signature(head):
+    if path.suffix.lower() in compression.SUFFIXES and compression.ends_inside_signature(head):
         raise TokenmillError(f"{name}: its compression is damaged or cut short: it ends at byte {size}")
-    return Input(os.path.abspath(path), name, format, size, _compression.is_compressed(head))
+    return Input(os.path.abspath(path), name, format, size, compression.is_compressed(head))

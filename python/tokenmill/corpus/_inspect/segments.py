@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ._encoder import Encoder
+from .._encoder import Encoder
 
 Kind = Literal["token", "unknown", "added", "dropped", "gap"]
 

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from ._blocks import Block
-from ._inputs import Reading
-from ._messages import some, storable
-from ._parquet import Columns
+from .._messages import some, storable
+from .blocks import Block
+from .inputs import Reading
+from .parquet import Columns
 
 _JSON_FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.options import check_seed
-from .._runtime import require
-from .._tokenizer import Tokenizer
-from ..errors import TokenmillError
-from ._encoder import Encoder, Loss
-from ._formats import WRITERS, Tokens
-from ._records import Documents
+from ..._engine.options import check_seed
+from ..._runtime import require
+from ..._tokenizer import Tokenizer
+from ...errors import TokenmillError
+from .._encoder import Encoder, Loss
+from .._read.records import Documents
+from .formats import WRITERS, Tokens
 
 
 class Recipe:

@@ -3,11 +3,11 @@
 import pickle
 from collections.abc import Callable
 
-from .._runtime import require
-from ..errors import TokenmillError
-from ._job import Job
-from ._layout import Task
-from ._messages import log
+from ..._runtime import require
+from ...errors import TokenmillError
+from .._messages import log
+from .job import Job
+from .layout import Task
 
 
 def run_on_cluster(address: str, job: Job, rounds: list[list[Task]], advance: Callable[[int], None]) -> None:

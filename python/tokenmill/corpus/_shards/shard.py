@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from .._engine.options import check_threads, whole
-from ..errors import TokenmillError
-from ._cluster import run_on_cluster
-from ._encoder import Loss, as_tokenizer, thread_count
-from ._folder import Folder
-from ._inputs import Files, Input, Reading, ReadingKeywords, StrPath, find_inputs
-from ._job import Job
-from ._layout import Task, divide
-from ._manifest import VERSION, InputFile, Manifest, Settings
-from ._messages import counted, log, storable
-from ._recipe import Recipe
-from ._streams import Meter, Progress, total_size
+from ..._engine.options import check_threads, whole
+from ...errors import TokenmillError
+from .._encoder import Loss, as_tokenizer, thread_count
+from .._messages import counted, log, storable
+from .._read.inputs import Files, Input, Reading, ReadingKeywords, StrPath, find_inputs
+from .._streams import Meter, Progress, total_size
+from .cluster import run_on_cluster
+from .folder import Folder
+from .job import Job
+from .layout import Task, divide
+from .manifest import VERSION, InputFile, Manifest, Settings
+from .recipe import Recipe
 
 DEFAULT_SHARD_SIZE = 256_000_000
 

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from .._runtime import require
-from ..errors import TokenmillError
-from ._inputs import Input
-from ._messages import some
+from ..._runtime import require
+from ...errors import TokenmillError
+from .._messages import some
+from .inputs import Input
 
 # A row group's stated size says little of a column that a dictionary has shrunk.
 _MOST_ROWS = 4096

@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from .._files import write_atomically
-from ..errors import TokenmillError
-from . import _manifest
-from ._drafts import remove_drafts
-from ._formats import WRITERS
-from ._layout import Task, task_name_of
-from ._manifest import Manifest, Shard
+from ..._files import write_atomically
+from ...errors import TokenmillError
+from . import manifest as _manifest
+from .drafts import remove_drafts
+from .formats import WRITERS
+from .layout import Task, task_name_of
+from .manifest import Manifest, Shard
 
 _ADVICE = "give another folder, or empty this one"
 _SHARD_SUFFIXES = tuple(suffix for writer in WRITERS.values() for suffix in writer.suffixes)

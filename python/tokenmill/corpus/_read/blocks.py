@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from ..errors import TokenmillError
-from . import _compression, _parquet
-from ._inputs import STDIN, Input
+from ...errors import TokenmillError
+from . import compression, parquet
+from .inputs import STDIN, Input
 
 # Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
 # and dropout is seeded by block, so another size needs another version of the manifest.
@@ -43,7 +43,7 @@ class Block(Struct, frozen=True):
 def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Iterator[Block]:
     input = piece.input
     if input.format == "parquet":
-        batches = _parquet.read_rows(input, field, piece.start, piece.end, block_size)
+        batches = parquet.read_rows(input, field, piece.start, piece.end, block_size)
         for number, (columns, share) in enumerate(batches):
             data = msgspec.msgpack.encode(columns)
             yield Block(piece, number, "parquet", data, round(share * (input.size or 0)))
@@ -54,13 +54,13 @@ def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Itera
     with open(sys.stdin.fileno() if is_stdin else input.path, "rb", closefd=not is_stdin) as stored:
         try:
             yield from _cut(piece, stored, block_size)
-        except _compression.FAULTS as error:
+        except compression.FAULTS as error:
             raise TokenmillError(f"{input.name}: its compression is damaged or cut short: {error}") from None
 
 
 def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[Block]:
     input, position = piece.input, piece.start
-    file = _compression.decompressed(stored)
+    file = compression.decompressed(stored)
     head = file.peek(64)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]:
         raise TokenmillError(f"{input.name}: it is UTF-16 or binary; save it as UTF-8")

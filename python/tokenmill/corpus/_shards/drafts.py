@@ -7,11 +7,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from .._core import crc32
-from ._formats import Tokens, Writer
-from ._layout import Task, task_name_of
-from ._manifest import ShardFile
-from ._recipe import Recipe
+from ..._core import crc32
+from .formats import Tokens, Writer
+from .layout import Task, task_name_of
+from .manifest import ShardFile
+from .recipe import Recipe
 
 
 def describe(path: Path, name: str) -> ShardFile:

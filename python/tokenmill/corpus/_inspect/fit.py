@@ -7,11 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
-from .._config import schema
-from ..errors import EncodeError
-from ._encoder import Encoder, Loss
-from ._segments import Segment, segments
-from ._streams import Encoded
+from ..._config import schema
+from ...errors import EncodeError
+from .._encoder import Encoder, Loss
+from .._streams import Encoded
+from .segments import Segment, segments
 
 _WORST_SHOWN = 20
 _MOST_CULPRITS = 100_000

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from ..errors import TokenmillError
-from ._blocks import Block, Piece, read_blocks
-from ._inputs import Reading
-from ._records import Documents, count_lines
+from ...errors import TokenmillError
+from .blocks import Block, Piece, read_blocks
+from .inputs import Reading
+from .records import Documents, count_lines
 
 
 class BadRecord(Struct, frozen=True):

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import TokenmillError
-from ._places import BadRecord
+from ...errors import TokenmillError
+from .._read.places import BadRecord
 
 VERSION = 1
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._runtime import require
+from ..._runtime import require
 
 SUFFIXES = {".gz", ".gzip", ".zst", ".zstd", ".xz"}
 FAULTS = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error)

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from .._runtime import require
-from ..errors import TokenmillError
+from ..._runtime import require
+from ...errors import TokenmillError
 
 
 class Tokens(Struct, frozen=True):

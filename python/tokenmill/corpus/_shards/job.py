@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
-from .._core import crc32
-from ..errors import TokenmillError
-from ._blocks import BLOCK_SIZE, Block, read_blocks
-from ._drafts import Draft, describe
-from ._encoder import Loss
-from ._folder import Folder
-from ._formats import Tokens
-from ._inputs import Reading
-from ._layout import Task
-from ._manifest import Shard, Span
-from ._parallel import in_order
-from ._places import bad_records
-from ._recipe import Recipe
-from ._records import Documents, parse
+from ..._core import crc32
+from ...errors import TokenmillError
+from .._encoder import Loss
+from .._read.blocks import BLOCK_SIZE, Block, read_blocks
+from .._read.inputs import Reading
+from .._read.parallel import in_order
+from .._read.places import bad_records
+from .._read.records import Documents, parse
+from .drafts import Draft, describe
+from .folder import Folder
+from .formats import Tokens
+from .layout import Task
+from .manifest import Shard, Span
+from .recipe import Recipe
 
 # For each input of each shard.
 _BAD_RECORDS_LISTED = 1000

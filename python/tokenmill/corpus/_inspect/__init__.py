@@ -1,0 +1,6 @@
+"""What is odd in a tokenizer, and how well it fits a corpus."""
+
+# Stored pickles find these here.
+from .report import FastPath, MovedToken, Report, Role
+
+__all__ = ["FastPath", "MovedToken", "Report", "Role"]

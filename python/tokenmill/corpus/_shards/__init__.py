@@ -1,0 +1,1 @@
+"""Writes documents as training shards, and resumes that."""
