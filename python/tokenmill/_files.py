@@ -2,12 +2,22 @@
 
 import os
 
+from ._config.read import MAX_BYTES
 from .errors import ConfigError
 
 
 def check_pickle_version(found: object, known: int) -> None:
     if found != known:
         raise ConfigError(f"the pickle has format {found}, which needs a newer tokenmill")
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > MAX_BYTES:
+            raise ConfigError(f"{path}: it is larger than the limit of {MAX_BYTES >> 20} MiB")
+        # A pipe has no size. One byte too many is enough to refuse it.
+        return file.read(size or MAX_BYTES + 1)
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:

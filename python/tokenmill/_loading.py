@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ._config.document import Document
 from ._engine.compile import Compiled, compile_file
-from ._formats.roles import find_roles
-from ._formats.sources import Source, find
-from ._tokenizer import Tokenizer
+from ._formats.roles import find_roles, given_roles
+from ._formats.sources import Source, find, refuse_revision
+from ._tokenizer import Origin, Tokenizer
 from .errors import ConfigError, RepairWarning
 
 
@@ -32,11 +32,16 @@ def load(
     """
     roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
     if isinstance(source, Tokenizer):
+        refuse_revision(revision, "a tokenizer that is already loaded")
+        if strict and source._repairs:
+            raise ConfigError("\n- ".join(["strict=True refuses these repairs:", *source._repairs]))
         return source._with_roles({f"{role}_token": token for role, token in roles.items()})
-    if getattr(source, "split_special_tokens", False) or getattr(source, "encode_special_tokens", False):
+    found = find(source, revision)
+    is_stated = '"split_special_tokens": true' in found.settings.companions.other_settings
+    if is_stated or getattr(source, "encode_special_tokens", False):
         advice = "give split_special_tokens=True to each call"
         warnings.warn(f"this tokenizer keeps special tokens as text; for the same, {advice}", stacklevel=2)
-    return _build(find(source, revision), strict, roles)
+    return _build(found, strict, roles)
 
 
 def loads(
@@ -73,7 +78,7 @@ def compile_source(source: Source, strict: bool) -> tuple[Compiled, Document]:
         raise ConfigError(
             f"{source.name}: a file cannot keep {token.content!r} at id {token.id}, only at {id}"
         )
-    if source.companions.call_defaults:
+    if source.is_wrapped:
         # transformers sets these anew for each call, so they only tell what the last one asked for.
         compiled = replace(compiled, config=replace(compiled.config, padding=None, truncation=None))
     return compiled, document
@@ -81,7 +86,14 @@ def compile_source(source: Source, strict: bool) -> tuple[Compiled, Document]:
 
 def _build(source: Source, strict: bool, roles: dict[str, str | None]) -> Tokenizer:
     compiled, document = compile_source(source, strict)
+    origin = Origin(source.pretrained_name, len(compiled.config.added_tokens))
+    # A file of another name only happens to lie beside the model's own.
+    is_of_a_model = source.pretrained_name is not None and not source.is_wrapped
+    if is_of_a_model and (tokens := source.settings.tokens_to_add(compiled)):
+        compiled = compiled.with_tokens(tokens)
     given = {f"{role}_token": token for role, token in roles.items()}
-    ids = find_roles(compiled, given, document.role_tokens, source.companions)
+    ids = given_roles(compiled, given)
+    companions = source.settings.companions.with_roles(document.role_tokens).with_roles(given)
     warn_of_repairs(source.name, document.repairs, stacklevel=3)
-    return Tokenizer._create(compiled, ids, source.companions.with_roles(given), tuple(document.repairs))
+    ids = find_roles(compiled, companions) | ids
+    return Tokenizer._create(compiled, ids, companions, tuple(document.repairs), origin)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from ._engine.diagnostics import Diagnostic, diagnostics, explain
 from ._engine.options import Call, check_seed, check_threads, check_token, ragged, rectangular
 from ._engine.results import Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
-from ._formats.roles import Companions, find_roles
+from ._formats.roles import Companions, find_roles, given_roles
 
 Text = str | bytes
 # Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
@@ -27,6 +27,15 @@ PICKLE_VERSION = 1
 _REMEMBERED_CALLS = 256
 
 
+class Origin(NamedTuple):
+    """Where a tokenizer was loaded from. Pickles leave it out, since they go by content."""
+
+    # What `AutoTokenizer.from_pretrained` finds it by.
+    pretrained_name: str | None
+    # How many of the added tokens are those of the tokenizer.json, and not of the files beside it.
+    tokens_in_file: int
+
+
 class Tokenizer(_core.Front):
     """Made by `tokenmill.load` or `tokenmill.loads`. Immutable, and safe to share between threads.
 
@@ -35,13 +44,23 @@ class Tokenizer(_core.Front):
     """
 
     __module__ = "tokenmill"
-    __slots__ = ("__weakref__", "_calls", "_companions", "_compiled", "_engine", "_repairs", "_roles")
+    __slots__ = (
+        "__weakref__",
+        "_calls",
+        "_companions",
+        "_compiled",
+        "_engine",
+        "_origin",
+        "_repairs",
+        "_roles",
+    )
 
     _compiled: Compiled
     _engine: _core.Engine
     _roles: dict[str, int]
     _companions: Companions
     _repairs: tuple[str, ...]
+    _origin: Origin | None
     _calls: dict[tuple[Any, ...], tuple[_core.Options, np.dtype[Any] | None]]
 
     def __new__(cls) -> Self:
@@ -49,11 +68,16 @@ class Tokenizer(_core.Front):
 
     @classmethod
     def _create(
-        cls, compiled: Compiled, roles: dict[str, int], companions: Companions, repairs: tuple[str, ...]
+        cls,
+        compiled: Compiled,
+        roles: dict[str, int],
+        companions: Companions,
+        repairs: tuple[str, ...],
+        origin: Origin | None = None,
     ) -> Self:
         self = _core.Front.__new__(cls, compiled.engine)
         self._compiled, self._engine, self._calls = compiled, compiled.engine, {}
-        self._roles, self._companions, self._repairs = roles, companions, repairs
+        self._roles, self._companions, self._repairs, self._origin = roles, companions, repairs, origin
         return self
 
     # Encoding
@@ -427,13 +451,15 @@ class Tokenizer(_core.Front):
                 AddedToken(id, token, False, False, False, normalized=not special, special=bool(special))
             )
         compiled = self._compiled.with_tokens(added)
-        roles = find_roles(compiled, {}, {}, self._companions) | self._roles
+        roles = find_roles(compiled, self._companions, (token.content for token in added)) | self._roles
         return self._create(compiled, roles, self._companions, self._repairs)
 
     def _with_roles(self, tokens: Mapping[str, str | None]) -> "Tokenizer":
-        found = find_roles(self._compiled, tokens, {}, self._companions)
-        roles = self._roles | {role: id for role, id in found.items() if tokens.get(role) is not None}
-        return self._create(self._compiled, roles, self._companions.with_roles(tokens), self._repairs)
+        roles, companions = (
+            self._roles | given_roles(self._compiled, tokens),
+            self._companions.with_roles(tokens),
+        )
+        return self._create(self._compiled, roles, companions, self._repairs, self._origin)
 
     def _special_ids(self) -> list[int]:
         tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
@@ -455,11 +481,13 @@ class Tokenizer(_core.Front):
         return self._compiled.export().decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_str()` to a file, or to tokenizer.json in a folder: all of it or nothing."""
-        if not os.path.basename(path):
-            os.makedirs(path, exist_ok=True)
-        target = os.path.join(path, "tokenizer.json") if os.path.isdir(path) else path
-        write_atomically(target, self._compiled.export())
+        """Writes `to_str()` to a file. A folder also gets the roles, chat templates and call defaults."""
+        from ._formats.saving import save_folder
+
+        if os.path.isdir(path) or (os.fspath(path) and not os.path.basename(path)):
+            save_folder(os.fspath(path), self._compiled, self._roles, self._companions)
+        else:
+            write_atomically(path, self._compiled.export())
 
     def __repr__(self) -> str:
         return f"<tokenmill.Tokenizer: {type(self._compiled.config.model).__name__}, {len(self)} tokens>"

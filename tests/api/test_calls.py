@@ -223,3 +223,20 @@ def test_dropout_follows_the_references_distribution_and_the_seed():
     ]
     assert runs[0] == runs[1]
     assert runs[1] != runs[2] != runs[3] != runs[4]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_length": 4, "stride": 1}, "stride needs return_overflowing_tokens"),
+        ({"return_overflowing_tokens": True, "stride": 1}, "stride needs truncation"),
+        ({"max_length": 4, "truncation": False}, "max_length needs truncation"),
+        ({"padding": False, "pad_to_multiple_of": 8}, "pad_to_multiple_of needs padding"),
+        ({"padding": False, "padding_side": "up"}, "padding_side must be"),
+        ({"truncation_side": "up"}, "truncation_side must be"),
+    ],
+)
+def test_an_argument_that_would_do_nothing_is_refused(arguments, message):
+    for call in (lambda: abc("A", **arguments), lambda: abc.collator(**arguments)):
+        with pytest.raises(tokenmill.EncodeError, match=message):
+            call()

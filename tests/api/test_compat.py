@@ -129,3 +129,50 @@ def test_a_bad_value_leaves_the_tokenizer_whole():
     with pytest.raises(TokenmillError, match="id must be from 0"):
         ours.id_to_token(-1)
     assert ours.get_vocab() == reference.get_vocab()
+
+
+COMPONENTS = {
+    "normalizer": lambda: tokenizers.normalizers.Sequence([tokenizers.normalizers.Replace("C", "A")]),
+    "pre_tokenizer": lambda: tokenizers.pre_tokenizers.Split("B", "merged_with_next"),
+    "post_processor": lambda: tokenizers.processors.TemplateProcessing("$A <E>", special_tokens=[("<E>", 1)]),
+    "decoder": tokenizers.decoders.Fuse,
+    "model": lambda: tokenizers.models.Unigram(
+        [(it, -1.1) for it in ["[BOS]", "[EOS]", "[PAD]", "C", "AB", "A"]], 2
+    ),
+}
+
+
+@pytest.mark.parametrize("section", COMPONENTS)
+def test_assigning_a_component(section):
+    def program(tok):
+        tok.add_tokens(["CB"])
+        tok.enable_truncation(9)
+        first = getattr(tok, section)
+        for component in (COMPONENTS[section](), *[None] * (section != "model"), first):
+            setattr(tok, section, component)
+            encoding = pickle.loads(pickle.dumps(tok)).encode("ABC A CB", "B")
+            yield fields(tok.encode("ABC A CB", "B")), encoding.ids, tok.decode(encoding.ids)
+            yield getattr(tok, section) is None, tok.num_special_tokens_to_add(False)
+
+    expected, found = (list(program(tok)) for tok in both("abc-template"))
+    assert found == expected
+    assert found[0] != found[-2]
+
+
+def test_an_assignment_that_cannot_work_says_so():
+    _, tok = both("abc-template")
+    tok.add_tokens(["new"])
+    before = tok.to_str()
+    custom = tokenizers.normalizers.Normalizer.custom(object())
+    for wrong in ("lowercase", custom, tokenizers.decoders.ByteLevel()):
+        with pytest.raises(TypeError, match="normalizer"):
+            tok.normalizer = wrong
+    with pytest.raises(TokenmillError, match="would move the added token"):
+        tok.model = tokenizers.models.WordLevel({"new": 0}, "new")
+    with pytest.raises(AttributeError):
+        tok.pre_tokenizer.add_prefix_space = True
+    with pytest.raises(AttributeError, match="did you mean 'post_processor'"):
+        tok.postprocessor = None
+    with pytest.warns(UserWarning, match="changes no result"):
+        tok.model_max_length = 3
+    assert tok.to_str() == before

@@ -107,7 +107,7 @@ def test_half_a_surrogate_pair_is_no_token():
         tokenmill.load(data.fixture("abc-template")).with_tokens(["\ud800"])
 
 
-def test_roles_come_from_arguments_then_the_file_then_its_config_then_spelling(tmp_path):
+def test_roles_come_from_arguments_then_the_config_then_the_file_then_spelling(tmp_path):
     shutil.copy(data.fixture("protein-bpe"), tmp_path / "tokenizer.json")
     id_of = tokenizers.Tokenizer.from_buffer(data.read("protein-bpe")).token_to_id
 
@@ -123,7 +123,7 @@ def test_roles_come_from_arguments_then_the_file_then_its_config_then_spelling(t
         "model_max_length": 1e999,
     }
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings), encoding="utf-8-sig")
-    assert roles() == [*map(id_of, ["<pad>", "X", "<bos_glm>", "<eos>", "?"])]
+    assert roles() == [*map(id_of, ["A", "X", "<bos_glm>", "<eos>", "?"])]
     assert roles(pad_token="B", mask_token="C") == [*map(id_of, ["B", "X", "<bos_glm>", "<eos>", "C"])]
     with pytest.raises(tokenmill.ConfigError, match="pad_token='<nope>' is not in the vocabulary"):
         roles(pad_token="<nope>")

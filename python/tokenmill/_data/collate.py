@@ -68,6 +68,8 @@ class Collator:
         self._seed, self._options = check_seed(seed), options
         self._is_for_torch = choice("return_tensors", return_tensors, "np", "pt") == "pt"
         self._random: tuple[object, np.random.Generator] | None = None
+        if "text_pair" in options:
+            raise TypeError("a collator takes its pairs from pair_column")
         # A bad option should fail here, and not later in a worker.
         tokenizer(*([] for _ in self._columns), **options)
 

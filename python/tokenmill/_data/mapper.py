@@ -32,6 +32,8 @@ class Mapper:
     def __post_init__(self) -> None:
         if self.options.get("return_offsets"):
             raise TypeError("a mapper gives only input_ids, and does not take return_offsets")
+        if "pairs" in self.options:
+            raise TypeError("a mapper takes its pairs from pair_column")
         # A bad option should fail here, and not later in a worker.
         self.tokenizer.encode_batch([], **self.options)
 

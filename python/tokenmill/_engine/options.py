@@ -151,7 +151,15 @@ def _truncation(config: Config, call: Call) -> Json | None:
     choice("truncation", strategy, None, True, False, "do_not_truncate", *STRATEGIES.values())
     if strategy is None and (saved or call.max_length is not None):
         strategy = STRATEGIES[saved.strategy] if saved else True
+    if call.stride and not call.return_overflowing_tokens:
+        raise EncodeError("stride needs return_overflowing_tokens=True")
+    # Checked even where it has nothing to act on.
+    is_left = _is_left("truncation_side", call.truncation_side, saved)
     if not strategy or strategy == "do_not_truncate":
+        if call.stride:
+            raise EncodeError("stride needs truncation")
+        if call.max_length is not None and call.padding != "max_length":
+            raise EncodeError("max_length needs truncation, or padding='max_length'")
         return None
     max_length = saved.max_length if call.max_length is None and saved else call.max_length
     if max_length is None:
@@ -160,7 +168,7 @@ def _truncation(config: Config, call: Call) -> Json | None:
     return {
         "max_length": whole("max_length", max_length),
         "strategy": strategy if isinstance(strategy, str) else "longest_first",
-        "left": _is_left("truncation_side", call.truncation_side, saved),
+        "left": is_left,
         "stride": stride if call.return_overflowing_tokens else 0,
         "overflow": bool(call.return_overflowing_tokens),
     }
@@ -169,7 +177,10 @@ def _truncation(config: Config, call: Call) -> Json | None:
 def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     saved = config.padding
     strategy = choice("padding", call.padding, None, True, False, "longest", "max_length", "do_not_pad")
+    is_left = _is_left("padding_side", call.padding_side, saved)
     if strategy in (False, "do_not_pad"):
+        if call.pad_to_multiple_of:
+            raise EncodeError("pad_to_multiple_of needs padding")
         return None
     length = saved.length if saved and strategy is None else None
     if length is not None and whole("max_length", call.max_length or 0) > length:
@@ -187,7 +198,7 @@ def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     return {
         "length": None if length is None else whole("max_length", length),
         "multiple_of": whole("pad_to_multiple_of", multiple or 0),
-        "left": _is_left("padding_side", call.padding_side, saved),
+        "left": is_left,
         "id": pad_id if call.pad_id is None else whole("pad_id", call.pad_id, most=2**32 - 1),
         "type_id": saved.pad_type_id if saved else 0,
         "token": "",

@@ -1,45 +1,60 @@
 """Which tokens pad, begin, end and mask a text, and what else the files beside a tokenizer.json say."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-from .._config.schema import Config, Padding
+from .._config import schema
 from .._engine.compile import Compiled
 from .._engine.options import Call
 from ..errors import ConfigError
 
-_CONVENTIONS = {
-    "pad_token": ("<pad>", "[PAD]", "<|pad|>", "<PAD>", "<|padding|>"),
+# In the order in which transformers gives ids to those that the vocabulary lacks.
+CONVENTIONS = {
     "bos_token": ("<bos>", "[BOS]", "<|bos|>", "<BOS>", "<s>", "<|begin_of_text|>", "<|startoftext|>"),
     "eos_token": ("<eos>", "[EOS]", "<|eos|>", "<EOS>", "</s>", "<|end_of_text|>", "<|endoftext|>"),
     "unk_token": ("<unk>", "[UNK]", "<|unk|>", "<UNK>"),
+    "sep_token": ("<sep>", "[SEP]", "<|sep|>", "<SEP>"),
+    "pad_token": ("<pad>", "[PAD]", "<|pad|>", "<PAD>", "<|padding|>"),
+    "cls_token": ("<cls>", "[CLS]", "<|cls|>", "<CLS>"),
     "mask_token": ("<mask>", "[MASK]", "<|mask|>", "<MASK>"),
 }
+_ALSO_HTML = ("<s>", "</s>")
+is_bracketed = re.compile(r"<.+>|\[.+\]").fullmatch
 
 
 class CallDefaults(msgspec.Struct, frozen=True):
-    """How a transformers tokenizer pads and truncates when it is asked to."""
+    """How transformers pads and truncates when it is asked to. None leaves it to the tokenizer.json."""
 
-    pads_left: bool
-    pad_type_id: int
-    truncates_left: bool
-    max_length: int | None
+    pads_left: bool | None = None
+    pad_type_id: int = 0
+    truncates_left: bool | None = None
+    max_length: int | None = None
 
-    def apply(self, config: Config, call: Call) -> tuple[Config, Call]:
-        padding = Padding(
-            strategy="BatchLongest",
-            direction="Left" if self.pads_left else "Right",
-            pad_id=0,
-            pad_type_id=self.pad_type_id,
-            pad_token="",
-        )
-        if call.truncation_side is None and self.truncates_left:
-            call = call._replace(truncation_side="left")
-        if call.max_length is None and (call.truncation or call.padding == "max_length"):
+    def apply(self, config: schema.Config, call: Call) -> tuple[schema.Config, Call]:
+        if self.pad_type_id and config.padding is None:
+            padding = schema.Padding(
+                strategy="BatchLongest",
+                direction="Right",
+                pad_id=0,
+                pad_type_id=self.pad_type_id,
+                pad_token="",
+            )
+            config = replace(config, padding=padding)
+        if call.padding_side is None:
+            call = call._replace(padding_side=side(self.pads_left))
+        if call.truncation_side is None:
+            call = call._replace(truncation_side=side(self.truncates_left))
+        needs_length = call.truncation not in (None, False, "do_not_truncate") or call.padding == "max_length"
+        if needs_length and call.max_length is None and self.max_length is not None:
             call = call._replace(max_length=self.max_length, truncation=call.truncation or False)
-        return replace(config, padding=padding), call
+        return config, call
+
+
+def side(is_left: bool | None) -> str | None:
+    return None if is_left is None else "left" if is_left else "right"
 
 
 class Companions(msgspec.Struct, frozen=True):
@@ -49,48 +64,84 @@ class Companions(msgspec.Struct, frozen=True):
     special_tokens: dict[str, str] = {}
     # By name; the usual one is `default`.
     chat_templates: dict[str, str] = {}
-    # Only from a live tokenizer. A file has its own padding and truncation.
     call_defaults: CallDefaults | None = None
+    # The roles that are stated to have no token.
+    vacant_roles: tuple[str, ...] = ()
+    unnamed_special_tokens: tuple[str, ...] = ()
+    # The rest of tokenizer_config.json, as JSON, which only saving reads.
+    other_settings: str = "{}"
 
     def with_roles(self, given: Mapping[str, str | None]) -> "Companions":
         tokens = {role: token for role, token in given.items() if token is not None}
         return replace(self, special_tokens=self.special_tokens | tokens)
 
-    @classmethod
-    def from_settings(cls, settings: Mapping[str, object]) -> "Companions":
-        """`settings` is a tokenizer_config.json, or a live tokenizer's attributes in that form."""
-        tokens = {}
-        for name, token in settings.items():
-            token = token.get("content") if isinstance(token, dict) else token
-            if name.endswith("_token") and isinstance(token, str):
-                tokens[name] = token
-        templates: dict[object, object]
-        match settings.get("chat_template"):
-            case str(template):
-                templates = {"default": template}
-            case list(entries):
-                templates = {it.get("name"): it.get("template") for it in entries if isinstance(it, dict)}
-            case other:
-                templates = other if isinstance(other, dict) else {}
-        return cls(tokens, {str(name): text for name, text in templates.items() if isinstance(text, str)})
 
-
-def find_roles(
-    compiled: Compiled, given: Mapping[str, str | None], in_file: Mapping[str, str], companions: Companions
-) -> dict[str, int]:
-    """The id of each role that has a token, by names such as `pad_token`."""
-    engine, padding = compiled.engine, compiled.config.padding
-    stated = {"pad_token": padding.pad_id if padding else None, "unk_token": engine.unk_id()}
+def given_roles(compiled: Compiled, given: Mapping[str, str | None]) -> dict[str, int]:
+    """The ids for the arguments of `load`."""
     roles = {}
-    for role, conventions in _CONVENTIONS.items():
-        if (token := given.get(role)) is not None:
-            if not isinstance(token, str):
-                raise TypeError(f"{role} must be a str, not {type(token).__name__}")
-            if (id := engine.token_to_id(token)) is None:
-                raise ConfigError(f"{role}={token!r} is not in the vocabulary; add it with with_tokens")
-        elif (id := stated.get(role)) is None:
-            spellings = filter(None, (in_file.get(role), companions.special_tokens.get(role), *conventions))
-            id = next((id for id in map(engine.token_to_id, spellings) if id is not None), None)
+    for role, token in given.items():
+        if token is None:
+            continue
+        if not isinstance(token, str):
+            raise TypeError(f"{role} must be a str, not {type(token).__name__}")
+        if (id := compiled.engine.token_to_id(token)) is None:
+            raise ConfigError(f"{role}={token!r} is not in the vocabulary; add it with with_tokens")
+        roles[role] = id
+    return roles
+
+
+def find_roles(compiled: Compiled, companions: Companions, new_tokens: Iterable[str] = ()) -> dict[str, int]:
+    """The id of each role that has a token, by names such as `pad_token`.
+
+    `new_tokens` were added after the companions were written, so they may fill a vacant role.
+    """
+    engine, padding = compiled.engine, compiled.config.padding
+    in_file = {"pad_token": padding.pad_id if padding else None, "unk_token": engine.unk_id()}
+    for processor in schema.flatten(compiled.config.post_processor):
+        if isinstance(processor, schema.BertProcessing | schema.RobertaProcessing):
+            in_file |= {"cls_token": processor.cls[1], "sep_token": processor.sep[1]}
+    roles, new_tokens = {}, set(new_tokens)
+    for role, spellings in CONVENTIONS.items():
+        if role in companions.special_tokens:
+            id = engine.token_to_id(companions.special_tokens[role])
+        elif (id := in_file.get(role)) is None:
+            allowed = (it for it in spellings if role not in companions.vacant_roles or it in new_tokens)
+            id = _by_convention(compiled, allowed)
         if id is not None:
             roles[role] = id
     return roles
+
+
+def _by_convention(compiled: Compiled, spellings: Iterable[str]) -> int | None:
+    """The first of these that the file sets apart from text, by the plainest sign that any of them has."""
+    ids = {it: id for it in spellings if (id := compiled.engine.token_to_id(it)) is not None}
+    added = {token.content: token.special for token in compiled.config.added_tokens if token.content in ids}
+    template = msgspec.json.encode(compiled.config.post_processor).decode() if ids else ""
+    for is_meant in (
+        lambda token: f'"{token}"' in template,
+        lambda token: added.get(token),
+        lambda token: token in added and token not in _ALSO_HTML,
+        lambda token: _is_reserved(compiled, token, ids[token]),
+    ):
+        for token in filter(is_meant, ids):
+            return ids[token]
+    return None
+
+
+def _is_reserved(compiled: Compiled, token: str, id: int) -> bool:
+    """Whether it was put into the vocabulary, among others in brackets at one end, and not learned."""
+    engine, config = compiled.engine, compiled.config
+
+    def are_bracketed(ids: range) -> bool:
+        # Ids may be sparse, and the vocabulary bounds the search.
+        return all(is_bracketed(engine.id_to_token(id) or "<none>") for id in ids[: engine.vocab_size(True)])
+
+    # Where a file does mark special tokens, those come last, right after the rarest of the learned ones.
+    may_be_last = not any(token.special for token in config.added_tokens)
+    above = range(id, (engine.largest_id() or 0) + 1)
+    if not (are_bracketed(range(id)) or (may_be_last and are_bracketed(above))):
+        return False
+    if not isinstance(config.model, schema.BPE):
+        return True
+    merges = msgspec.json.decode(config.model.merges, type=list[str | list[str]])
+    return all(token != "".join(merge.split(" ") if isinstance(merge, str) else merge) for merge in merges)

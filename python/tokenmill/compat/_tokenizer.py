@@ -1,6 +1,8 @@
 """The reference's mutable tokenizer, over the same engine as `tokenmill.Tokenizer`."""
 
+import difflib
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -8,27 +10,43 @@ import msgspec
 from msgspec.structs import replace
 
 from .._config import schema
+from .._config.document import SECTIONS
 from .._engine.compile import Compiled, compile_file
 from .._engine.options import STRATEGIES, choice, whole
 from .._engine.templates import added_token_count
-from .._files import check_pickle_version, write_atomically
-from .._formats.sources import from_hub, read_file
+from .._files import check_pickle_version, read_file, write_atomically
+from .._formats.hub import Repository
 from .._loading import as_bytes, warn_of_repairs
 from ..errors import EncodeError
 from ._added_token import AddedToken, from_schema, to_schema
+from ._component import Section
 from ._encoding import Encoding
 from ._job import Job, settings
 
 PICKLE_VERSION = 1
+_SETTINGS = (*SECTIONS, "model", "padding", "truncation", "encode_special_tokens")
 
 
 class Tokenizer:
     __module__ = "tokenmill.compat"
 
     encode_special_tokens: bool
+    normalizer = Section()
+    pre_tokenizer = Section()
+    model = Section()
+    post_processor = Section()
+    decoder = Section()
 
     def __init__(self) -> None:
         raise TypeError("use Tokenizer.from_file, from_str, from_buffer or from_pretrained")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # The reference holds any attribute, and libraries do tag it and wrap its methods.
+        if type(self) is Tokenizer and name[:1] != "_" and name not in _SETTINGS and not callable(value):
+            if close := difflib.get_close_matches(name, _SETTINGS, 1, 0.8):
+                raise AttributeError(f"a Tokenizer has no setting {name!r}; did you mean {close[0]!r}?")
+            warnings.warn(f"{name!r} is no setting of a Tokenizer, and changes no result", stacklevel=2)
+        super().__setattr__(name, value)
 
     def _open(self, data: bytes, name: str) -> Self:
         self._compiled, document = compile_file(data, name)
@@ -61,7 +79,8 @@ class Tokenizer:
 
     @classmethod
     def from_pretrained(cls, identifier: str, revision: str = "main", token: str | None = None) -> Self:
-        return cls.__new__(cls)._open(from_hub(identifier, revision, token).data, identifier)
+        path = Repository(identifier, revision, token).tokenizer_file()
+        return cls.__new__(cls)._open(read_file(path), identifier)
 
     def to_str(self, pretty: bool = False) -> str:
         compiled = self._current()
@@ -140,6 +159,8 @@ class Tokenizer:
         max_length: int | None = None,
     ) -> None:
         """`max_length` is the reference's old name for `length`."""
+        if None not in (length, max_length) and length != max_length:
+            raise EncodeError("give length or max_length, not both")
         length = max_length if length is None else length
         if not isinstance(pad_token, str):
             raise TypeError(f"pad_token must be a str, not {type(pad_token).__name__}")

@@ -1,0 +1,212 @@
+"""Reads what transformers keeps beside a tokenizer.json, in each form that it has been saved in."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from .._config.document import Json
+from .._config.read import check_download
+from .._config.schema import AddedToken
+from .._engine.compile import Compiled
+from .._files import read_file
+from ..errors import ConfigError
+from .roles import CONVENTIONS, CallDefaults, Companions, is_bracketed
+
+CONFIG, TEMPLATE, TEMPLATES = "tokenizer_config.json", "chat_template.jinja", "additional_chat_templates"
+_TOKEN_MAP, _ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
+FILES = (CONFIG, _TOKEN_MAP, _ADDED_TOKENS, TEMPLATE)
+
+_TOKEN_GROUPS = ("model_specific_special_tokens", "additional_special_tokens", "extra_special_tokens")
+_CALL_DEFAULTS = ("model_max_length", "max_len", "padding_side", "truncation_side")
+# These tell where one machine found the files.
+_PLACES = ("name_or_path", "is_local", "local_files_only", "fast_tokenizer_files")
+_READ = {*CONVENTIONS, *_TOKEN_GROUPS, *_CALL_DEFAULTS, *_PLACES, "added_tokens_decoder", "chat_template"}
+
+
+class Settings(NamedTuple):
+    companions: Companions = Companions()
+    # In the order of their stated ids.
+    added_tokens: tuple[AddedToken, ...] = ()
+
+    def tokens_to_add(self, compiled: Compiled) -> list[AddedToken]:
+        """Those that the tokenizer.json lacks, in the order in which transformers adds them."""
+        engine, companions = compiled.engine, self.companions
+        known = {token.content for token in compiled.config.added_tokens}
+        tokens = {token.content: token for token in self.added_tokens if token.content not in known}
+        next_id = engine.vocab_size(True) + sum(engine.token_to_id(token) is None for token in tokens)
+        named = companions.special_tokens
+        roles = [named[role] for role in CONVENTIONS if role in named]
+        for content in (*roles, *named.values(), *companions.unnamed_special_tokens):
+            if content in tokens and content in named.values():
+                tokens[content] = replace(tokens[content], special=True)
+            id = engine.token_to_id(content)
+            # A word or a letter that has been given a role stays ordinary text.
+            if content not in known and content not in tokens and (id is None or is_bracketed(content)):
+                tokens[content] = _added(next_id if id is None else id, {"content": content, "special": True})
+                next_id += id is None
+        return list(tokens.values())
+
+
+def is_named_template(name: str) -> bool:
+    return os.path.dirname(name) == TEMPLATES and name.endswith(".jinja")
+
+
+def named_templates_in(folder: str) -> list[str]:
+    path = os.path.join(folder, TEMPLATES)
+    names = (f"{TEMPLATES}/{name}" for name in (os.listdir(path) if os.path.isdir(path) else ()))
+    return sorted(filter(is_named_template, names))
+
+
+def read_folder(folder: str) -> Settings:
+    def find(name: str) -> str | None:
+        # A link that leads nowhere is a file that was lost.
+        return path if os.path.lexists(path := os.path.join(folder, name)) else None
+
+    return read_files(find, named_templates_in(folder))
+
+
+def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]) -> Settings:
+    """`find` gives the path of one of `FILES` or `named_templates`, or None if there is no such file."""
+    settings: Json = {}
+    found, path = Settings(), None
+    try:
+        if path := find(CONFIG):
+            found = from_mapping(settings := _read_object(path))
+        # The older files count only beside an older config.
+        if "added_tokens_decoder" not in settings:
+            if path := find(_TOKEN_MAP):
+                found = from_mapping(_with_token_map(settings, _read_object(path)))
+            if path := find(_ADDED_TOKENS):
+                found = found._replace(added_tokens=_from_ids(_read_object(path), found.companions))
+        templates = {}
+        for name in (TEMPLATE, *named_templates):
+            if path := find(name):
+                key = "default" if name == TEMPLATE else os.path.basename(name).removesuffix(".jinja")
+                templates[key] = _read_template(path)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    if templates:
+        found = found._replace(companions=replace(found.companions, chat_templates=templates))
+    return found
+
+
+def _read_object(path: str) -> Json:
+    check_download(data := read_file(path))
+    # Python wrote these files, so they may hold Infinity, which msgspec refuses.
+    if not isinstance(value := json.loads(data), dict):
+        raise ValueError("expected a JSON object")
+    return value
+
+
+def _read_template(path: str) -> str:
+    if (data := read_file(path)).startswith(b"version https://git-lfs"):
+        check_download(data)
+    return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _with_token_map(settings: Json, token_map: Json) -> Json:
+    """The map wins, but for a list of extra tokens, which it lengthens."""
+    key = "extra_special_tokens"
+    if isinstance(settings.get(key), dict):
+        settings = settings | settings[key] | {key: None}
+    elif isinstance(settings.get(key), list) and isinstance(token_map.get(key), list):
+        token_map = token_map | {key: settings[key] + token_map[key]}
+    return settings | token_map
+
+
+def from_mapping(settings: Mapping[str, Any]) -> Settings:
+    """`settings` is a tokenizer_config.json, or a live tokenizer's attributes in that form."""
+    named = {
+        name: token
+        for name, token in settings.items()
+        if name in CONVENTIONS or (name.endswith("_token") and isinstance(token, str | dict))
+    }
+    unnamed: list[str] = []
+    for key in _TOKEN_GROUPS:
+        match settings.get(key):
+            case dict(group):
+                named |= group
+            case list(group) if group:
+                unnamed = [_content(key, token) for token in group]
+            case other if other:
+                raise ValueError(f"{key} must be a list or an object, not {other!r:.60}")
+    tokens = {name: "" if token is None else _content(name, token) for name, token in named.items()}
+    others = {
+        key: value
+        for key, value in settings.items()
+        if key not in _READ and key not in named and not key.endswith("_file")
+    }
+    companions = Companions(
+        special_tokens={name: token for name, token in tokens.items() if token},
+        chat_templates=_templates(settings.get("chat_template")),
+        call_defaults=_call_defaults(settings),
+        vacant_roles=tuple(role for role in CONVENTIONS if tokens.get(role) == ""),
+        unnamed_special_tokens=tuple(dict.fromkeys(filter(None, unnamed))),
+        other_settings=json.dumps(others, sort_keys=True),
+    )
+    if not isinstance(by_id := settings.get("added_tokens_decoder") or {}, dict):
+        raise ValueError("added_tokens_decoder must be an object")
+    return Settings(companions, _in_order(_added(id, token) for id, token in by_id.items()))
+
+
+def _content(name: str, token: object) -> str:
+    if not isinstance(content := token.get("content") if isinstance(token, dict) else token, str):
+        raise ValueError(f"{name} must be a string or have one as its content, not {token!r:.60}")
+    # Refuses half a surrogate pair.
+    return content.encode().decode()
+
+
+def _added(id: object, token: object) -> AddedToken:
+    if not str(id).isdecimal() or int(str(id)) >= 2**32:
+        raise ValueError(f"the added token {token!r:.60} has the id {id!r:.60}")
+    flags = token if isinstance(token, dict) else {}
+    special = bool(flags.get("special"))
+    return AddedToken(
+        int(str(id)),
+        _content(f"the added token {id}", token),
+        single_word=bool(flags.get("single_word")),
+        lstrip=bool(flags.get("lstrip")),
+        rstrip=bool(flags.get("rstrip")),
+        normalized=bool(flags.get("normalized", not special)),
+        special=special,
+    )
+
+
+def _from_ids(ids: Json, companions: Companions) -> tuple[AddedToken, ...]:
+    special = {*companions.special_tokens.values(), *companions.unnamed_special_tokens}
+    return _in_order(_added(id, {"content": it, "special": it in special}) for it, id in ids.items())
+
+
+def _in_order(tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
+    return tuple(sorted((token for token in tokens if token.content), key=lambda token: token.id))
+
+
+def _templates(stated: object) -> dict[str, str]:
+    if isinstance(stated, list) and all(isinstance(entry, dict) for entry in stated):
+        stated = {entry.get("name"): entry.get("template") for entry in stated}
+    templates = {} if stated is None else stated if isinstance(stated, dict) else {"default": stated}
+    if not all(isinstance(text, str) for entry in templates.items() for text in entry):
+        raise ValueError("chat_template must be a string, or a list of objects with a name and a template")
+    return dict(templates)
+
+
+def _call_defaults(settings: Mapping[str, Any]) -> CallDefaults | None:
+    def is_left(key: str) -> bool | None:
+        if (side := settings.get(key)) not in (None, "left", "right"):
+            raise ValueError(f"{key} must be 'left' or 'right', not {side!r:.60}")
+        return None if side is None else bool(side == "left")
+
+    limit = settings.get("model_max_length", settings.get("max_len"))
+    limit = int(limit) if isinstance(limit, str) and limit.isdecimal() else limit
+    if not isinstance(limit, int | float | None):
+        raise ValueError(f"model_max_length must be a number, not {limit!r:.60}")
+    defaults = CallDefaults(
+        pads_left=is_left("padding_side"),
+        truncates_left=is_left("truncation_side"),
+        # With no limit, transformers has a huge number here.
+        max_length=int(limit) if limit is not None and 0 < limit < 2**62 else None,
+    )
+    return None if defaults == CallDefaults() else defaults
