@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._engine.options import check_threads
 from ._runtime import require
 from .corpus._encoder import as_tokenizer, thread_count
 from .corpus._read.records import Documents
@@ -43,12 +44,15 @@ class ShardWriter(PipelineStep):  # type: ignore[misc]
         eos: bool = False,
         split_special_tokens: bool = True,
         seed: int = 0,
+        tokenizer_name: str | None = None,
         threads: int | None = None,
     ) -> None:
         super().__init__()
         self.output_folder = require("datatrove.io").get_datafolder(output_folder)
-        self._recipe = Recipe(as_tokenizer(tokenizer), format, eos, split_special_tokens, seed)
-        self._threads = threads
+        self._recipe = Recipe(
+            as_tokenizer(tokenizer), format, eos, split_special_tokens, seed, tokenizer_name
+        )
+        self._threads = check_threads(threads)
 
     def run(self, data: Iterable[Any], rank: int = 0, world_size: int = 1) -> None:
         if self.output_folder.is_local():
@@ -76,7 +80,8 @@ class ShardWriter(PipelineStep):  # type: ignore[misc]
                 self.stat_update("tokens", value=len(tokens.ids), unit="batch")
                 self.stat_update("unknown characters", value=loss.unknowns, unit="batch")
                 self.stat_update("dropped characters", value=loss.dropped, unit="batch")
-            return [file.name for file in draft.publish(folder)]
+            draft.publish(folder, files := draft.finish())
+            return [file.name for file in files]
 
 
 def _batches(documents: Iterable[Any]) -> Iterator[list[Any]]:

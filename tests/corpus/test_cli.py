@@ -149,6 +149,11 @@ def test_repair_writes_what_the_reference_loads(tmp_path):
         (["count", PROTEIN], 2, "FILE"),
         (["count", PROTEIN, "a", "--threads", "0"], 2, "from 1 up"),
         (["encode", PROTEIN, "a.txt", "--text", "x"], 2, "not both"),
+        (["encode", PROTEIN, "--text", "x", "--skip-bad"], 2, "--skip-bad is for reading files"),
+        (["inspect", PROTEIN, "--max-length", "0"], 2, "--max-length is for reading files"),
+        (["show", PROTEIN, "a", "--revision", "v2"], 1, "'v2' is for a Hub name"),
+        (["count", PROTEIN, data.ROOT / "README.md", "--field", "body"], 1, "none has the field 'body'"),
+        (["shard", PROTEIN, "-", "-o", "o", "--format", "llmc", "--tokenizer-name", "a"], 1, "has no place"),
         (["show", PROTEIN, "\udcff"], 2, "not UTF-8"),
         (["show", PROTEIN, "a", "\x1b[31m"], 2, r"\x1b[31m"),
         (["shard", PROTEIN, "a", "-o", "o", "--format", "llmc", "--rank", "0"], 2, "go together"),
@@ -215,10 +220,24 @@ def on_a_terminal(*arguments):
 
 def test_progress_shows_on_a_terminal_and_not_in_a_log(tmp_path):
     arguments = ["shard", PROTEIN, write(tmp_path / "a.jsonl", json_lines(proteins(99))), "--format", "llmc"]
-    assert re.search(r"\d+% .* MB/s +\d+:\d\d:\d\d left", on_a_terminal(*arguments, "-o", tmp_path / "one"))
+    assert re.search(r"100%.* kB", on_a_terminal(*arguments, "-o", tmp_path / "one"))
     logged = run(*arguments, "-o", tmp_path / "two")
     assert logged.stderr == ""
     assert "1 shard, 99 documents" in logged.stdout
+
+
+def test_users_text_is_not_read_as_markup(tmp_path):
+    name = "[bold]:smile:" + "x" * 150 + ".jsonl"
+    path = write(tmp_path / name, '{"[/red]:smile:": 1}\n' + json_lines(["M"]).decode())
+    shown = on_a_terminal("count", PROTEIN, path, "--skip-bad")
+    assert shown.count(str(path)) == 2
+    assert "'[/red]:smile:'" in shown
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"[/red]:smile:": 0}, "[/red]:smile:"))
+    assert "'[/red]:smile:', id 0" in run("inspect", write(tmp_path / "t.json", words.to_str())).stdout
+
+
+def test_a_field_makes_a_pipe_json():
+    assert "expected one JSON object" in run("encode", PROTEIN, "--field", "body", input="MKV").stderr
 
 
 def test_decoded_controls_reach_a_pipe_but_not_a_terminal(tmp_path):
@@ -255,4 +274,4 @@ def test_a_plain_install_runs_every_command_and_names_what_it_lacks(tmp_path):
 def test_importing_the_package_loads_none_of_this():
     script = "import sys, tokenmill; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"tokenmill.corpus", "tokenmill._cli", "tokenmill.datatrove"} & set(modules)
+    assert not {"rich", "tokenmill.corpus", "tokenmill._cli", "tokenmill.datatrove"} & set(modules)

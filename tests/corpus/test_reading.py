@@ -1,14 +1,18 @@
 """Corpora in every form give the reference's ids for the texts that were written into them."""
 
+import bz2
 import codecs
 import gzip
+import io
 import json
 import lzma
 import os
 import re
+import tarfile
 import threading
 import time
 import tracemalloc
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,6 +55,19 @@ def in_two(compress, data):
 
 CLEAN = json_lines(TEXTS)
 SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18\x01\0\0\0x"
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "zst": zstandard.ZstdCompressor(write_checksum=True).compress,
+    "xz": lzma.compress,
+    "bz2": bz2.compress,
+}
+
+
+def gzip_with_every_field(data):
+    header = b"\x1f\x8b\x08\x1f" + bytes(6) + b"\x04\0AB\0\0" + b"name\0comment\0"
+    return header + zlib.crc32(header).to_bytes(4, "little")[:2] + gzip.compress(data)[10:]
+
+
 SAVED = {
     "clean.jsonl": CLEAN,
     "bom.jsonl": codecs.BOM_UTF8 + CLEAN,
@@ -65,6 +82,15 @@ SAVED = {
     "pzstd.jsonl.zst": SKIPPABLE_FRAME + zstandard.compress(CLEAN),
     "streams.jsonl.xz": in_two(lzma.compress, CLEAN),
     "padded.jsonl.xz": in_two(lambda data: lzma.compress(data) + bytes(8192), CLEAN),
+    "last-skippable.jsonl.zst": in_two(
+        lambda it: b"\x5f" + SKIPPABLE_FRAME[1:] + zstandard.compress(it), CLEAN
+    ),
+    "seek-table.jsonl.zst": zstandard.compress(CLEAN) + b"\x5e" + SKIPPABLE_FRAME[1:],
+    "streams.jsonl.bz2": in_two(bz2.compress, CLEAN),
+    "empty-first.jsonl.bz2": bz2.compress(b"", 1) + bz2.compress(CLEAN),
+    "fields.jsonl.bgz": in_two(gzip_with_every_field, CLEAN),
+    "tape.jsonl.gz": gzip.compress(CLEAN) + bytes(10_001),
+    "misnamed.jsonl.gz": bz2.compress(CLEAN),
     "unpacked-by-a-browser.jsonl.gz": CLEAN,
 }
 
@@ -164,7 +190,7 @@ def test_a_null_in_parquet_names_its_row(texts_of, tmp_path):
         texts_of(tmp_path / "a.parquet")
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress, lzma.compress])
+@pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)
 def test_an_archive_cut_anywhere_is_an_error_even_with_skip_bad(texts_of, tmp_path, compress):
     data = compress(CLEAN)
     for size in range(len(data)):
@@ -172,12 +198,56 @@ def test_an_archive_cut_anywhere_is_an_error_even_with_skip_bad(texts_of, tmp_pa
             texts_of(write(tmp_path / "a.jsonl.gz", data[:size]), skip_bad=True)
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress, lzma.compress])
+@pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)
 def test_a_damaged_later_member_is_an_error(texts_of, tmp_path, compress):
     member = compress(CLEAN)
     for later in (b"?" + member[1:], member[:3], member[:-1]):
         with pytest.raises(TokenmillError, match="damaged or cut short"):
             texts_of(write(tmp_path / "a.jsonl.gz", member + later))
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_changed_byte_is_an_error_or_changes_nothing(texts_of, tmp_path, suffix):
+    data, refused = COMPRESSORS[suffix](CLEAN), 0
+    for at in range(len(data)):
+        changed = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        try:
+            assert texts_of(write(tmp_path / f"a.jsonl.{suffix}", changed), skip_bad=True) == TEXTS
+        except TokenmillError:
+            refused += 1
+    # Only a time stamp and the like go unchecked.
+    assert refused > len(data) - 10
+
+
+def tar_of(data):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("a.jsonl")).size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return out.getvalue()
+
+
+DAMAGED = {
+    "zeros-after.jsonl.zst": zstandard.compress(CLEAN) + bytes(28),
+    "zeros-after.jsonl.bz2": bz2.compress(CLEAN) + bytes(28),
+    "odd-padding.jsonl.xz": lzma.compress(CLEAN) + bytes(4099),
+    "zeroed-member.jsonl.gz": gzip.compress(CLEAN) + bytes(99) + gzip.compress(CLEAN),
+    "header-checksum.jsonl.gz": gzip_with_every_field(CLEAN).replace(b"name", b"mane"),
+    "cut-skippable.jsonl.zst": zstandard.compress(CLEAN) + SKIPPABLE_FRAME[:-1],
+    "no-suffix.jsonl": b"\x1e" + gzip.compress(CLEAN)[1:],
+    "twice.jsonl.gz": gzip.compress(gzip.compress(CLEAN)),
+    "tar.jsonl.gz": gzip.compress(tar_of(CLEAN)),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_what_a_format_forbids_is_an_error_even_with_skip_bad(texts_of, tmp_path, name):
+    with pytest.raises(TokenmillError, match=f"{name}: .*damaged"):
+        texts_of(write(tmp_path / name, DAMAGED[name]), skip_bad=True)
+
+
+def test_text_may_begin_like_an_archive(texts_of, tmp_path):
+    for text in ("BZh9 is a mark", "P*M"):
+        assert texts_of(write(tmp_path / "a.txt", text)) == [text]
 
 
 @pytest.mark.parametrize("data", [CLEAN, gzip.compress(CLEAN)], ids=["plain", "gzip"])
@@ -225,8 +295,9 @@ def test_a_record_past_the_limit_is_refused(texts_of, tmp_path, monkeypatch):
             texts_of(write(tmp_path / name, b"x" * (4 << 20)))
 
 
-def test_memory_does_not_grow_with_the_file(bytewise, tmp_path):
-    path = write(tmp_path / "a.jsonl.gz", gzip.compress(json_lines(["word " * 200] * 1000), 1) * 60)
+@pytest.mark.parametrize("suffix", ["gz", "bz2"])
+def test_memory_does_not_grow_with_the_file(bytewise, tmp_path, suffix):
+    path = write(tmp_path / f"a.jsonl.{suffix}", COMPRESSORS[suffix](json_lines(["word " * 200] * 1000)) * 60)
     tracemalloc.start()
     try:
         (count,) = corpus.count(bytewise, path, threads=2)

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import tempfile
 import zlib
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ from tests.support.corpora import (
     reference_ids,
     write,
 )
+from tests.support.models import model_folder
 from tokenmill import TokenmillError
 from tokenmill.corpus import shard
 
@@ -264,3 +266,30 @@ def test_output_among_the_inputs_is_not_read(tmp_path):
 def test_too_many_shards_are_refused(tmp_path):
     with pytest.raises(TokenmillError, match="raise --shard-size"):
         shard(PROTEIN, write(tmp_path / "a.jsonl", b"\n" * 2_000_000), tmp_path / "o", "llmc", shard_size=1)
+
+
+@pytest.mark.parametrize("format", ["megatron", "datatrove"])
+def test_no_file_is_empty(tmp_path, format):
+    path = write(tmp_path / "a.jsonl", json_lines(["MK", ""]))
+    manifest = shard(PROTEIN, path, tmp_path / "out", format, shard_size=len(json_lines(["MK"])))
+    assert [(it.documents, bool(it.files)) for it in manifest.shards] == [(1, True), (0, False)]
+    assert all(contents(tmp_path / "out").values())
+
+
+def test_datatrove_metadata_names_what_transformers_can_load(tmp_path, monkeypatch, caplog):
+    def name_for(tokenizer, **options):
+        shard(tokenizer, path, out := tempfile.mkdtemp(dir=tmp_path), "datatrove", **options)
+        return contents(out)["shard_000000_000000.ds.metadata"].decode().partition("|")[0]
+
+    monkeypatch.chdir(tmp_path)
+    path, folder = write(tmp_path / "a.txt", "a"), model_folder(tmp_path / "model", {})
+    for source in ("model", "model/tokenizer.json", tokenmill.load(tokenmill.load(folder), eos_token="<s>")):
+        assert name_for(source) == str(folder)
+    assert name_for(PROTEIN, tokenizer_name="org/model") == "org/model"
+    assert "--tokenizer-name" not in caplog.text
+    for source in (PROTEIN, tokenmill.load(folder).with_tokens(["x"]), model_folder(tmp_path / "a|b", {})):
+        caplog.clear()
+        assert len(name_for(source)) == 64
+        assert "--tokenizer-name" in caplog.text
+    with pytest.raises(TokenmillError, match="one line"):
+        name_for(folder, tokenizer_name="a|b")

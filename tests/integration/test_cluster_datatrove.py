@@ -1,11 +1,14 @@
 """The pipeline step, under datatrove's local executor."""
 
 import json
+import pickle
 
 import pytest
 
 from tests.support import data
 from tests.support.corpora import GPT2, contents, flat, json_lines, reference_ids, write
+from tests.support.models import model_folder
+from tokenmill import compat
 
 
 def execute(inputs, step, logs, **options):
@@ -54,3 +57,31 @@ def test_a_refused_document_is_named_and_leaves_no_shard(tmp_path):
     with pytest.raises(ValueError, match="the document 'two'"):
         execute(tmp_path / "in", step, tmp_path / "logs")
     assert contents(tmp_path / "out") == {}
+
+
+def test_the_metadata_names_the_tokenizer_in_every_worker(tmp_path):
+    write(tmp_path / "in/a.jsonl", json_lines(["a b"]))
+    model = model_folder(tmp_path / "model", {})
+    step = data.need("tokenmill.datatrove").ShardWriter(str(tmp_path / "out"), model)
+    execute(tmp_path / "in", pickle.loads(pickle.dumps(step)), tmp_path / "logs")
+    assert next((tmp_path / "out").glob("*.metadata")).read_text().startswith(f"{model}|2\n")
+
+
+def test_a_stored_step_runs(tmp_path):
+    data.need("datatrove")
+    write(tmp_path / "in/a.jsonl", json_lines(["a b"]))
+    step = pickle.loads((data.FIXTURES / "stored/runs-v1/shard-writer.pkl").read_bytes())
+    execute(tmp_path / "in", step, tmp_path / "logs")
+    assert step.output_folder.cat_file("shard_000000_000000.bin") == b"\1\0\2\0"
+
+
+def test_the_step_of_datatrove_keeps_its_end_token_on_the_drop_in(tmp_path, monkeypatch):
+    write(tmp_path / "in/a.jsonl", json_lines(["MKV", "LA"]))
+    for side, library in {"theirs": data.need("tokenizers"), "ours": compat}.items():
+        monkeypatch.setattr("tokenizers.Tokenizer", library.Tokenizer)
+        step = data.need("datatrove.pipeline.tokens").DocumentTokenizer(
+            str(tmp_path / side), str(data.fixture("protein-bpe")), eos_token="<eos>", shuffle_documents=False
+        )
+        execute(tmp_path / "in", step, tmp_path / f"logs-{side}")
+        assert isinstance(step.tokenizer, library.Tokenizer)
+    assert contents(tmp_path / "ours") == contents(tmp_path / "theirs")

@@ -7,7 +7,8 @@ import pytest
 
 import tokenmill
 from tests.support import data
-from tests.support.corpora import GPT2, fasta_records, flat, json_lines, reference, reference_ids, write
+from tests.support.corpora import GPT2, fasta_records, flat, json_lines, reference, reference_ids, run, write
+from tests.support.models import model_folder
 from tokenmill.corpus import shard
 
 # Ids of 16 bits, ids of 32 bits with a template, and proteins.
@@ -76,3 +77,17 @@ def test_datasets(case, tmp_path):
     )
     assert dataset.to_dict() == {"input_ids": rows, "id": ids}
     assert dataset.with_format("torch")[0]["input_ids"].tolist() == rows[0]
+
+
+@pytest.mark.parametrize("source", ["folder", "Hub", "live"])
+def test_nanotron_can_load_the_tokenizer_that_the_metadata_names(tmp_path, source):
+    load = data.need("transformers").AutoTokenizer.from_pretrained
+    data.hub_file(GPT2)
+    name = GPT2 if source == "Hub" else str(model_folder(tmp_path / "model", {}))
+    path, out = write(tmp_path / "a.txt", "a"), tmp_path / "out"
+    if source == "live":
+        shard(load(name), path, out, "datatrove")
+    else:
+        assert run("shard", name, path, "-o", out, "--format", "datatrove").stderr == ""
+    stated, _ = next(out.glob("*.metadata")).read_text().splitlines()[0].split("|")
+    assert load(stated).get_vocab() == tokenmill.load(name).get_vocab()

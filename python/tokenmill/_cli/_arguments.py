@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from .._core import VERSION
 from ..corpus._messages import visible
-from ..corpus._read.inputs import FORMATS
+from ..corpus._read.inputs import DEFAULT_FIELD, FORMATS
 from ..corpus._shards.formats import WRITERS
 from ..corpus._shards.shard import DEFAULT_SHARD_SIZE
 from . import _commands
@@ -46,7 +46,7 @@ def _add_files(parser: argparse.ArgumentParser, nargs: str) -> None:
     parser.add_argument("files", metavar="FILE", nargs=nargs, help="a file, a folder, a glob, or - for stdin")
     add = parser.add_argument_group("reading").add_argument
     add("--input-format", choices=FORMATS, help="text is one document a file (default: by extension)")
-    add("--field", type=_text, default="text", help="the JSON field or Parquet column (default: text)")
+    add("--field", type=_text, default=DEFAULT_FIELD, help="the JSON field or Parquet column (default: text)")
     add("--keep-case", action="store_true", help="do not upper-case FASTA sequences")
     add("--skip-bad", action="store_true", help="count and list bad records instead of stopping")
     add("--threads", type=_at_least(1), metavar="N", help="default: every core that may be used")
@@ -105,6 +105,8 @@ def _shard(parser: argparse.ArgumentParser) -> None:
     size = f"input for each shard (default: {DEFAULT_SHARD_SIZE // 10**6}MB)"
     add("--shard-size", type=_size, default=DEFAULT_SHARD_SIZE, metavar="SIZE", help=size)
     add("--seed", type=_at_least(0), default=0, metavar="N", help="for BPE dropout (default: 0)")
+    name = "what nanotron is to load, for --format datatrove (default: TOK's folder or Hub name)"
+    add("--tokenizer-name", type=_text, metavar="NAME", help=name)
     add = parser.add_argument_group("clusters").add_argument
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address, tcp://HOST:PORT")
     add("--rank", type=_at_least(0), metavar="R", help="do only share R, counted from 0")
@@ -156,14 +158,18 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         arguments.text = "--"
     if any(value == [] for option, value in vars(arguments).items() if option != "files"):
         parser.error("`--` is no value")
-    if conflict := _conflict(name, arguments):
+    if conflict := _conflict(name, parser, arguments):
         parser.error(conflict)
     return arguments
 
 
-def _conflict(command: str, arguments: argparse.Namespace) -> str | None:
+def _conflict(command: str, parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> str | None:
     if command == "encode" and arguments.text is not None and arguments.files:
         return "give files or --text, not both"
+    if (command == "encode" and arguments.text is not None) or (command == "inspect" and not arguments.files):
+        for option in ("input_format", "field", "keep_case", "skip_bad", "max_length"):
+            if getattr(arguments, option, None) != parser.get_default(option):
+                return f"--{option.replace('_', '-')} is for reading files, and there are none"
     if command == "shard" and (arguments.rank is None) != (arguments.world_size is None):
         return "--rank and --world-size go together"
     if command == "shard" and arguments.rank is not None and arguments.rank >= arguments.world_size:

@@ -19,7 +19,7 @@ from ..corpus._read.inputs import STDIN
 from ..errors import RepairWarning
 from . import _terminal
 from ._page import render_page
-from ._report import render_report
+from ._report import render_counts, render_report
 from ._show import render_segments
 
 
@@ -74,12 +74,7 @@ def count(arguments: Namespace) -> None:
     tok, options = _load(arguments), _special_tokens(arguments) | _reading(arguments)
     with _terminal.progress_bar() as progress:
         counts = corpus.count(tok, arguments.files, progress=progress, **options)
-    table = [(it.documents, it.bytes, it.tokens, visible(it.file)) for it in counts]
-    total = (*(sum(column) for column in zip(*(row[:3] for row in table), strict=True)), "total")
-    header = ("documents", "bytes", "tokens", "file")
-    width = max(len(str(cell)) for cell in (*total[:3], *header))
-    for *numbers, name in (header, *table, *([total] if len(table) > 1 else [])):
-        _terminal.write("  ".join([*(f"{number:>{width}}" for number in numbers), str(name)]))
+    _terminal.write(render_counts(counts))
 
 
 def show(arguments: Namespace) -> None:
@@ -120,6 +115,7 @@ def shard(arguments: Namespace) -> None:
             split_special_tokens=not arguments.match_special_tokens,
             shard_size=arguments.shard_size,
             seed=arguments.seed,
+            tokenizer_name=arguments.tokenizer_name,
             scheduler=arguments.scheduler,
             rank=arguments.rank or 0,
             world_size=arguments.world_size or 1,

@@ -1,15 +1,15 @@
-"""The report of `inspect` in words: as sections, which the page shares, and as text for a terminal."""
-
-import textwrap
+"""The results of `count` and `inspect` as tables. The page shares the sections of the latter."""
 
 from ..corpus._inspect.fit import Culprit, Fit
 from ..corpus._inspect.report import Report
 from ..corpus._messages import counted, visible
+from ..corpus._streams import Count
+from ._terminal import table
 
 # Labels with their values, as plain text.
 Section = list[tuple[str, str]]
 
-_LABEL_WIDTH = 18
+_LABEL_WIDTH = 16
 
 
 def sections(report: Report) -> dict[str, Section]:
@@ -54,13 +54,14 @@ def _culprit(culprit: Culprit) -> str:
 def render_report(report: Report, name: str, columns: int) -> str:
     lines = [visible(name)]
     for title, section in sections(report).items():
-        lines += ["", title]
-        for label, value in section:
-            lines += textwrap.wrap(
-                visible(value),
-                max(columns, 60),
-                initial_indent=f"  {visible(label) + ' ':<{_LABEL_WIDTH}}",
-                subsequent_indent=" " * (_LABEL_WIDTH + 2),
-                break_on_hyphens=False,
-            )
+        rows = [("", label.ljust(_LABEL_WIDTH), value) for label, value in section]
+        lines += ["", title, table(rows, width=max(columns, 60))]
     return "\n".join(lines)
+
+
+def render_counts(counts: list[Count]) -> str:
+    rows = [(it.documents, it.bytes, it.tokens, it.file) for it in counts]
+    if len(rows) > 1:
+        documents, size, tokens, _ = zip(*rows, strict=True)
+        rows.append((sum(documents), sum(size), sum(tokens), "total"))
+    return table([("documents", "bytes", "tokens", "file"), *rows], numbers=3)

@@ -2,9 +2,10 @@
 
 import itertools
 
+from rich.cells import cell_len
+
 from ..corpus._inspect.segments import Segment
 from ..corpus._messages import counted, visible
-from ._terminal import width
 
 # Black on pale backgrounds reads well in light and dark terminals alike.
 _TOKEN_STYLES = [f"38;5;16;48;5;{colour}" for colour in (153, 193, 223, 183, 158)]
@@ -22,12 +23,12 @@ def render_segments(segments: list[Segment], columns: int, has_colour: bool) -> 
     for segment in segments:
         text = visible(segment.text).replace(" ", "·")
         label = "dropped" if segment.kind == "dropped" else ",".join(map(str, segment.ids))
-        cell = max(width(text), len(label))
+        cell = max(cell_len(text), len(label))
         if cell > room or not rows:
             rows.append(([], []))
             room = columns
         style = _STYLES.get(segment.kind) or next(token_styles)
-        rows[-1][0].append(paint(text, style) + " " * (cell - width(text)))
+        rows[-1][0].append(paint(text, style) + " " * (cell - cell_len(text)))
         rows[-1][1].append(paint(label, _LABEL_STYLE) + " " * (cell - len(label)))
         room = 0 if segment.text.endswith("\n") else room - cell - 1
     paragraphs = ["\n".join(" ".join(line).rstrip() for line in row) for row in rows]

@@ -1,20 +1,22 @@
 """Writes results, messages and progress. Nothing of a user's reaches a terminal as a control code."""
 
 import contextlib
-import datetime
+import io
 import os
 import shutil
 import sys
-import time
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..corpus._messages import visible
 from ..corpus._streams import Progress
 
-_CLEAR_LINE = "\r\x1b[K"
-_BAR_WIDTH = 20
-_SECONDS_BETWEEN_DRAWS = 0.1
+# Imported where it is used, since most runs of `encode` are shorter than that import.
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# While a bar is on show, messages must go through its console to land above it.
+_bar_consoles: list["Console"] = []
 
 
 def write(text: str) -> None:
@@ -30,7 +32,10 @@ def write_bytes(data: bytes) -> None:
 
 
 def tell(message: str, keep: str = "") -> None:
-    print(f"{_CLEAR_LINE if _can_redraw() else ''}{visible(message, keep)}", file=sys.stderr)
+    if _bar_consoles:
+        _bar_consoles[-1].out(visible(message, keep), highlight=False)
+    else:
+        print(visible(message, keep), file=sys.stderr)
 
 
 def has_colour() -> bool:
@@ -43,36 +48,46 @@ def columns() -> int:
     return shutil.get_terminal_size((100, 24)).columns
 
 
-def width(text: str) -> int:
-    """The cells that printable text takes."""
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me"))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
+def table(rows: Sequence[Sequence[object]], *, numbers: int = 0, width: int = 1 << 20) -> str:
+    """Lays cells out as plain text. The first columns may hold `numbers`, and the last wraps at `width`."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
 
-
-def _can_redraw() -> bool:
-    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    fixed = [
+        Column(justify="right" if at < numbers else "left", no_wrap=True) for at in range(len(rows[0]) - 1)
+    ]
+    grid = Table.grid(*fixed, Column(overflow="fold"), padding=(0, 2))
+    for row in rows:
+        # Unlike a string, a Text is never read as markup.
+        grid.add_row(*(Text(visible(str(cell))) for cell in row))
+    Console(file=(out := io.StringIO()), width=width, height=1, color_system=None).print(grid)
+    return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress | None]:
     """None unless standard error is a terminal, so that logs stay clean."""
-    if not _can_redraw():
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield None
         return
-    started, drawn = time.monotonic(), 0.0
+    from rich import progress
+    from rich.console import Console
 
-    def draw(done: int, total: int | None) -> None:
-        nonlocal drawn
-        if done and (now := time.monotonic()) - drawn >= _SECONDS_BETWEEN_DRAWS:
-            drawn, rate = now, done / max(now - started, 1e-6)
-            line = f"{done / 1e6:,.0f} MB  {rate / 1e6:,.1f} MB/s"
-            if total:
-                bar = "#" * (_BAR_WIDTH * done // total)
-                left = datetime.timedelta(seconds=round((total - done) / rate))
-                line = f"[{bar:-<{_BAR_WIDTH}}] {done / total:4.0%}  {line}  {left} left"
-            print(_CLEAR_LINE + line[: columns() - 1], end="", file=sys.stderr, flush=True)
-
-    try:
-        yield draw
-    finally:
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+    with progress.Progress(
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        task = bar.add_task("", total=None)
+        _bar_consoles.append(bar.console)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        finally:
+            _bar_consoles.pop()

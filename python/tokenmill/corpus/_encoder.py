@@ -8,7 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from .._config.schema import WordPiece
-from .._engine.options import check_threads, ragged
+from .._engine.options import check_threads
 from .._engine.results import Rows
 from .._loading import load
 from .._runtime import default_threads
@@ -17,9 +17,7 @@ from ..errors import EncodeError
 from ._messages import counted, log
 from ._read.records import Documents
 from ._traits import find_traits
-
-# Row, start and end of a stretch that has no token, and whether it was dropped.
-Stretch = tuple[int, int, int, bool]
+from ._view import Stretch, View
 
 
 def as_tokenizer(source: Any) -> Tokenizer:
@@ -58,8 +56,15 @@ class Loss(Struct, frozen=True):
 
 class Encoder:
     def __init__(self, tok: Tokenizer, add_special_tokens: bool, split_special_tokens: bool) -> None:
-        self.tok, self.traits = tok, find_traits(tok)
+        self.tok, self.view = tok, View(tok)
+        self.traits = find_traits(tok, self.view)
         self.add_special_tokens, self.split_special_tokens = add_special_tokens, split_special_tokens
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("tok", "add_special_tokens", "split_special_tokens")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Encoder.__init__(self, state["tok"], state["add_special_tokens"], state["split_special_tokens"])
 
     def encode(
         self, documents: Documents, threads: int, seed: int | None = None
@@ -72,15 +77,15 @@ class Encoder:
             return self._encode(documents.texts, threads, seed)
 
     def stretches(self, texts: list[str], threads: int = 1) -> list[Stretch]:
-        found = self.tok._engine.unknowns(texts, ragged(False, self.split_special_tokens, "default"), threads)
-        is_word_piece = isinstance(self.tok._compiled.config.model, WordPiece)
+        found = self.view.stretches(texts, self.split_special_tokens, threads)
+        is_word_piece = isinstance(self.view.config.model, WordPiece)
         return self._whole_words(texts, found, threads) if found and is_word_piece else found
 
     def _whole_words(self, texts: list[str], stretches: list[Stretch], threads: int) -> list[Stretch]:
         """The core points to where WordPiece got stuck, but all of that word is lost."""
         rows = self.rows(texts, threads=threads, return_offsets=True)
         assert rows.offsets is not None
-        places = np.flatnonzero(rows.ids == self.tok._engine.unk_id())
+        places = np.flatnonzero(rows.ids == self.view.unk_id)
         words = zip(_rows_of(rows, places).tolist(), rows.offsets[places].tolist(), strict=True)
         starts = {(row, end): start for row, (start, end) in words}
         return [(row, starts.get((row, end), start), end, False) for row, start, end, _ in stretches]
@@ -92,7 +97,7 @@ class Encoder:
 
     def _encode(self, texts: list[str], threads: int, seed: int | None) -> tuple[Rows, list[Stretch]]:
         # Listing stretches is a second pass, so it is kept for the texts that can have any.
-        unk_id = self.tok._engine.unk_id()
+        unk_id = self.view.unk_id
         if unk_id is None and not self.traits.knows_all_text:
             with contextlib.suppress(EncodeError):
                 return self.rows(texts, threads=threads, seed=seed, on_unknown="error"), []

@@ -9,13 +9,14 @@ from msgspec import Struct
 from .._config.schema import Id
 from .._engine.results import Rows
 from ..errors import TokenmillError
-from ._encoder import Encoder, Loss, Stretch, as_tokenizer, thread_count
+from ._encoder import Encoder, Loss, as_tokenizer, thread_count
 from ._messages import counted, log
 from ._read.blocks import Block, Piece, read_blocks
 from ._read.inputs import Files, Input, Reading, ReadingKeywords, find_inputs
 from ._read.parallel import in_order
 from ._read.places import bad_records
 from ._read.records import Documents, parse
+from ._view import Stretch
 
 # Called with the bytes of input that are done, and their total unless a pipe is among them.
 Progress = Callable[[int, int | None], object]
@@ -84,7 +85,7 @@ def encode(
     """The ids of each document, in order, a batch at a time."""
     how, loss = Reading(**reading), Loss()
     encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
-    for encoded in encode_inputs(encoder, find_inputs(files, how.input_format), how, threads, None):
+    for encoded in encode_inputs(encoder, find_inputs(files, how), how, threads, None):
         loss += Loss.of(encoded.stretches)
         yield encoded.rows
     loss.warn()
@@ -112,7 +113,7 @@ def count(
     """For each file, its `documents`, their `bytes` and `tokens`, and the bad records `skipped`."""
     how, loss = Reading(**reading), Loss()
     encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
-    inputs = find_inputs(files, how.input_format)
+    inputs = find_inputs(files, how)
     counts = [Count(input.name) for input in inputs]
     for encoded in encode_inputs(encoder, inputs, how, threads, progress):
         total = counts[encoded.index]
@@ -128,7 +129,7 @@ def count(
 def decode(tokenizer: Any, files: Files, *, skip_special_tokens: bool = True) -> Iterator[str]:
     """The text of each line of the files, which is a JSON array of ids."""
     tok, decoder = as_tokenizer(tokenizer), msgspec.json.Decoder(list[Id])
-    for index, input in enumerate(find_inputs(files, "lines")):
+    for index, input in enumerate(find_inputs(files, Reading(input_format="lines"))):
         lines = (line for block in read_blocks(Piece(input, index), "") for line in block.data.splitlines())
         for number, line in enumerate(lines, 1):
             try:

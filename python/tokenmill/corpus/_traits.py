@@ -6,6 +6,7 @@ from .._config import schema
 from .._config.document import Json
 from .._engine.plan import Tuning, plan
 from .._tokenizer import Tokenizer
+from ._view import View
 
 BYTES_OF_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 
@@ -36,8 +37,8 @@ class Traits(Struct, frozen=True):
         return self.missing_bytes == []
 
 
-def find_traits(tok: Tokenizer) -> Traits:
-    lowered = plan(tok._compiled.config, Tuning(), exact_scores=False)
+def find_traits(tok: Tokenizer, view: View) -> Traits:
+    lowered = plan(view.config, Tuning(), exact_scores=False)
     pieces = [piece["content"] for piece in lowered["templates"]["kinds"][0][1]["layouts"][0][0]["pieces"]]
     texts = [at for at, piece in enumerate(pieces) if "text" in piece] or [len(pieces)]
     parts = pieces[: texts[0]], pieces[texts[-1] + 1 :], pieces
@@ -46,14 +47,14 @@ def find_traits(tok: Tokenizer) -> Traits:
     )
     rewrites = [step["op"] for step in lowered["steps"] if step["op"] in ("bytes", "prefix", "swap_spaces")]
     is_byte_level = rewrites[-1:] == ["bytes"]
-    missing = _missing_bytes(tok, is_byte_level)
+    missing = _missing_bytes(tok, view, is_byte_level)
     return Traits(
         lowered["normalizers"], lowered["steps"], opening, closing, anywhere, is_byte_level, missing
     )
 
 
-def _missing_bytes(tok: Tokenizer, is_byte_level: bool) -> list[int] | None:
-    model = tok._compiled.config.model
+def _missing_bytes(tok: Tokenizer, view: View, is_byte_level: bool) -> list[int] | None:
+    model = view.config.model
     if not isinstance(model, schema.BPE | schema.Unigram):
         return None
     has_affixes = isinstance(model, schema.BPE) and (
@@ -66,9 +67,9 @@ def _missing_bytes(tok: Tokenizer, is_byte_level: bool) -> list[int] | None:
     else:
         return None
     # An added token is found by its spelling, but the model may not have it or may have to avoid it.
-    added = dict(tok._engine.added_ids())
+    added = view.added_ids()
     if any(spelling in added for spelling in spellings):
-        special = {token.content for token in tok._compiled.config.added_tokens if token.special}
-        usable = tok._engine.model_vocab().keys() - special
+        special = {token.content for token in view.config.added_tokens if token.special}
+        usable = view.model_vocab().keys() - special
         return [byte for byte in BYTES_OF_UTF8 if spellings[byte] not in usable]
     return [byte for byte in BYTES_OF_UTF8 if tok.token_to_id(spellings[byte]) is None]

@@ -27,14 +27,14 @@ def findings(encoder: Encoder) -> list[Finding]:
     tok = encoder.tok
     notes = (note.partition(": ") for note in tok.diagnostics if note.kind == "note")
     found = [Finding(topic, message) for topic, _, message in notes]
-    for reason, tokens in unreachable_tokens(tok, encoder.traits).items():
+    for reason, tokens in unreachable_tokens(encoder).items():
         message = f"no text reaches {counted(len(tokens), 'token')}, since {reason}: {some(tokens)}"
         found.append(Finding("unreachable", message, tokens))
     return [*found, *_lost_text(encoder), *_ambiguous_unknown(encoder), *_stray_template_ids(encoder)]
 
 
 def _lost_text(encoder: Encoder) -> Iterator[Finding]:
-    model, missing = encoder.tok._compiled.config.model, encoder.traits.missing_bytes
+    model, missing = encoder.view.config.model, encoder.traits.missing_bytes
     drops = isinstance(model, schema.BPE) and model.unk_token is None
     topic = "dropped" if drops else "unknown"
     if missing:
@@ -64,7 +64,7 @@ def _lost_text(encoder: Encoder) -> Iterator[Finding]:
 
 def _ambiguous_unknown(encoder: Encoder) -> Iterator[Finding]:
     tok = encoder.tok
-    id = tok._engine.unk_id()
+    id = encoder.view.unk_id
     token = "" if id is None else tok.id_to_token(id) or ""
     # Brackets mark a spelling that real text is not expected to have.
     if (len(token) == 1 or token.isalnum()) and id in tok.encode(token, add_special_tokens=False):

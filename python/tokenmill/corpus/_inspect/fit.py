@@ -110,7 +110,7 @@ def _ratio(part: int, whole: int) -> float:
 def _blame(encoder: Encoder, stretches: Counter[str]) -> Counter[str]:
     """A whole word can be unknown for one of its characters, and then that one is named."""
     characters = list(set("".join(stretches)))
-    takes_words = isinstance(encoder.tok._compiled.config.model, schema.WordLevel)
+    takes_words = isinstance(encoder.view.config.model, schema.WordLevel)
     unknown = set() if takes_words else {characters[row] for row, *_ in encoder.stretches(characters)}
     blamed: Counter[str] = Counter()
     for stretch, count in stretches.items():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..._config import schema
 from ..._engine.compile import compile_config
 from ..._engine.options import ragged
-from ..._tokenizer import Tokenizer
+from .._encoder import Encoder
 from .._traits import BYTE_ALPHABET, BYTES_OF_UTF8, Traits
 
 # The rules speak of printable ASCII alone, which the byte alphabet leaves as it is.
@@ -17,13 +17,13 @@ _ANY, _PUNCTUATION, _WORD, _NOT_WORD = "[!-~]", r"[!-/:-@\[-`{-~]", "[0-9A-Za-z_
 _NEVER_CAPITALIZE = {"lowercase", "nfd", "strip_accents", "bert_strip_marks", "strip", "bytes"}
 
 
-def unreachable_tokens(tok: Tokenizer, traits: Traits) -> dict[str, list[str]]:
+def unreachable_tokens(encoder: Encoder) -> dict[str, list[str]]:
     """The tokens, in the order of their ids, by the reason."""
-    model, vocab = tok._compiled.config.model, tok._engine.model_vocab()
-    given = {id for _, id in tok._engine.added_ids()} | {tok._engine.unk_id(), *traits.template_ids}
+    view, traits = encoder.view, encoder.traits
+    model, vocab, unk_id = view.config.model, view.model_vocab(), view.unk_id
+    given = {*view.added_ids().values(), unk_id, *traits.template_ids}
     # These stand for other text than they spell, and so does whatever is merged from them.
-    unk_id = tok._engine.unk_id()
-    stand_ins = [] if unk_id is None else [tok.id_to_token(unk_id) or ""]
+    stand_ins = [] if unk_id is None else [encoder.tok.id_to_token(unk_id) or ""]
     stand_ins += ["<0x"] if getattr(model, "byte_fallback", False) else []
     tokens = [token for token in sorted(vocab, key=vocab.__getitem__) if vocab[token] not in given]
     tokens = [token for token in tokens if not any(stand_in in token for stand_in in stand_ins)]
@@ -40,7 +40,7 @@ def unreachable_tokens(tok: Tokenizer, traits: Traits) -> dict[str, list[str]]:
         found[reason] = [token for token in tokens if search(token.removeprefix(prefix).removesuffix(suffix))]
         tokens = _without(tokens, found[reason])
     if isinstance(model, schema.BPE):
-        found["the merges never lead there"] = _never_merged(tok, model, tokens, vocab)
+        found["the merges never lead there"] = _never_merged(model, tokens, vocab)
     return {reason: tokens for reason, tokens in found.items() if tokens}
 
 
@@ -79,7 +79,7 @@ def _impossible_text(traits: Traits) -> Iterator[tuple[str, str]]:
         yield "the pre-tokenizer splits such text", "|".join(cuts)
 
 
-def _never_merged(tok: Tokenizer, model: schema.BPE, tokens: list[str], vocab: dict[str, int]) -> list[str]:
+def _never_merged(model: schema.BPE, tokens: list[str], vocab: dict[str, int]) -> list[str]:
     if model.ignore_merges and not model.dropout:
         return []
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""

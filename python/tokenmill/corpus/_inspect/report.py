@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..._config import schema
 from ..._engine.options import whole
+from ...errors import TokenmillError
 from .._encoder import Encoder, as_tokenizer
 from .._read.inputs import Files, Reading, ReadingKeywords, find_inputs
 from .._streams import Progress, encode_inputs
@@ -61,24 +62,27 @@ def inspect(
     counted; it defaults to the file's truncation, else 512.
     """
     tok, how = as_tokenizer(tokenizer), Reading(**reading)
-    config, encoder = tok._compiled.config, Encoder(tok, True, False)
+    encoder, inputs = Encoder(tok, True, False), find_inputs(files, how)
+    if not inputs and (max_length is not None or how != Reading()):
+        raise TokenmillError("max_length and the options for reading need files to read")
+    view, config = encoder.view, encoder.view.config
     if max_length is None:
         max_length = config.truncation.max_length if config.truncation else _USUAL_MAX_LENGTH
     max_length, fit = whole("max_length", max_length), None
-    if inputs := find_inputs(files, how.input_format):
+    if inputs:
         fit = measure(encoder, encode_inputs(encoder, inputs, how, threads, progress), max_length)
     role_ids = {role: getattr(tok, f"{role}_token_id") for role in _ROLES}
     return Report(
         vocabulary=len(tok),
-        largest_id=tok._engine.largest_id(),
+        largest_id=view.largest_id(),
         roles={role: Role(id, tok.id_to_token(id)) for role, id in role_ids.items() if id is not None},
         stages={
             stage: [str(member.__struct_config__.tag) for member in schema.flatten(getattr(config, stage))]
             for stage in _STAGES
         },
         repairs=[str(diagnostic) for diagnostic in tok.diagnostics if diagnostic.kind == "repair"],
-        moved_tokens=[MovedToken(token.content, token.id, id) for token, id in tok._compiled.moved_tokens()],
+        moved_tokens=[MovedToken(token.content, token.id, id) for token, id in view.moved_tokens()],
         findings=findings(encoder),
-        fast_paths=[FastPath(*verdict) for verdict in tok._engine.verdicts()],
+        fast_paths=[FastPath(*verdict) for verdict in view.fast_paths()],
         corpus=fit,
     )

@@ -54,7 +54,7 @@ def segments(encoder: Encoder, text: str) -> list[Segment]:
                 start -= start > done and text[start - 1] == " "
             skip_to(start)
             found.append(Segment(text[max(start, done) : end], [id], "token"))
-        if id == encoder.tok._engine.unk_id() and any(at in lost for at in range(start, end)):
+        if id == encoder.view.unk_id and any(at in lost for at in range(start, end)):
             found[-1].kind = "unknown"
         done = max(done, start, end)
     skip_to(len(text))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...errors import TokenmillError
 from . import compression, parquet
-from .inputs import STDIN, Input
+from .inputs import DEFAULT_FIELD, STDIN, Input, damaged
 
 # Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
 # and dropout is seeded by block, so another size needs another version of the manifest.
@@ -53,18 +53,23 @@ def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Itera
         raise TokenmillError("standard input is closed")
     with open(sys.stdin.fileno() if is_stdin else input.path, "rb", closefd=not is_stdin) as stored:
         try:
-            yield from _cut(piece, stored, block_size)
-        except compression.FAULTS as error:
-            raise TokenmillError(f"{input.name}: its compression is damaged or cut short: {error}") from None
+            yield from _cut(piece, stored, field, block_size)
+        except compression.Damaged as error:
+            raise damaged(input.name, error) from None
 
 
-def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[Block]:
+def _cut(piece: Piece, stored: io.BufferedReader, field: str, block_size: int) -> Iterator[Block]:
     input, position = piece.input, piece.start
     file = compression.decompressed(stored)
-    head = file.peek(64)
+    head = file.peek(compression.HEAD_SIZE)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]:
         raise TokenmillError(f"{input.name}: it is UTF-16 or binary; save it as UTF-8")
-    format = input.format or _format_of_pipe(input, head.removeprefix(codecs.BOM_UTF8))
+    if compression.is_binary(head):
+        raise TokenmillError(
+            f"{input.name}: it is binary: a damaged archive, or not gzip, zstd, xz or bzip2 of text"
+        )
+    # Of what a pipe can hold, only JSON has fields.
+    format = input.format or ("jsonl" if field != DEFAULT_FIELD else _format_of_pipe(input, head))
     end = sys.maxsize if piece.end is None else piece.end
     if position:
         position = _seek_record(file, format, position, end)
@@ -83,6 +88,7 @@ def _cut(piece: Piece, stored: io.BufferedReader, block_size: int) -> Iterator[B
 
 
 def _format_of_pipe(input: Input, head: bytes) -> str:
+    head = head.removeprefix(codecs.BOM_UTF8)
     if re.match(rb"\s*+(;.*+\s*+)*+>", head):
         raise TokenmillError(f"{input.name}: it could be FASTA; give --input-format fasta or lines")
     # Text that is taken for JSON gives an error, where JSON taken for text would give wrong ids.

@@ -18,6 +18,7 @@ StrPath = str | os.PathLike[str]
 Files = StrPath | Iterable[StrPath]
 
 STDIN = "-"
+DEFAULT_FIELD = "text"
 FORMATS = ("jsonl", "parquet", "text", "lines", "fasta")
 _FORMAT_OF_SUFFIX = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -36,7 +37,7 @@ class ReadingKeywords(TypedDict, total=False):
 
 
 class Reading(Struct, frozen=True):
-    field: str = "text"
+    field: str = DEFAULT_FIELD
     input_format: str | None = None
     keep_case: bool = False
     skip_bad: bool = False
@@ -63,15 +64,21 @@ class Input(Struct, frozen=True):
         return self.size is None or self.is_compressed
 
 
-def find_inputs(files: Files, input_format: str | None, output: Path | None = None) -> list[Input]:
+def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> list[Input]:
     """The inputs in the order given. Folders and globs are sorted, and leave out our `output`."""
-    inputs = []
+    inputs, input_format = [], reading.input_format
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         if (given := os.fspath(file)) == STDIN:
             inputs.append(Input(STDIN, "standard input", input_format, None))
         else:
             inputs += [_describe(path, input_format) for path in _expand(given, input_format, output)]
+    if reading.field != DEFAULT_FIELD and not any(it.format in ("jsonl", "parquet", None) for it in inputs):
+        raise TokenmillError(f"no input is JSON Lines or Parquet, so none has the field {reading.field!r}")
     return inputs
+
+
+def damaged(name: str, error: compression.Damaged) -> TokenmillError:
+    return TokenmillError(f"{name}: its compression is damaged or cut short: {error}")
 
 
 def _expand(given: str, input_format: str | None, output: Path | None) -> list[Path]:
@@ -120,7 +127,11 @@ def _describe(path: Path, input_format: str | None) -> Input:
         formats = ", ".join(FORMATS)
         raise TokenmillError(f"{name}: its extension names no format; give --input-format, one of {formats}")
     with open(path, "rb") as file:
-        head = file.read(8)
-    if path.suffix.lower() in compression.SUFFIXES and compression.ends_inside_signature(head):
-        raise TokenmillError(f"{name}: its compression is damaged or cut short: it ends at byte {size}")
-    return Input(os.path.abspath(path), name, format, size, compression.is_compressed(head))
+        head = file.read(compression.HEAD_SIZE)
+    is_compressed = compression.is_compressed(head)
+    if path.suffix.lower() in compression.SUFFIXES and not is_compressed and format != "parquet":
+        try:
+            compression.check_unpacked(head)
+        except compression.Damaged as error:
+            raise damaged(name, error) from None
+    return Input(os.path.abspath(path), name, format, size, is_compressed)

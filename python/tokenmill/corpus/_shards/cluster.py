@@ -10,7 +10,11 @@ from .job import Job
 from .layout import Task
 
 
-def run_on_cluster(address: str, job: Job, rounds: list[list[Task]], advance: Callable[[int], None]) -> None:
+def run_on_cluster(
+    address: str, job: Job, rounds: list[list[Task]], advance: Callable[[int], None]
+) -> list[str]:
+    """Gives what `Job.run` gives, for all the tasks."""
+    replaced: list[str] = []
     distributed = require("distributed")
     try:
         client = distributed.Client(address, set_as_default=False)
@@ -25,13 +29,15 @@ def run_on_cluster(address: str, job: Job, rounds: list[list[Task]], advance: Ca
             futures = [client.submit(_run, shared, task, pure=False) for task in tasks]
             try:
                 for future in distributed.as_completed(futures, loop=client.loop):
-                    advance(future.result())
+                    stored, names = future.result()
+                    advance(stored)
+                    replaced += names
             except (distributed.KilledWorker, distributed.CancelledError) as error:
                 raise TokenmillError(f"the cluster gave up, and the same command resumes: {error}") from None
+    return replaced
 
 
-def _run(job: Job, task: Task) -> int:
+def _run(job: Job, task: Task) -> tuple[int, list[str]]:
     if not job.folder.state.is_dir():
         raise TokenmillError(f"a worker cannot see {job.folder.path}; all must share one file system")
-    job.run(task)
-    return task.stored
+    return task.stored, job.run(task)

@@ -47,21 +47,25 @@ class Draft:
     def write(self, tokens: Tokens) -> None:
         if len(tokens.lengths):
             recipe = self._recipe
-            self._writer = self._writer or recipe.writer(self._create, recipe.dtype, recipe.tokenizer_hash)
+            name = recipe.tokenizer_name or recipe.tokenizer_hash
+            self._writer = self._writer or recipe.writer(self._create, recipe.dtype, name)
             self._writer.write(tokens)
 
-    def publish(self, target: Path) -> list[ShardFile]:
-        if self._writer:
-            self._writer.finish()
+    def finish(self) -> list[ShardFile]:
+        """Puts the files on disk, still under other names."""
+        if not self._writer or (self._writer.needs_tokens and not self._writer.count):
+            return []
+        self._writer.finish()
         for file in self._files.values():
             file.flush()
             os.fsync(file.fileno())
             file.close()
-        described = [describe(Path(file.name), name) for name, file in self._files.items()]
+        return [describe(Path(file.name), name) for name, file in self._files.items()]
+
+    def publish(self, target: Path, files: list[ShardFile]) -> None:
         # Readers look for the file of ids, so it comes last.
-        for name, file in reversed(self._files.items()):
-            os.replace(file.name, target / name)
-        return described
+        for file in reversed(files):
+            os.replace(self._files[file.name].name, target / file.name)
 
     def __enter__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ Each task has a ledger of its own, so workers need no lock. Ledgers stay when th
 another rank may be reading them.
 """
 
+import functools
 import hashlib
 import itertools
 from pathlib import Path
@@ -29,16 +30,24 @@ class Ledger(Struct):
     plan: str
     shards: list[Shard] = []
     is_done: bool = False
+    # The recipe's, once all these shards are known to be what it writes.
+    stamp: str = ""
 
 
 class Folder:
-    def __init__(self, path: Path, plan: Manifest) -> None:
+    def __init__(self, path: Path, plan: Manifest, stamp: str) -> None:
         """`plan` is the manifest without any shards."""
-        self.path, self.state, self.plan = path, path / ".tokenmill", plan
-        self._plan_hash = hashlib.sha256(msgspec.json.encode(plan)).hexdigest()
+        self.path, self.state, self.plan, self.stamp = path, path / ".tokenmill", plan, stamp
 
-    def claim(self, tasks: list[Task]) -> None:
-        """Makes the folder this plan's, unless it holds the output of another."""
+    @functools.cached_property
+    def _plan_hash(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.plan)).hexdigest()
+
+    def claim(self, tasks: list[Task], file_hash: str | None) -> None:
+        """Makes the folder this plan's, unless it holds the output of another.
+
+        A plan may also know the tokenizer by `file_hash`, that of its tokenizer.json alone.
+        """
         self.state.mkdir(parents=True, exist_ok=True)
         # Shards are listed first: a rank that wrote one had stored its plan before.
         shards = sorted(path.name for path in self.path.iterdir() if path.name.endswith(_SHARD_SUFFIXES))
@@ -47,6 +56,8 @@ class Folder:
         stored = manifest or _manifest.read(self.state / "plan.json", Manifest)
         if stored is None and shards:
             raise TokenmillError(f"{self.path}: it holds {shards[0]}, which no manifest describes; {_ADVICE}")
+        if stored and (manifest or has_output) and stored.tokenizer_sha256 == file_hash:
+            self.plan = msgspec.structs.replace(self.plan, tokenizer_sha256=stored.tokenizer_sha256)
         if stored and (manifest or has_output) and (difference := _difference(stored, self.plan)):
             raise self.refusal(difference)
         write_atomically(self.state / "plan.json", _manifest.dump(self.plan))
@@ -74,20 +85,23 @@ class Folder:
         ledger = _manifest.read(self.state / f"{task.name}.json", Ledger)
         if ledger and ledger.plan != self._plan_hash:
             raise self.refusal(f"{task.name} was made with other settings or inputs")
-        return ledger or Ledger(_manifest.VERSION, self._plan_hash)
+        return ledger or Ledger(_manifest.VERSION, self._plan_hash, stamp=self.stamp)
 
     def record(self, task: Task, ledger: Ledger) -> None:
         write_atomically(self.state / f"{task.name}.json", _manifest.dump(ledger))
 
-    def touched_since_done(self, tasks: list[Task]) -> list[Task]:
-        """If all these tasks are done, those with an input that was written to afterwards."""
+    def in_doubt(self, tasks: list[Task]) -> list[Task]:
+        """If all these tasks are done, those with another stamp, or an input that was written to since."""
 
         def is_touched(task: Task) -> bool:
             done = (self.state / f"{task.name}.json").stat().st_mtime_ns
             inputs = (Path(piece.input.path).stat() for piece in task.pieces)
             return any(max(input.st_mtime_ns, input.st_ctime_ns) >= done for input in inputs)
 
-        return list(filter(is_touched, tasks)) if all(self.ledger(task).is_done for task in tasks) else []
+        ledgers = [(task, self.ledger(task)) for task in tasks]
+        if not all(ledger.is_done for _, ledger in ledgers):
+            return []
+        return [task for task, ledger in ledgers if ledger.stamp != self.stamp or is_touched(task)]
 
     def reopen(self) -> None:
         """For when a shard must be made again: only a whole folder has a manifest."""
@@ -110,7 +124,8 @@ def _difference(stored: Manifest, plan: Manifest) -> str | None:
         return "the tokenizer was another"
     for name in plan.settings.__struct_fields__:
         if (then := getattr(stored.settings, name)) != (now := getattr(plan.settings, name)):
-            return f"{name} was {then!r}, not {now!r}"
+            hint = " (--eos-token names the end token)" if name == "eos_id" and then is not None else ""
+            return f"{name} was {then!r}, not {now!r}{hint}"
     if len(stored.inputs) != len(plan.inputs):
         return f"the number of inputs was {len(stored.inputs)}, not {len(plan.inputs)}"
     for then, now in zip(stored.inputs, plan.inputs, strict=True):

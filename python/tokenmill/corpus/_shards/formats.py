@@ -28,6 +28,9 @@ class Writer:
     # Where the format needs the end token, if it has no other mark between documents.
     end_token: ClassVar[Literal["before", "after"] | None] = None
     keeps_names: ClassVar[bool] = False
+    names_tokenizer: ClassVar[bool] = False
+    # Its readers map the file of ids into memory, which fails if that is empty.
+    needs_tokens: ClassVar[bool] = True
     # The types that ids can have, narrowest first, each with the largest id that it is used for.
     types: ClassVar[dict[str, int]] = {"uint16": 2**16 - 1, "uint32": 2**32 - 1}
 
@@ -98,6 +101,7 @@ class Megatron(Writer):
 
 class Datatrove(Writer):
     suffixes = (".ds", ".ds.index", ".ds.metadata")
+    names_tokenizer = True
 
     def begin(self) -> None:
         self._index = self.create(".ds.index")
@@ -116,6 +120,7 @@ class Datatrove(Writer):
 class Parquet(Writer):
     suffixes = (".parquet",)
     keeps_names = True
+    needs_tokens = False
     _GROUP_TOKENS = 1 << 22
 
     def begin(self) -> None:

@@ -18,7 +18,7 @@ from .drafts import Draft, describe
 from .folder import Folder
 from .formats import Tokens
 from .layout import Task
-from .manifest import Shard, Span
+from .manifest import Shard, ShardFile, Span
 from .recipe import Recipe
 
 # For each input of each shard.
@@ -33,8 +33,14 @@ class Job(Struct, frozen=True):
     folder: Folder
     threads: int
 
-    def run(self, task: Task, advance: Callable[[int], None] = lambda size: None) -> None:
-        ledger = self.folder.ledger(task)
+    def run(self, task: Task, advance: Callable[[int], None] = lambda size: None) -> list[str]:
+        """Gives the names of whole files that were replaced, since this recipe writes others."""
+        ledger, replaced = self.folder.ledger(task), []
+        # Shards with another stamp may be right, but only encoding them again can tell.
+        is_trusted = ledger.stamp == self.folder.stamp
+        if not is_trusted:
+            # Until the end, they may be of either recipe.
+            ledger.stamp = ""
         # The lines read so far of each piece, by its input.
         lines: dict[int, int] = {}
         count = 0
@@ -42,20 +48,23 @@ class Job(Struct, frozen=True):
             known = ledger.shards[part] if part < len(ledger.shards) else None
             if known is None and ledger.is_done:
                 raise self._changed(task.pieces[-1].index)
-            if known and self._is_intact(known):
+            intact = list(filter(self._is_intact, known.files)) if known else []
+            if known and is_trusted and intact == known.files:
                 self._compare(known, _checksums(blocks))
                 for span in known.inputs:
                     lines[span.input] = lines.get(span.input, 0) + span.lines
             else:
-                self.folder.reopen()
-                ledger.shards[part : part + 1] = [self._write(task.shard_name(part), blocks, lines, known)]
+                shard = self._write(task.shard_name(part), blocks, lines, known, intact)
+                replaced += [file.name for file in intact if file not in shard.files]
+                ledger.shards[part : part + 1] = [shard]
                 self.folder.record(task, ledger)
             count += 1
         if count < len(ledger.shards):
             raise self._changed(task.pieces[-1].index)
-        if not ledger.is_done:
-            ledger.is_done = True
+        if not (ledger.is_done and is_trusted):
+            ledger.is_done, ledger.stamp = True, self.folder.stamp
             self.folder.record(task, ledger)
+        return replaced
 
     def _blocks_by_shard(
         self, task: Task, advance: Callable[[int], None]
@@ -88,9 +97,9 @@ class Job(Struct, frozen=True):
     def _changed(self, input: int) -> TokenmillError:
         return self.folder.refusal(f"{self.folder.plan.inputs[input].name} has changed")
 
-    def _is_intact(self, shard: Shard) -> bool:
-        paths = ((self.folder.path / file.name, file) for file in shard.files)
-        return all(path.is_file() and describe(path, file.name) == file for path, file in paths)
+    def _is_intact(self, file: ShardFile) -> bool:
+        path = self.folder.path / file.name
+        return path.is_file() and describe(path, file.name) == file
 
     def _compare(self, known: Shard, checksums: dict[int, int]) -> None:
         then = {span.input: span.crc32 for span in known.inputs}
@@ -106,7 +115,14 @@ class Job(Struct, frozen=True):
         place = block.piece.index, block.piece.start, block.number
         return documents, *self.recipe.apply(documents, threads, place)
 
-    def _write(self, name: str, blocks: Iterable[Block], lines: dict[int, int], known: Shard | None) -> Shard:
+    def _write(
+        self,
+        name: str,
+        blocks: Iterable[Block],
+        lines: dict[int, int],
+        known: Shard | None,
+        intact: list[ShardFile],
+    ) -> Shard:
         shard = Shard(name)
         with Draft(self.recipe, name, self.folder.state) as draft:
             for block, (documents, tokens, loss) in in_order(self._encode, blocks, self.threads):
@@ -129,7 +145,15 @@ class Job(Struct, frozen=True):
                 shard.dropped += loss.dropped
             if known:
                 self._compare(known, {span.input: span.crc32 for span in shard.inputs})
-            shard.files = draft.publish(self.folder.path)
+            files = draft.finish()
+            if not known or files != intact:
+                self.folder.reopen()
+            draft.publish(self.folder.path, [file for file in files if file not in intact])
+        if not files:
+            shard.documents = 0
+            for file in known.files if known else ():
+                (self.folder.path / file.name).unlink(missing_ok=True)
+        shard.files = files
         return shard
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,39 @@ from ..._runtime import require
 from ..._tokenizer import Tokenizer
 from ...errors import TokenmillError
 from .._encoder import Encoder, Loss
+from .._messages import log
 from .._read.records import Documents
 from .formats import WRITERS, Tokens
 
+# Raised whenever a release writes other bytes for the same settings.
+_EDITION = 2
+
 
 class Recipe:
-    def __init__(self, tok: Tokenizer, format: str, eos: bool, split_special_tokens: bool, seed: int) -> None:
+    # For the formats that store one. A stored pickle may lack it.
+    tokenizer_name: str | None = None
+
+    def __init__(
+        self,
+        tok: Tokenizer,
+        format: str,
+        eos: bool,
+        split_special_tokens: bool,
+        seed: int,
+        tokenizer_name: str | None,
+    ) -> None:
         if format not in WRITERS:
             raise TokenmillError(f"format is one of {', '.join(WRITERS)}, not {format!r}")
         if format == "parquet":
             require("pyarrow")
         self.format, self.writer, self.seed = format, WRITERS[format], check_seed(seed)
         self.encoder = Encoder(tok, True, split_special_tokens)
-        self.tokenizer_hash = hashlib.sha256(tok._compiled.dump()).hexdigest()
-        traits = self.encoder.traits
+        view, traits = self.encoder.view, self.encoder.traits
+        self.tokenizer_hash = view.sha256()
+        if self.writer.names_tokenizer:
+            self.tokenizer_name = _loadable_name(tokenizer_name, view.pretrained_name)
+        elif tokenizer_name is not None:
+            raise TokenmillError(f"the format {format} has no place for a tokenizer's name")
 
         self.side = self.writer.end_token or ("after" if eos else None)
         self.eos_id = tok.eos_token_id if self.side else None
@@ -35,12 +55,17 @@ class Recipe:
         if (traits.opening[:1] if self.side == "before" else traits.closing[-1:]) == [self.eos_id]:
             self.side = None
 
-        largest = max([tok._engine.largest_id() or 0, self.eos_id or 0, *traits.template_ids])
+        largest = max([view.largest_id() or 0, self.eos_id or 0, *traits.template_ids])
         types = [name for name, most in self.writer.types.items() if largest <= most]
         if not types:
             most = max(self.writer.types.values())
             raise TokenmillError(f"{format} holds ids up to {most:,}, and this tokenizer's reach {largest:,}")
         self.dtype = np.dtype(types[0]).newbyteorder("<")
+
+    @property
+    def stamp(self) -> str:
+        """What decides a shard's bytes, beside the plan of its folder."""
+        return f"{_EDITION} {self.tokenizer_hash} {self.tokenizer_name or ''}".rstrip()
 
     def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Tokens, Loss]:
         """`place` tells this batch from all others, so that dropout differs between them and not runs."""
@@ -51,6 +76,21 @@ class Recipe:
             places = rows.row_splits[:-1] if self.side == "before" else rows.row_splits[1:]
             ids, lengths = _insert(ids, places, self.eos_id), lengths + 1
         return Tokens(ids, lengths, documents.ids), Loss.of(stretches)
+
+
+def _loadable_name(given: str | None, found: str | None) -> str | None:
+    def fits(name: str) -> bool:
+        return bool(name) and name.isprintable() and "|" not in name
+
+    if given is not None and not fits(given := os.fspath(given)):
+        raise TokenmillError(f"a tokenizer's name is one line without '|', not {given!r}")
+    if name := given or (found if found and fits(found) else None):
+        return name
+    log.warning(
+        "nanotron loads the tokenizer that the shards name, and this one has no such name; "
+        "save it to a folder and use that, or give --tokenizer-name"
+    )
+    return None
 
 
 def _insert(ids: NDArray[Any], places: NDArray[np.int64], id: int) -> NDArray[Any]:

@@ -30,6 +30,7 @@ def shard(
     split_special_tokens: bool = True,
     shard_size: int = DEFAULT_SHARD_SIZE,
     seed: int = 0,
+    tokenizer_name: str | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     rank: int = 0,
@@ -41,13 +42,14 @@ def shard(
 
     The bytes are the same for any `threads`, Dask `scheduler` or `world_size`. The result has the fields of
     manifest.json; it is not `complete`, and that file is not written, while other ranks have work left.
+    `tokenizer_name` goes into datatrove's metadata, in place of the tokenizer's folder or Hub name.
     """
     how, path = Reading(**reading), Path(output).resolve()
     shard_size, world_size = whole("shard_size", shard_size, 1), whole("world_size", world_size, 1)
     rank = whole("rank", rank, most=world_size - 1)
     threads = (check_threads(threads) or 1) if scheduler else thread_count(threads)
-    recipe = Recipe(as_tokenizer(tokenizer), format, eos, split_special_tokens, seed)
-    inputs = find_inputs(files, how.input_format, path)
+    recipe = Recipe(as_tokenizer(tokenizer), format, eos, split_special_tokens, seed, tokenizer_name)
+    inputs = find_inputs(files, how, path)
     if not inputs:
         raise TokenmillError("there are no files to read")
     has_pipe = total_size(inputs) is None
@@ -59,20 +61,21 @@ def shard(
         format, recipe.dtype.name, recipe.eos_id, bool(split_special_tokens),
         how.field, bool(how.keep_case), shard_size, int(seed),
     )  # fmt: skip
-    folder = Folder(path, Manifest(VERSION, recipe.tokenizer_hash, settings, _describe(inputs)))
+    folder = Folder(path, Manifest(VERSION, recipe.tokenizer_hash, settings, _describe(inputs)), recipe.stamp)
     job, own = Job(recipe, how, folder, threads), tasks[rank::world_size]
-    folder.claim(tasks)
+    folder.claim(tasks, recipe.encoder.view.sha256_of_file_alone())
     folder.sweep(own, is_alone=world_size == 1)
     meter = Meter(progress, None if has_pipe else sum(task.stored for task in own))
     rounds = _checks_first(folder, own)
     if scheduler:
-        run_on_cluster(scheduler, job, rounds, meter.advance)
+        replaced = run_on_cluster(scheduler, job, rounds, meter.advance)
         folder.sweep(own, is_alone=False)
     else:
-        for task in (task for round in rounds for task in round):
-            job.run(task, meter.advance)
-    for task in folder.touched_since_done([task for task in tasks if task.number % world_size != rank]):
-        job.run(task)
+        replaced = [name for round in rounds for task in round for name in job.run(task, meter.advance)]
+    for task in folder.in_doubt([task for task in tasks if task.number % world_size != rank]):
+        replaced += job.run(task)
+    for name in sorted(replaced):
+        log.warning(f"{name} was not what this release and tokenizer write, and is now put right")
     manifest = folder.conclude(tasks)
     if manifest.complete:
         _warn(manifest, inputs)

@@ -1,0 +1,53 @@
+"""What this package needs of a tokenizer beyond its public API. No other module here reaches inside one."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from .._config.schema import AddedToken
+from .._engine.compile import Compiled
+from .._engine.options import ragged
+from .._tokenizer import Tokenizer
+
+# Row, start and end of a stretch that has no token, and whether it was dropped.
+Stretch = tuple[int, int, int, bool]
+
+
+class View:
+    def __init__(self, tok: Tokenizer) -> None:
+        self._compiled, self._engine, self._origin = tok._compiled, tok._engine, tok._origin
+        self.config, self.unk_id = self._compiled.config, self._engine.unk_id()
+        self.pretrained_name = self._origin.pretrained_name if self._origin else None
+
+    def largest_id(self) -> int | None:
+        return self._engine.largest_id()
+
+    def model_vocab(self) -> dict[str, int]:
+        return self._engine.model_vocab()
+
+    def added_ids(self) -> dict[str, int]:
+        return dict(self._engine.added_ids())
+
+    def moved_tokens(self) -> list[tuple[AddedToken, int]]:
+        return self._compiled.moved_tokens()
+
+    def fast_paths(self) -> list[tuple[str, bool, str]]:
+        return self._engine.verdicts()
+
+    def stretches(self, texts: list[str], split_special_tokens: bool, threads: int) -> list[Stretch]:
+        return self._engine.unknowns(texts, ragged(False, split_special_tokens, "default"), threads)
+
+    def sha256(self) -> str:
+        return _sha256(self._compiled)
+
+    def sha256_of_file_alone(self) -> str | None:
+        """None unless the files beside the tokenizer.json added tokens to it."""
+        tokens = self.config.added_tokens
+        if self._origin is None or self._origin.tokens_in_file == len(tokens):
+            return None
+        config = replace(self.config, added_tokens=tokens[: self._origin.tokens_in_file])
+        return _sha256(replace(self._compiled, config=config))
+
+
+def _sha256(compiled: Compiled) -> str:
+    return hashlib.sha256(compiled.dump()).hexdigest()
