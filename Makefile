@@ -47,7 +47,7 @@ dist: $(VENV)/.installed
 test-integration: build
 	$(TORCH_PYTHON) -m pip install --quiet --upgrade 'pip>=25.1'
 	$(TORCH_PYTHON) -m pip install --quiet --group integration msgspec
-	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core
+	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core trl
 	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) -m pytest tests/integration benches/integration $(ARGS)
 
 # The tests on another interpreter, OTHER_PYTHON, into whose environment a wheel is installed.

@@ -1,4 +1,4 @@
-"""Labels and literal content. integration/test_chat_templates.py holds the rendering to transformers'."""
+"""Chat with real vocabularies. integration/test_chat_templates.py holds the rendering to transformers'."""
 
 import itertools
 import json
@@ -65,11 +65,6 @@ def test_a_token_that_spans_header_and_answer_is_learned(learned):
 
 def test_a_default_system_message_is_not_learned(learned):
     assert learned(chat("Hi", "Hello", "Bye")[1:]) == ["Hello<|im_end|>"]
-
-
-def test_the_next_header_ends_a_turn_that_has_no_end(learned):
-    template = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}{% endfor %}"
-    assert learned(chat("a", "b", "c", "d"), chat_template=template) == ["b<|user|>", "d"]
 
 
 def test_tool_calls_are_learned_and_results_are_not(learned):
@@ -170,34 +165,11 @@ def test_kinds_of_input(tok):
     assert (len(empty), len(empty.labels)) == (0, 0)
 
 
-def test_the_number_of_renderings_does_not_grow_with_the_turns(tok, monkeypatch):
-    from tokenmill._chat import conversation
-
-    runs, run = [], conversation.run
-    monkeypatch.setattr(conversation, "run", lambda *args: runs.append(1) or run(*args))
-    tok.encode_chat([chat(*["a", "b"] * 500)])
-    assert len(runs) == 3
-
-
 def test_roles_given_at_load_reach_the_template(tok):
     options = {"chat_template": "{{ eos_token }}{{ mask_token }}{{ mood }}", "mood": "!"}
     for source in (MODEL, tok):
         changed = tokenmill.load(source, eos_token="<|endoftext|>", mask_token="<reponame>")
         assert changed.render_chat(chat("a"), **options) == "<|endoftext|><reponame>!"
-
-
-@pytest.mark.parametrize(
-    "template",
-    [
-        "{{ messages.append(1) }}",
-        "{{ ''.__class__.__mro__ }}",
-        "{% set it = namespace(__html__=1) %}",
-        "{% include 'chat_template.jinja' %}",
-    ],
-)
-def test_templates_run_in_the_sandbox(tok, template):
-    with pytest.raises(tokenmill.EncodeError, match="the chat template"):
-        tok.render_chat(chat("a"), chat_template=template)
 
 
 def test_errors(tok):

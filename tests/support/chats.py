@@ -1,6 +1,12 @@
 """Chat templates with the habits of published ones, and what each has the assistant write."""
 
+import itertools
+import json
+
+import tokenmill
+
 TOKENS = ["<|user|>", "<|assistant|>", "<|system|>", "<|tool|>", "<|end|>", "[INST]", "[/INST]"]
+ROLES = ["<user>", "<assistant>", "<end>"]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _PROMPT = "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -66,3 +72,41 @@ WITH_TOOLS = (
 def chat(*contents, system=None):
     turns = [{"role": ["user", "assistant"][at % 2], "content": text} for at, text in enumerate(contents)]
     return [{"role": "system", "content": system}, *turns] if system else turns
+
+
+def user(text, **more):
+    return {"role": "user", "content": text, **more}
+
+
+def assistant(text, **more):
+    return {"role": "assistant", "content": text, **more}
+
+
+def result(text, **more):
+    return {"role": "tool", "content": text, **more}
+
+
+def call(name="f", **arguments):
+    return {"type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def simple(body="{{ m.content }}"):
+    """A template for `letters(*ROLES)`."""
+    return (
+        "{% for m in messages %}<{{ m.role }}>" + body + "<end>{% endfor %}"
+        "{% if add_generation_prompt %}<assistant>{% endif %}"
+    )
+
+
+def letters(*special):
+    """A tokenizer with a token for each ASCII character, so that labels show exactly."""
+    vocab = {character: id for id, character in enumerate([*map(chr, range(32, 127)), "\n"])}
+    file = {"model": {"type": "BPE", "vocab": vocab, "merges": []}, "decoder": {"type": "Fuse"}}
+    return tokenmill.loads(json.dumps(file)).with_tokens(special, special=True)
+
+
+def labelled(tok, conversations, template, *args, **options):
+    """The text of each run of labels."""
+    rows = tok.encode_chat(conversations, *args, chat_template=template, **options)
+    runs = itertools.groupby(rows.labels.tolist(), lambda label: label >= 0)
+    return [tok.decode(list(run), False) for is_learned, run in runs if is_learned]

@@ -1,33 +1,41 @@
 """`Tokenizer.render_chat` and `Tokenizer.encode_chat`."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._engine.compile import Compiled
 from .._engine.options import check_seed, check_threads, choice, ragged
 from .._engine.results import Rows
 from .._formats.roles import Companions
-from ..errors import EncodeError
 from .conversation import Reader
 from .encode import Request, encode_conversations
 
+# The keywords of `apply_chat_template` that are no variables, each with what does its job here.
+_ALTERNATIVES = {
+    "conversation": "give the messages first",
+    "messages": "give the messages first",
+    "tokenize": "render_chat gives text, and encode_chat gives ids",
+    "padding": "rows are not padded; see tokenmill.pack",
+    "truncation": "encode_chat truncates to max_length, if that is given",
+    "max_length": "encode_chat takes it",
+    "return_tensors": "encode_chat gives Rows of NumPy arrays",
+    "return_dict": "encode_chat gives Rows",
+    "return_assistant_tokens_mask": "encode_chat gives labels, which are -100 outside the assistant's turns",
+    "sanitize_control_tokens": "encode_chat takes split_special_tokens",
+    "tokenizer_kwargs": "encode_chat takes its options as keywords",
+}
+
 
 def render_chat(
-    companions: Companions,
-    messages: Iterable[Any],
-    *,
-    add_generation_prompt: bool,
-    continue_final_message: bool | str,
-    tools: Iterable[Any] | None,
-    documents: Iterable[Any] | None,
-    chat_template: str | None,
-    variables: dict[str, Any],
+    companions: Companions, messages: Iterable[Any], *, variables: dict[str, Any], **settings: Any
 ) -> str:
-    if add_generation_prompt and continue_final_message:
-        raise EncodeError("give add_generation_prompt or continue_final_message, not both")
-    reader = Reader(companions, chat_template, variables)
-    conversation = reader.read(messages, tools, documents, add_generation_prompt)
-    return conversation.render_unfinished() if continue_final_message else conversation.render().text
+    """`settings` are those of `Reader`."""
+    reader = Reader(companions, variables=_template_variables(variables, {"tokenize": False}), **settings)
+    conversation = reader.read(messages)
+    text = conversation.final_text(conversation.render())
+    _warn(_unread(reader))
+    return text
 
 
 def encode_chat(
@@ -36,29 +44,49 @@ def encode_chat(
     conversations: Iterable[Any],
     train_on: str | None,
     *,
-    add_generation_prompt: bool,
-    continue_final_message: bool | str,
-    tools: Iterable[Any] | None,
-    documents: Iterable[Any] | None,
-    chat_template: str | None,
     max_length: int | None,
     split_special_tokens: bool,
     on_unknown: str,
     threads: int | None,
     seed: int | None,
     variables: dict[str, Any],
+    **settings: Any,
 ) -> Rows:
-    if continue_final_message:
-        raise EncodeError("continue_final_message is only for render_chat")
+    """`settings` are those of `Reader`."""
     request = Request(
         train_on=choice("train_on", train_on, "assistant", "last", "all", None),
-        add_generation_prompt=bool(add_generation_prompt),
         keep_literal=bool(split_special_tokens),
-        tools=tools,
-        documents=documents,
         options=ragged(False, False, on_unknown, max_length, train_on in ("assistant", "last")),
         threads=check_threads(threads),
         seed=check_seed(seed),
     )
-    reader = Reader(companions, chat_template, variables)
-    return encode_conversations(compiled, reader, conversations, request)
+    done = {
+        "tokenize": True,
+        "truncation": max_length is not None,
+        "sanitize_control_tokens": request.keep_literal,
+    }
+    reader = Reader(companions, variables=_template_variables(variables, done), **settings)
+    rows, doubts = encode_conversations(compiled, reader, conversations, request)
+    _warn(_unread(reader) + doubts)
+    return rows
+
+
+def _template_variables(keywords: Mapping[str, Any], done: Mapping[str, bool]) -> dict[str, Any]:
+    """A keyword of `apply_chat_template` passes only if it asks for what the call does anyway."""
+    for name in keywords.keys() & _ALTERNATIVES.keys():
+        if keywords[name] is not None and keywords[name] is not done.get(name, False):
+            raise TypeError(f"{name}={keywords[name]!r:.40} is not supported: {_ALTERNATIVES[name]}")
+    return {name: value for name, value in keywords.items() if name not in _ALTERNATIVES}
+
+
+def _unread(reader: Reader) -> list[str]:
+    return [
+        f"{name} has no effect: it is no argument of this call, and the chat template never reads it"
+        for name in reader.unread_variables()
+    ]
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        # Past the function of this module, and the method that calls it.
+        warnings.warn(message, stacklevel=4)

@@ -1,56 +1,48 @@
 """A conversation as plain data, with the template that is to render it."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-import jinja2
-import numpy as np
-
 from .._formats.roles import Companions
 from ..errors import ConfigError, EncodeError
-from .template import Message, Rendering, compile_template, run
+from .plain import plain
+from .records import REASONING_FIELDS, read_record, read_shared
+from .rendering import Message, Rendering
+from .template import Template, compile_template
 
-# Templates disagree on the name, so transformers offers a message's reasoning under the first two.
-_REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _END_MARK = "TOKENMILL0END0OF0MESSAGE"
+_CALL_SETTINGS = frozenset({"messages", "chat_template", "add_generation_prompt", "continue_final_message"})
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(slots=True)
 class Conversation:
-    template: jinja2.Template
+    template: Template
     messages: list[Message]
+    # How many of the messages are a prompt, which is not learned.
+    prompt_length: int
     # Like messages, these may come from strangers.
     attachments: dict[str, Any]
     variables: dict[str, Any]
+    # Whether the last message holds a mark, at which the text is to end.
+    is_unfinished: bool
 
-    def render(self) -> Rendering:
-        return run(self.template, self.messages, self.variables | self.attachments)
+    def render(self, *, shows_blocks: bool = False) -> Rendering:
+        return self.template.run(self.messages, self.variables | self.attachments, shows_blocks)
 
     def render_others(self, messages: list[Message], *, prompt: bool = False) -> Rendering:
-        return run(
-            self.template, messages, self.variables | self.attachments | {"add_generation_prompt": prompt}
-        )
+        variables = self.variables | self.attachments | {"add_generation_prompt": prompt}
+        return self.template.run(messages, variables)
 
-    def render_unfinished(self) -> str:
-        """The text up to the end of the last message's content."""
-        *earlier, last = self.messages
-        content, mark = last.get("content"), _END_MARK + " "
-        if isinstance(content, str):
-            content += mark
-        elif isinstance(content, list | tuple) and (
-            texts := [at for at, it in enumerate(content) if "text" in it]
-        ):
-            content = list(content)
-            content[texts[-1]] = content[texts[-1]] | {"text": content[texts[-1]]["text"] + mark}
-        else:
-            raise EncodeError("continue_final_message needs text in the last message")
-        before, found, after = self.render_others([*earlier, last | {"content": content}]).text.rpartition(
-            _END_MARK
-        )
+    def final_text(self, rendering: Rendering) -> str:
+        if not self.is_unfinished:
+            return rendering.text
+        before, found, after = rendering.text.rpartition(_END_MARK)
         if not found:
-            raise EncodeError("the chat template leaves out the message that is to be continued")
+            raise EncodeError(
+                "the chat template leaves out the text that continue_final_message is to continue"
+            )
         # A template that trimmed the space after the mark would have trimmed the content too.
         return before if after.startswith(" ") else before.rstrip()
 
@@ -58,25 +50,59 @@ class Conversation:
 class Reader:
     """Makes the conversations of one call."""
 
-    def __init__(self, companions: Companions, chat_template: str | None, variables: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        companions: Companions,
+        *,
+        add_generation_prompt: bool,
+        continue_final_message: bool | str,
+        tools: object,
+        documents: object,
+        chat_template: str | None,
+        variables: Mapping[str, Any],
+    ) -> None:
         if chat_template is not None and not isinstance(chat_template, str):
             raise TypeError(f"chat_template must be a str, not {type(chat_template).__name__}")
+        if add_generation_prompt and continue_final_message:
+            raise EncodeError("give add_generation_prompt or continue_final_message, not both")
         self._templates, self._chosen = companions.chat_templates, chat_template
-        # One moment for the whole call, since renderings of a conversation are compared.
-        clock = {"strftime_now": datetime.now().strftime}
-        self._variables = clock | companions.special_tokens | _plain(variables)
+        self._continued = continue_final_message
+        self._shared = {"tools": read_shared("tool", tools), "documents": read_shared("document", documents)}
+        self._variables = {
+            # One moment for the whole call, since renderings of a conversation are compared.
+            "strftime_now": datetime.now().strftime,
+            **companions.special_tokens,
+            **plain(variables),
+            "add_generation_prompt": bool(add_generation_prompt),
+        }
+        self._given = set(variables)
+        self._used: set[Template] = set()
 
-    def read(self, messages: object, tools: object, documents: object, prompt: bool) -> Conversation:
-        attachments = {"tools": _records("tool", tools), "documents": _records("document", documents)}
-        records = _records("message", messages)
-        if not records:
-            raise EncodeError("the conversation has no messages")
-        template = compile_template(self._source(has_tools=tools is not None))
-        variables = self._variables | {"add_generation_prompt": prompt}
-        return Conversation(template, list(map(_message, records)), attachments, variables)
+    def read(self, item: object) -> Conversation:
+        messages, prompt_length, own = read_record(item)
+        if own:
+            if settings := own.keys() & _CALL_SETTINGS:
+                raise EncodeError(f"chat_template_kwargs cannot set {min(settings)}: give it to the call")
+            self._given |= own.keys() - self._shared.keys()
+        attachments = self._shared | own
+        template = compile_template(self._source(has_tools=attachments["tools"] is not None))
+        self._used.add(template)
+        if self._continued:
+            field = self._continued if isinstance(self._continued, str) else "content"
+            messages[-1] = _with_end_mark(messages[-1], field)
+        return Conversation(
+            template, messages, prompt_length, attachments, self._variables, bool(self._continued)
+        )
+
+    def unread_variables(self) -> list[str]:
+        """Those that were given, and that none of the templates used so far reads."""
+        unread = self._given.difference(*(template.variables for template in self._used))
+        return sorted(map(str, unread)) if self._used else []
 
     def _source(self, has_tools: bool) -> str:
         if self._chosen is not None:
+            if self._chosen not in self._templates and self._templates and self._chosen.isidentifier():
+                raise ConfigError(f"no chat template is named {self._chosen!r}, only {list(self._templates)}")
             return self._templates.get(self._chosen, self._chosen)
         for name in ("tool_use", "default") if has_tools else ("default",):
             if name in self._templates:
@@ -91,44 +117,14 @@ class Reader:
         )
 
 
-def _records(kind: str, items: object) -> list[dict[str, Any]] | None:
-    if items is None:
-        return None
-    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise TypeError(f"expected a list of {kind}s, not {type(items).__name__}")
-    records = []
-    for at, item in enumerate(items):
-        if not isinstance(record := _plain(item), dict):
-            raise TypeError(f"{kind} {at}: expected a mapping, not {type(item).__name__}")
-        records.append(record)
-    return records
-
-
-def _message(record: dict[str, Any]) -> Message:
-    # In a column of structs, every message has the fields of all.
-    message = {key: value for key, value in record.items() if value is not None}
-    for field in _REASONING_FIELDS:
-        if field in message:
-            return {"thinking": message[field]} | message | {"reasoning_content": message[field]}
-    return message
-
-
-def _plain(value: Any) -> Any:
-    """A copy made of built-in types, so that a template can reach no method of the caller's objects."""
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
-    if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.dtype == object):
-        return _plain(value.tolist())
+def _with_end_mark(message: Message, field: str) -> Message:
+    value, mark = message.get(field), _END_MARK + " "
     if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if hasattr(value, "model_dump"):
-        return _plain(value.model_dump())
-    return f"<{type(value).__name__}>"
+        aliases = REASONING_FIELDS if field in REASONING_FIELDS else (field,)
+        return message | {alias: value + mark for alias in aliases if message.get(alias) == value}
+    parts = list(value) if isinstance(value, list | tuple) else []
+    for at, part in reversed(list(enumerate(parts))):
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            parts[at] = part | {"text": part["text"] + mark}
+            return message | {field: parts}
+    raise EncodeError(f"continue_final_message needs text in the last message's {field!r}")

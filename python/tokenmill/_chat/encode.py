@@ -1,6 +1,6 @@
 """Conversations to ids and labels."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,82 +10,98 @@ from .. import _core
 from .._engine.compile import Compiled
 from .._engine.results import IGNORED_LABEL, Rows
 from ..errors import EncodeError
-from .conversation import Reader
-from .literal import Spellings
-from .template import Span
-from .turns import Turns
+from .conversation import Conversation, Reader
+from .literal import Guard, strings_of
+from .records import split_batch
+from .rendering import Span
+from .turns import Learned, Turns
+
+# Conversations are read in groups, so that one search for special tokens serves many.
+_GROUP = 256
 
 
 class Request(NamedTuple):
     train_on: str | None
-    add_generation_prompt: bool
     keep_literal: bool
-    tools: Iterable[Any] | None
-    documents: Iterable[Any] | None
     options: _core.Options
     threads: int | None
     seed: int | None
 
 
+class _Rendered(NamedTuple):
+    text: str
+    literal: list[Span]
+    learned: Learned
+
+
 def encode_conversations(
     compiled: Compiled, reader: Reader, conversations: Iterable[Any], request: Request
-) -> Rows:
-    spellings, turns = Spellings(compiled), Turns(compiled)
-    # Every conversation reads them, so an iterator would serve only the first.
-    tools, documents = (
-        list(it) if isinstance(it, Iterator) else it for it in (request.tools, request.documents)
-    )
-    is_by_turns = request.train_on in ("assistant", "last")
-    texts, literal, learned = [], [], []
-    for row, record in enumerate(_records(conversations)):
-        try:
-            own_tools, own_documents = record.get("tools"), record.get("documents")
-            conversation = reader.read(
-                record["messages"],
-                tools if own_tools is None else own_tools,
-                documents if own_documents is None else own_documents,
-                request.add_generation_prompt,
-            )
-            rendering = conversation.render()
-            texts.append(rendering.text)
-            literal.append(
-                spellings.literal_ranges(conversation, rendering.text) if request.keep_literal else []
-            )
-            learned.append(
-                turns.spans(conversation, rendering, request.train_on == "last") if is_by_turns else []
-            )
-        except (EncodeError, TypeError) as error:
-            raise type(error)(f"row {row}: {error}") from error.__cause__
+) -> tuple[Rows, list[str]]:
+    """The rows, and what the caller is to be warned of."""
+    rendered = _render_all(compiled, reader, split_batch(conversations), request)
+    texts, literal = [it.text for it in rendered], [it.literal for it in rendered]
     out: dict[str, Any] = {}
     compiled.engine.encode(out, texts, None, request.options, request.threads, request.seed, False, literal)
     rows = Rows(out["input_ids"], out["row_splits"])
-    if request.train_on:
-        rows.labels = rows.ids.astype(np.int64)
-        if is_by_turns:
-            rows.labels[~_overlaps(out["offset_mapping"], rows.row_splits, texts, learned)] = IGNORED_LABEL
-        counts = np.diff(np.searchsorted(np.flatnonzero(rows.labels != IGNORED_LABEL), rows.row_splits))
-        if not counts.all():
-            row = int(counts.argmin())
-            cause = (
-                "no message is the assistant's"
-                if is_by_turns and not learned[row]
-                else "max_length or the template leaves none of the answer"
-            )
-            raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
-    return rows
+    if not request.train_on:
+        return rows, []
+    learned = [it.learned.spans for it in rendered]
+    if request.train_on == "all":
+        is_learned = np.ones(len(rows.ids), np.bool_)
+    else:
+        is_learned = _overlaps(out["offset_mapping"], rows.row_splits, texts, learned)
+    rows.labels = np.where(is_learned, rows.ids, np.int64(IGNORED_LABEL)).astype(np.int64, copy=False)
+    counts = np.diff(np.searchsorted(np.flatnonzero(is_learned), rows.row_splits))
+    if not counts.all():
+        row = int(counts.argmin())
+        cause = (
+            "no message is the assistant's"
+            if request.train_on != "all" and not learned[row]
+            else "max_length or the template leaves none of the answer"
+        )
+        raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
+    if open_rows := [row for row, it in enumerate(rendered) if it.learned.is_open]:
+        return rows, [
+            f"row {open_rows[0]}: the chat template writes no token after the last answer, so it does not "
+            "teach the model to stop; give a chat_template that ends the last turn"
+        ]
+    return rows, []
 
 
-def _records(conversations: Any) -> Iterator[Mapping[str, Any]]:
-    """Each conversation as a mapping with `messages`. A single one is a batch of one."""
-    if isinstance(conversations, str | bytes | Mapping):
-        raise TypeError(f"expected a list of conversations, not {type(conversations).__name__}")
-    # The items of Arrow and Polars columns are not Python's lists.
-    convert = getattr(conversations, "to_pylist", None) or getattr(conversations, "to_list", None)
-    items = list(convert() if convert else conversations)
-    if items and isinstance(items[0], Mapping) and "role" in items[0]:
-        items = [items]
-    for item in items:
-        yield item if isinstance(item, Mapping) and "messages" in item else {"messages": item}
+def _render_all(compiled: Compiled, reader: Reader, items: list[Any], request: Request) -> list[_Rendered]:
+    guard = Guard(compiled) if request.keep_literal else None
+    is_by_turns = request.train_on in ("assistant", "last")
+    turns = Turns(compiled, only_last=request.train_on == "last") if is_by_turns else None
+    rendered, row = [], 0
+    try:
+        for first in range(0, len(items), _GROUP):
+            group = []
+            for row in range(first, min(first + _GROUP, len(items))):
+                conversation = reader.read(items[row])
+                group.append((conversation, strings_of(conversation) if guard else set()))
+            if guard:
+                guard.search(set().union(*(strings for _, strings in group)), request.threads)
+            for row, (conversation, strings) in enumerate(group, first):  # noqa: B007
+                rendered.append(_render(conversation, strings, guard, turns))
+    except (EncodeError, TypeError) as error:
+        raise type(error)(f"row {row}: {error}") from error.__cause__
+    return rendered
+
+
+def _render(
+    conversation: Conversation, strings: set[str], guard: Guard | None, turns: Turns | None
+) -> _Rendered:
+    rendering = conversation.render()
+    text = conversation.final_text(rendering)
+    literal = guard.literal_ranges(conversation, rendering, strings) if guard else []
+    learned = turns.find(conversation, rendering, literal) if turns else Learned([])
+    if conversation.is_unfinished:
+        literal, learned = _clipped(literal, len(text)), Learned(_clipped(learned.spans, len(text)))
+    return _Rendered(text, literal, learned)
+
+
+def _clipped(spans: list[Span], length: int) -> list[Span]:
+    return [(start, min(end, length)) for start, end in spans if start < length]
 
 
 def _overlaps(

@@ -1,119 +1,202 @@
-"""Finds where a conversation's own strings, and not its template, spell special tokens.
+"""Finds where a conversation's own strings, and not its template, make special tokens.
 
-Those spellings are overwritten in a copy of the conversation, which is rendered too. The two texts then
+Their spellings are overwritten in a copy of the conversation, which is rendered too. The two texts then
 differ exactly there, whatever the template has trimmed, quoted, repeated or dropped.
+
+A template that cuts, changes or joins text can also make a token that no string spells. Then a copy with
+every word scrambled is rendered: the tokens that remain are the template's.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._engine.compile import Compiled
-from .._engine.options import ragged
 from ..errors import EncodeError
 from .conversation import Conversation
-from .template import Span
+from .rendering import ROLES, Rendering, Span
+from .spellings import Spellings
 
-# Templates build their own tokens from these.
-_ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
 # Two for ASCII and two for the rest, so that a stand-in always differs and is escaped to the same length.
 _STAND_INS = "xy一丁"
+# Each to the next, so that strings which were equal, or were not, stay so.
+_SCRAMBLE = {
+    ord(character): alphabet[(at + 1) % len(alphabet)]
+    for alphabet in (ascii_lowercase, ascii_uppercase, digits)
+    for at, character in enumerate(alphabet)
+}
+_ADVICE = "for trusted data, give split_special_tokens=False"
 
 
-class Spellings:
+def strings_of(conversation: Conversation) -> set[str]:
+    strings: set[str] = set()
+    values: list[Any] = [*conversation.attachments.values()]
+    for message in conversation.messages:
+        for key, value in message.items():
+            if key == "content" or (key == "role" and not _is_usual_role(value)):
+                values.append(value)
+            elif key != "role":
+                values += key, value
+    for value in values:
+        if type(value) is str:
+            strings.add(value)
+        elif type(value) is dict:
+            values += value
+            values += value.values()
+        elif isinstance(value, list | tuple):
+            values += value
+    return strings
+
+
+def _is_usual_role(value: object) -> bool:
+    return isinstance(value, str) and value in ROLES
+
+
+class Guard:
     def __init__(self, compiled: Compiled) -> None:
-        self._engine = compiled.engine
-        tokens = {token.content for token in compiled.config.added_tokens if token.special}
-        self._ids = [id for token, id in self._engine.added_ids() if token in tokens]
-        self._beginnings = {token[:end] for token in tokens for end in range(1, len(token))}
-        self._longest = max(map(len, self._beginnings), default=0)
-        self._initials = {beginning[0] for beginning in self._beginnings}
+        self._spellings = Spellings(compiled)
+        self._spelled: dict[str, list[Span]] = {}
+        self._begun: dict[str, Span] = {}
+        self._scramble = {ord(it): _overwrite(it, [(0, 1)]) for it in self._spellings.initials} | _SCRAMBLE
 
-    def literal_ranges(self, conversation: Conversation, text: str) -> list[Span]:
-        data = [conversation.messages, conversation.attachments]
-        found: dict[str, list[Span]] = {}
-        strings = dict.fromkeys(_strings(data, is_name=False))
-        for string, span in self._spelled(list({string for string, _ in strings} - _ROLES)):
-            found.setdefault(string, []).append(span)
-        for string, is_name in strings:
-            if not is_name and (begun := self._begun(string)):
-                found.setdefault(string, []).append(begun)
-        if not found:
-            return []
-        overwritten = {string: _overwrite(string, spans) for string, spans in found.items()}
-        messages, attachments = _replace(data, lambda string: overwritten.get(string, string))
+    def search(self, strings: set[str], threads: int | None) -> None:
+        """Reads the strings of many conversations at once, before `literal_ranges` is asked of each."""
         try:
-            shadow = (
-                dataclasses.replace(conversation, messages=messages, attachments=attachments).render().text
-            )
+            found = self._spellings.tokens_in(strings, threads)
         except EncodeError:
-            shadow = ""
-        if len(shadow) == len(text):
-            shadow_points = _code_points(shadow)
-            differs = shadow_points != _code_points(text)
-            if np.isin(shadow_points[differs], _code_points(_STAND_INS)).all():
-                edges = np.flatnonzero(np.diff(differs, prepend=False, append=False)).tolist()
-                return list(zip(edges[::2], edges[1::2], strict=True))
-        if shadow and self._tokens_in(shadow) == self._tokens_in(text):
-            # The template has escaped or removed them itself.
+            # Encoding the rendered text will fail too, and names the row.
+            found = self._spellings.tokens_in(filter(self._is_encodable, strings))
+        self._spelled = {string: [span for _, span in tokens] for string, tokens in found.items()}
+        self._begun = {string: span for string in strings if (span := self._spellings.begun(string))}
+
+    def _is_encodable(self, string: str) -> bool:
+        try:
+            self._spellings.tokens_in([string])
+        except EncodeError:
+            return False
+        return True
+
+    def literal_ranges(
+        self, conversation: Conversation, rendering: Rendering, strings: set[str]
+    ) -> list[Span]:
+        text, ranges, names = rendering.text, [], conversation.template.names
+        found = {string: self._spelled[string] for string in self._spelled.keys() & strings}
+        for string in self._begun.keys() & strings:
+            # Templates find their way by names, such as `text` or `role`.
+            if not (string.isidentifier() and string.casefold() in names):
+                found[string] = [*found.get(string, []), self._begun[string]]
+        shadow = text
+        if found:
+            overwritten = {string: _overwrite(string, spans) for string, spans in found.items()}
+            conversation = _changed(conversation, lambda string, _: overwritten.get(string, string))
+            rendered = _text(conversation)
+            differences = _differences(text, rendered)
+            # With the same tokens in both, the template has escaped or removed them itself.
+            if differences is None and self._added_tokens(text, rendered) != []:
+                spelled = {
+                    string[start:end].strip() for string, spans in found.items() for start, end in spans
+                }
+                raise EncodeError(
+                    f"the chat template acts on special tokens in the messages {sorted(spelled)}, so they "
+                    f"cannot be kept as text; {_ADVICE}"
+                )
+            if differences and rendered:
+                ranges, shadow = differences, rendered
+        if rendering.is_reshaped or self._may_complete_token(conversation, strings):
+            assembled = self._added_tokens(shadow, _text(self._scrambled(conversation)))
+            if assembled is None:
+                raise EncodeError(
+                    "the chat template makes special tokens out of the text of the messages, so it cannot be "
+                    f"kept as text; {_ADVICE}"
+                )
+            ranges = _merged(ranges + assembled)
+        return ranges
+
+    def _may_complete_token(self, conversation: Conversation, strings: set[str]) -> bool:
+        endings, beginnings = self._spellings.endings(conversation.template)
+        return bool(endings) and any(
+            it.startswith(endings) or it in beginnings for it in map(str.strip, strings)
+        )
+
+    def _scrambled(self, conversation: Conversation) -> Conversation:
+        """The same conversation to the template, with none of its words."""
+        template = conversation.template
+        cues = [re.escape(cue) for cue in template.cues if cue not in self._spellings]
+        split_at_cues = re.compile(f"({'|'.join(cues) or '(?!)'})").split
+
+        def scramble(string: str, key: object) -> str:
+            if (key == "role" and string.isidentifier()) or (
+                key != "content" and string.casefold() in template.names
+            ):
+                return string
+            pieces = split_at_cues(string)
+            pieces[::2] = [piece.translate(self._scramble) for piece in pieces[::2]]
+            return "".join(pieces)
+
+        return _changed(conversation, scramble)
+
+    def _added_tokens(self, text: str, shadow: str | None) -> list[Span] | None:
+        """Where `text` has special tokens that `shadow` lacks. None if the two do not line up."""
+        if shadow is None:
+            return None
+        found = self._spellings.tokens_in({text, shadow})
+        tokens, own = found.get(text, []), found.get(shadow, [])
+        if [id for id, _ in tokens] == [id for id, _ in own]:
             return []
-        spelled = sorted(
-            {string[start:end].strip() for string, spans in found.items() for start, end in spans}
-        )
-        raise EncodeError(
-            f"the chat template acts on special tokens in the messages {spelled}, so they cannot "
-            "be kept as text; for trusted data, give split_special_tokens=False"
-        )
-
-    def _tokens_in(self, text: str) -> list[str]:
-        return [text[start:end].strip() for _, (start, end) in self._spelled([text])]
-
-    def _spelled(self, strings: list[str]) -> Iterator[tuple[str, Span]]:
-        """The engine does the search, since a token may match in normalized text or come from the model."""
-        out: dict[str, Any] = {}
-        for offsets in (False, True):
-            self._engine.encode(out, strings, None, ragged(False, False, "default", offsets=offsets), 1, 0)
-            if not len(tokens := np.flatnonzero(np.isin(out["input_ids"], self._ids))):
-                return
-        unknown = self._engine.unk_id()
-        rows = np.searchsorted(out["row_splits"], tokens, side="right") - 1
-        ids, spans = out["input_ids"][tokens].tolist(), out["offset_mapping"][tokens].tolist()
-        for row, id, (start, end) in zip(rows.tolist(), ids, spans, strict=True):
-            # The unknown token mostly stands for text that does not spell it.
-            if id != unknown or strings[row][start:end].strip() == self._engine.id_to_token(id):
-                yield strings[row], (start, end)
-
-    def _begun(self, string: str) -> Span | None:
-        """The start of a special token at the end of a string, which the next string could complete."""
-        end = len(string.rstrip())
-        for start in range(max(end - self._longest, 0), end):
-            if string[start] in self._initials and string[start:end] in self._beginnings:
-                return start, end
+        if len(text) == len(shadow) and set(own) <= set(tokens):
+            return [span for _, span in set(tokens) - set(own)]
         return None
 
 
-def _strings(value: Any, is_name: bool) -> Iterator[tuple[str, bool]]:
-    """Every string, and whether it is a name by which templates find their way."""
-    if isinstance(value, str):
-        yield value, is_name
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _strings(key, is_name=True)
-            yield from _strings(item, is_name=key in ("role", "type"))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _strings(item, is_name)
+def _text(conversation: Conversation) -> str | None:
+    try:
+        return conversation.render().text
+    except EncodeError:
+        return None
 
 
-def _replace(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {_replace(key, change): _replace(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(_replace(item, change) for item in value)
-    return change(value) if isinstance(value, str) else value
+def _differences(text: str, shadow: str | None) -> list[Span] | None:
+    """None unless the texts differ only in stand-ins."""
+    if shadow is None or len(shadow) != len(text):
+        return None
+    shadow_points = _code_points(shadow)
+    differs = shadow_points != _code_points(text)
+    if not np.isin(shadow_points[differs], _code_points(_STAND_INS + _STAND_INS.upper())).all():
+        return None
+    edges = np.flatnonzero(np.diff(differs, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _changed(conversation: Conversation, change: Callable[[str, object], str]) -> Conversation:
+    """`change` gets each string, and the key that holds it."""
+
+    def replace(value: Any, holder: object) -> Any:
+        if isinstance(value, dict):
+            return {replace(key, None): replace(item, key) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(replace(item, holder) for item in value)
+        is_text = isinstance(value, str) and not (holder == "role" and _is_usual_role(value))
+        return change(value, holder) if is_text else value
+
+    attachments = {name: replace(value, name) for name, value in conversation.attachments.items()}
+    return dataclasses.replace(
+        conversation, messages=replace(conversation.messages, None), attachments=attachments
+    )
 
 
 def _overwrite(string: str, spans: list[Span]) -> str:
@@ -123,7 +206,7 @@ def _overwrite(string: str, spans: list[Span]) -> str:
             # Templates trim white space, and escape the others.
             if character.isprintable() and character not in " \"'\\":
                 pair = _STAND_INS[:2] if character.isascii() else _STAND_INS[2:]
-                characters[at] = pair[character == pair[0]]
+                characters[at] = pair[character.lower() == pair[0]]
     return "".join(characters)
 
 

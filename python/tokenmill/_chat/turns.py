@@ -2,153 +2,138 @@
 
 A turn runs from the end of the generation prompt through the token that ends it. Comparing the renderings
 of ever longer prefixes would take quadratic time, and fails where a template rewrites earlier turns. So the
-template's loop over the messages is traced, and prefixes are used only where that gives no answer.
+template's loop over the messages is traced, and what is not the assistant's is taken out of each step: the
+frame around it, and the text of other messages. Prefixes are used only where there is no such loop.
 """
 
-import bisect
-from collections.abc import Iterator
+import re
 from typing import NamedTuple
 
 from .._engine.compile import Compiled
 from ..errors import EncodeError
+from .compare import shared_start
 from .conversation import Conversation
-from .template import Rendering, Span
+from .frames import Frame, Frames
+from .guests import Guests, lost_turn
+from .rendering import BLOCK_END, BLOCK_START, Rendering, Span
 
-_SAMPLE = "TOKENMILL0SAMPLE"
 
-
-class _Frame(NamedTuple):
-    """What a template writes around an assistant's answer and no model has to generate."""
-
-    # The longest first.
-    headers: list[str]
-    footer: str
+class Learned(NamedTuple):
+    spans: list[Span]
+    # Whether the conversation ends in a turn with no token to stop at.
+    is_open: bool = False
 
 
 class Turns:
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: Compiled, only_last: bool) -> None:
         tokens = [token for token in compiled.config.added_tokens if token.content.strip()]
         self._added = tuple(token.content for token in tokens)
         self._special = tuple(token.content for token in tokens if token.special)
-        self._frames: dict[object, _Frame | None] = {}
+        self._frames = Frames(self._special)
+        self._only_last = only_last
 
-    def spans(self, conversation: Conversation, rendering: Rendering, only_last: bool) -> list[Span]:
-        indices = [at for at, it in enumerate(conversation.messages) if it.get("role") == "assistant"]
-        if rendering.blocks:
-            spans = list(_marked(rendering))
-            if only_last:
-                last = rendering.turns.get(indices[-1]) if indices else None
-                return [span for span in spans if span[0] >= last[0]] if last else spans[-1:]
-            return spans
-        return [self._span(conversation, rendering, at) for at in (indices[-1:] if only_last else indices)]
+    def find(self, conversation: Conversation, rendering: Rendering, literal: list[Span]) -> Learned:
+        """`literal` is where the messages spell special tokens, which end no turn."""
+        answers = [at for at, it in enumerate(conversation.messages) if it.get("role") == "assistant"]
+        indices = [at for at in answers if at >= conversation.prompt_length][-1 if self._only_last else 0 :]
+        if blocks := _blocks(conversation, rendering):
+            return Learned(
+                blocks if indices == answers else _blocks_of(conversation, rendering, blocks, indices)
+            )
 
-    def _span(self, conversation: Conversation, rendering: Rendering, index: int) -> Span:
-        text, turn = rendering.text, rendering.turns.get(index)
-        if turn and (frame := self._frame(conversation, index)):
-            start, end = _after_header(text, turn, frame.headers, is_first=index == 0), turn[1]
-            if _holds_tool_result(conversation, rendering, index):
-                answered = conversation.render_others(conversation.messages[: index + 1]).text
-                if (end := min(end, _shared_length(answered, text))) <= start:
-                    raise _lost(index)
-            elif text.endswith(frame.footer, start, end):
-                end -= len(frame.footer)
-        else:
-            start, end = _by_prefixes(conversation, text, index)
-        return start, self._through_last_token(text, start, end)
+        text, turns, spans, is_open = rendering.text, rendering.turns, [], False
+        eos = conversation.variables.get("eos_token")
+        guests = Guests(conversation, rendering, self._special)
+        for index, frame in zip(indices, self._frames.of_turns(conversation, indices), strict=True):
+            if turn := turns.get(index):
+                start, end = self._frames.start(frame, conversation, rendering, index), turn[1]
+                if (parts := guests.own_parts(index, turn, start)) is not None:
+                    spans += parts
+                    continue
+            else:
+                start, end = _by_prefixes(conversation, text, index)
+            written = text[start:end].rstrip()
+            if isinstance(eos, str) and eos and written.endswith(eos) and not literal:
+                stop: int | None = start + len(written)
+            else:
+                if turn:
+                    end = self._frames.end(frame, conversation, text, index, (start, end))
+                stop = self._stop(frame, conversation, rendering, index, (start, end))
+            spans.append((start, stop or end))
+            is_open = stop is None and index + 1 == len(conversation.messages)
+        return Learned(spans, is_open and not conversation.is_unfinished)
 
-    def _frame(self, conversation: Conversation, index: int) -> _Frame | None:
-        has_parts = isinstance(conversation.messages[index].get("content"), list | tuple)
-        key = conversation.template, has_parts, conversation.attachments["tools"] is None
-        if key not in self._frames:
-            self._frames[key] = _learn_frame(conversation, has_parts)
-        return self._frames[key]
-
-    def _through_last_token(self, text: str, start: int, end: int) -> int:
-        turn = text[start:end].rstrip()
-        if turn.endswith(self._special):
-            return start + len(turn)
+    def _stop(
+        self, frame: Frame, conversation: Conversation, rendering: Rendering, index: int, turn: Span
+    ) -> int | None:
+        """The end of the token at which the model would stop, if there is one."""
+        text, (start, end) = rendering.text, turn
+        written = text[start:end].rstrip()
+        eos = conversation.variables.get("eos_token")
+        stops = (*self._special, eos) if isinstance(eos, str) and eos else self._special
+        # A last token that belongs to a tool call, or that the message spells, does not end the turn.
+        is_closed = index not in rendering.turns or self._frames.closer(frame, conversation, index).strip()
+        if is_closed and written.endswith(stops):
+            return start + len(written)
         # With no token of its own, a turn is ended by the one that opens the next.
-        following = [len(token) for token in self._special if text.startswith(token, end)]
-        if following:
-            return end + max(following)
-        return start + len(turn) if turn.endswith(self._added) else end
+        at = end + len(gap := text[end : end + 8]) - len(gap.lstrip())
+        if following := [len(token) for token in stops if text.startswith(token, at)]:
+            return at + max(following)
+        content = conversation.messages[index].get("content")
+        is_spelled = isinstance(content, str) and content.rstrip().endswith(stops)
+        if written.endswith(self._added) if is_closed else (written.endswith(stops) and not is_spelled):
+            return start + len(written)
+        return None
 
 
-def _marked(rendering: Rendering) -> Iterator[Span]:
-    end = 0
-    for written, block in rendering.blocks:
-        # Inside a macro, the text before a block is not out yet.
-        if (start := rendering.text.find(block, max(written, end))) < 0:
+def _blocks(conversation: Conversation, rendering: Rendering) -> list[Span]:
+    """Where the `generation` blocks are."""
+    if not (edges := rendering.edges()):
+        return []
+    if rendering.has_hidden_blocks:
+        shown = conversation.render(shows_blocks=True).text
+        found = re.finditer(f"[{BLOCK_START}{BLOCK_END}]", shown)
+        edges = [(edge[0], edge.start() - count) for count, edge in enumerate(found)]
+        if shown.replace(BLOCK_START, "").replace(BLOCK_END, "") != rendering.text:
             raise EncodeError("the chat template changes the text of a generation block")
-        end = start + len(block)
-        yield start, end
+    blocks, starts = [], []
+    for edge, at in edges:
+        if edge == BLOCK_START:
+            starts.append(at)
+        elif starts:
+            blocks.append((starts.pop(), at))
+    if 2 * len(blocks) != len(edges):
+        raise EncodeError("the chat template leaves a generation block before its end")
+    return blocks
 
 
-def _learn_frame(conversation: Conversation, has_parts: bool) -> _Frame | None:
-    content = [{"type": "text", "text": _SAMPLE}] if has_parts else _SAMPLE
-    messages = [{"role": role, "content": content} for role in ("user", "assistant") * 2]
-    try:
-        sample, prompt = (
-            conversation.render_others(messages),
-            conversation.render_others(messages[:1], prompt=True).text,
-        )
-    except EncodeError:
-        return None
-    start, end = sample.turns.get(1, (0, 0))
-    before, found, after = sample.text[start:end].partition(_SAMPLE)
-    if not found or _SAMPLE in after:
-        return None
-    # What the prompt has after the user's words, less what the user's own turn has there.
-    closing = sample.text[:start].rpartition(_SAMPLE)[2]
-    ending = prompt.rpartition(_SAMPLE)[2]
-    header = ending[_shared_length(ending, closing) :]
-    # A prompt may go on to open a reasoning block, which earlier turns lack.
-    headers = [header, header[: _shared_length(header, before)]] if header else [before]
-    eos = conversation.variables.get("eos_token")
-    return _Frame(headers, after.partition(eos)[2] if eos else "")
-
-
-def _after_header(text: str, turn: Span, headers: list[str], is_first: bool) -> int:
-    start, end = turn
-    for header in filter(None, headers):
-        at = text.find(header, start, end)
-        # The first turn of the loop may also hold a default system message.
-        if at >= 0 and (is_first or not text[start:at].strip()):
-            return at + len(header)
-    return start
+def _blocks_of(
+    conversation: Conversation, rendering: Rendering, blocks: list[Span], indices: list[int]
+) -> list[Span]:
+    """The blocks of the last answers, which are at `indices`."""
+    if not indices:
+        return []
+    if turn := rendering.turns.get(indices[0]):
+        return [block for block in blocks if block[0] >= turn[0]]
+    if len(blocks) == sum(message.get("role") == "assistant" for message in conversation.messages):
+        return blocks[-len(indices) :]
+    start, _ = _by_prefixes(conversation, rendering.text, indices[0])
+    return [block for block in blocks if block[1] > start]
 
 
 def _by_prefixes(conversation: Conversation, text: str, index: int) -> Span:
     messages = conversation.messages
-    prompt = conversation.render_others(messages[:index], prompt=True).text
-    answered = conversation.render_others(messages[: index + 1]).text
-    start, end = _shared_length(prompt, text), _shared_length(answered, text)
+    try:
+        prompt = conversation.render_others(messages[:index], prompt=True).text
+        answered = conversation.render_others(messages[: index + 1]).text
+    except EncodeError:
+        raise lost_turn(index) from None
+    start, end = shared_start(prompt, text), shared_start(answered, text)
     content = messages[index].get("content")
     if (
         start < len(prompt)
         or start >= end
         or (isinstance(content, str) and content.strip() not in text[start:end])
     ):
-        raise _lost(index)
+        raise lost_turn(index)
     return start, end
-
-
-def _holds_tool_result(conversation: Conversation, rendering: Rendering, index: int) -> bool:
-    """Whether the template may have written the next message during this one's turn."""
-    following = conversation.messages[index + 1 : index + 2]
-    if not following or following[0].get("role") != "tool" or index + 1 in rendering.turns:
-        return False
-    content = following[0].get("content")
-    return not isinstance(content, str) or rendering.text.find(content.strip(), *rendering.turns[index]) >= 0
-
-
-def _lost(index: int) -> EncodeError:
-    return EncodeError(
-        f"message {index}: cannot tell where the chat template writes it; mark the assistant's text "
-        "with {% generation %} and {% endgeneration %}"
-    )
-
-
-def _shared_length(first: str, second: str) -> int:
-    lengths = range(1, len(first) + 1)
-    return bisect.bisect_left(lengths, True, key=lambda length: not second.startswith(first[:length]))
