@@ -13,7 +13,7 @@ import tokenmill
 from tests.support.chats import assistant, call, result, user
 from tests.support.data import need
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no token after the last answer")
+pytestmark = pytest.mark.filterwarnings("ignore:.*no token after the last answer", "ignore:enable_thinking")
 
 TRL = importlib.util.find_spec("trl")
 FILES = sorted(Path(TRL.origin).parent.glob("chat_templates/*.jinja")) if TRL else []
