@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::added::Added;
 use crate::batch::Encoder;
 use crate::decode::{self, Decoder};
 use crate::error::{Error, Result};
 use crate::fast::{Report, Verdict};
 use crate::pipeline::Pipeline;
 use crate::plan::Plan;
+use crate::stages::added::Added;
 
 /// Immutable, and safe to share between threads.
 pub struct Engine {

@@ -10,27 +10,16 @@ mod pipeline;
 
 mod fast;
 
-mod added;
 mod model;
-mod normalize;
-mod split;
 
-mod align;
-mod error;
-pub mod fork;
-mod memo;
-mod pages;
-mod pattern;
-pub mod plan;
-mod pool;
-mod simd;
-mod sink;
-mod span;
+mod stages;
+
 mod text;
-mod trie;
-mod unicode;
-mod vocab;
-mod workers;
+
+mod runtime;
+
+mod error;
+pub mod plan;
 
 pub use batch::{
     Buffers, Cells, Column, Encoder, Input, Options, Output, Padding, Run, Sample, SpecialText, Strategy,
@@ -40,7 +29,8 @@ pub use decode::Stream;
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::respell_scores;
-pub use pattern::check_pattern;
-pub use span::Span;
-pub use text::Text;
-pub use workers::Interrupt;
+pub use runtime::fork;
+pub use runtime::workers::Interrupt;
+pub use stages::pattern::check_pattern;
+pub use text::input::Text;
+pub use text::span::Span;

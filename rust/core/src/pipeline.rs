@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use crate::added::{AddedTokens, Finder, Segment};
 use crate::error::{Error, Result};
 use crate::fast::{self, Fast, Report, Stages};
 use crate::model::Model;
-use crate::normalize::{self, Chain, Normalize};
-use crate::pattern::{self, Compile};
 use crate::plan::{self, Accelerator, Plan};
-use crate::simd::Level;
-use crate::sink::Sink;
-use crate::span::Span;
-use crate::split::{Start, Step};
-use crate::text::Text;
+use crate::runtime::simd::Level;
+use crate::stages::added::{AddedTokens, Finder, Segment};
+use crate::stages::normalize::{self, Chain, Normalize};
+use crate::stages::pattern::{self, Compile};
+use crate::stages::sink::Sink;
+use crate::stages::split::{Start, Step};
+use crate::text::input::Text;
+use crate::text::span::Span;
 
 /// Steps call each other, so their number bounds the depth of the stack.
 const MAX_STEPS: usize = 256;

@@ -7,8 +7,8 @@ use bytemuck::Pod;
 
 use super::worker::Tokens;
 use crate::error::{Error, Result};
-use crate::pool::Pool;
-use crate::sink::Place;
+use crate::runtime::pool::Pool;
+use crate::stages::sink::Place;
 
 /// Smaller buffers are cheap to allocate, and larger ones too much to keep.
 const KEPT_BYTES: std::ops::RangeInclusive<usize> = 1 << 15..=1 << 26;

@@ -6,10 +6,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::worker::{Mode, Tokens};
 use crate::error::Result;
-use crate::sink::{Mark, Sink};
-use crate::span::Span;
-use crate::unicode::is_continuation;
-use crate::vocab::Vocab;
+use crate::model::vocab::Vocab;
+use crate::stages::sink::{Mark, Sink};
+use crate::text::span::Span;
+use crate::text::unicode::is_continuation;
 
 /// How many blank characters a token starts and ends with, for trimming its offsets.
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]

@@ -19,10 +19,10 @@ pub use options::{Column, Input, Options, Padding, Sample, SpecialText, Strategy
 use crate::error::Result;
 use crate::pipeline::Pipeline;
 use crate::plan::{Content, Plan, Templates};
-use crate::pool::Pool;
-use crate::sink::Unknown;
-use crate::text::Text;
-use crate::workers::Interrupt;
+use crate::runtime::pool::Pool;
+use crate::runtime::workers::Interrupt;
+use crate::stages::sink::Unknown;
+use crate::text::input::Text;
 use rows::Rows;
 use spread::Spread;
 use worker::{Job, Mode, Scratch, Tokens, Worker};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use crate::span::Span;
-use crate::text::Text;
+use crate::text::input::Text;
+use crate::text::span::Span;
 
 /// What an empty text costs, counted in units of text.
 pub(super) const TEXT_OVERHEAD: usize = 32;

@@ -11,8 +11,8 @@ use super::options::{Input, TEXT_OVERHEAD};
 use super::worker::{Job, Mode, Scratch, Tokens, Worker};
 use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
-use crate::pool::Pool;
-use crate::workers::{self, Interrupt};
+use crate::runtime::pool::Pool;
+use crate::runtime::workers::{self, Interrupt};
 
 /// Tasks for each thread, so that none is left with much to do when the others finish.
 const TASKS_PER_THREAD: usize = 8;

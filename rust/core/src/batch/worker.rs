@@ -8,10 +8,10 @@ use super::locate::{self, Margins};
 use super::options::TEXT_OVERHEAD;
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Literal, Pipeline};
-use crate::sink::{Buffers, Mark, Place, Sink, Unknown};
-use crate::span::Span;
-use crate::text::Text;
-use crate::workers::Interrupt;
+use crate::runtime::workers::Interrupt;
+use crate::stages::sink::{Buffers, Mark, Place, Sink, Unknown};
+use crate::text::input::Text;
+use crate::text::span::Span;
 
 /// A long text is encoded in parts of about this size, which keeps the working memory in the CPU's cache.
 const PART_UNITS: usize = 1 << 16;

@@ -9,8 +9,8 @@ use super::options::{Column, Padding};
 use super::rows::{Row, Rows};
 use super::worker::Tokens;
 use crate::plan::{Content, Piece, Trim};
-use crate::span::Span;
-use crate::workers;
+use crate::runtime::workers;
+use crate::text::span::Span;
 
 const CELLS_PER_TASK: usize = 1 << 16;
 const CELLS_PER_THREAD: usize = 1 << 18;

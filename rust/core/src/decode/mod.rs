@@ -8,9 +8,9 @@ pub use stream::Stream;
 
 use crate::error::Result;
 use crate::fast::Report;
-use crate::pattern;
 use crate::pipeline::Pipeline;
 use crate::plan::{Accelerator, Plan};
+use crate::stages::pattern;
 use step::Step;
 use table::Table;
 

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use crate::error::Result;
-use crate::pattern::{Compile, Matcher};
 use crate::plan::{Decoder, Pattern};
-use crate::unicode::byte_alphabet;
+use crate::stages::pattern::{Compile, Matcher};
+use crate::text::unicode::byte_alphabet;
 
 /// Applied in order to each token on its own.
 const CLEANUPS: [(&str, &str); 11] = [

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::step::{Position, Step, append_byte_level, fallback_byte, fallback_tokens};
 use super::{is_special, run, token};
 use crate::error::Result;
-use crate::memo::{Short, ShortMemo};
 use crate::pipeline::Pipeline;
+use crate::runtime::memo::{Short, ShortMemo};
 
 const SPECIAL: u8 = Short::FLAGS[0];
 const BYTE: u8 = Short::FLAGS[1];

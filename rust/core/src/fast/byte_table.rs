@@ -3,10 +3,10 @@
 use crate::error::Result;
 use crate::model::Model;
 use crate::plan::{Behavior, Class};
-use crate::simd::{self, Kernel, Level, Simd, low_bits};
-use crate::sink::{Buffers, Sink};
-use crate::split::{self, Cut, Start, Step};
-use crate::workers::Interrupt;
+use crate::runtime::simd::{self, Kernel, Level, Simd, low_bits};
+use crate::runtime::workers::Interrupt;
+use crate::stages::sink::{Buffers, Sink};
+use crate::stages::split::{self, Cut, Start, Step};
 
 const MISSING: u32 = u32::MAX;
 const SMALL_MISSING: u8 = 0x80;

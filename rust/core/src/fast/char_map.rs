@@ -9,14 +9,14 @@ use unicode_normalization_alignments::{
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::report::Report;
-use crate::align::{Rewrite, char_ranges};
 use crate::error::Result;
-use crate::memo::{CharMemo, Short, ShortMemo};
-use crate::normalize::{Chain, Normalize};
 use crate::plan::{Accelerator, Normalizer, Pattern};
-use crate::simd::{self, Kernel, Level, Simd, low_bits};
-use crate::span::Span;
-use crate::unicode::multibyte_at;
+use crate::runtime::memo::{CharMemo, Short, ShortMemo};
+use crate::runtime::simd::{self, Kernel, Level, Simd, low_bits};
+use crate::stages::normalize::{Chain, Normalize};
+use crate::text::align::{Rewrite, char_ranges};
+use crate::text::span::Span;
+use crate::text::unicode::multibyte_at;
 
 const SAME: u8 = 0;
 const MAPPED: u8 = 1;

@@ -1,23 +1,11 @@
 //! Accelerators. Each gives the plain engine's results, under a condition that is checked at load.
 
-mod bitset;
 mod byte_table;
-mod cache;
 mod char_map;
-mod dialect;
-mod junctions;
-mod lanes;
-mod linear;
-mod lookahead;
-mod lookup;
 mod parts;
-mod places;
-mod queue;
+mod patterns;
 mod report;
 mod scan;
-mod select;
-mod symbols;
-mod whole_words;
 mod words;
 
 pub(crate) use char_map::fuse_normalizers;
@@ -26,15 +14,17 @@ pub(crate) use report::Report;
 pub use report::Verdict;
 pub(crate) use words::Scratch;
 
-use crate::added::AddedTokens;
 use crate::error::Result;
 use crate::model::Model;
-use crate::normalize::Normalize;
-use crate::pattern::{self, Matcher};
 use crate::plan::{Accelerator, Normalizer, Pattern, Plan, Step as PlannedStep};
-use crate::simd::Level;
-use crate::sink::Sink;
-use crate::split::{self, Start, Step};
+use crate::runtime::simd::Level;
+use crate::stages::added::AddedTokens;
+use crate::stages::normalize::Normalize;
+use crate::stages::pattern::{self, Matcher};
+use crate::stages::sink::Sink;
+use crate::stages::split::{self, Start, Step};
+use patterns::{linear, lookahead};
+use words::select;
 
 pub(crate) struct Fast {
     byte_table: Option<byte_table::ByteTable>,

@@ -7,12 +7,12 @@
 use super::Stages;
 use super::char_map::is_local;
 use super::scan::Rules;
-use super::select::scanner_for;
+use super::words::select::scanner_for;
 use super::words::{Cutter, Words};
-use crate::memo::CharMemo;
-use crate::normalize::{Chain, Normalize};
 use crate::plan::{Behavior, Normalizer, Plan, Step};
-use crate::text::Text;
+use crate::runtime::memo::CharMemo;
+use crate::stages::normalize::{Chain, Normalize};
+use crate::text::input::Text;
 
 pub(crate) struct Parts {
     /// What each separator normalizes to, if the scanner is known to cut there.

@@ -2,16 +2,18 @@
 
 pub(crate) mod bpe;
 mod scores;
+mod trie;
 pub(crate) mod unigram;
+pub(crate) mod vocab;
 mod word_level;
 mod word_piece;
 
 pub use scores::respell_scores;
 
 use crate::error::{Error, Result};
+use crate::model::vocab::Vocab;
 use crate::plan;
-use crate::sink::Sink;
-use crate::vocab::Vocab;
+use crate::stages::sink::Sink;
 
 pub(crate) struct Model {
     pub vocab: Vocab,

@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
-use crate::vocab::{Vocab, VocabBuilder, WithStr};
+use crate::model::vocab::{Vocab, VocabBuilder, WithStr};
 
 /// `exact` is for a table that a live tokenizer wrote: its scores never went through that parser.
 pub(super) fn read(json: &str, exact: bool) -> Result<(Vocab, Vec<f64>)> {

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use crate::align::char_ranges;
 use crate::error::{Error, Result};
-use crate::simd::prefetch;
-use crate::sink::Sink;
-use crate::span::Span;
-use crate::trie::Trie;
-use crate::vocab::Vocab;
+use crate::model::trie::Trie;
+use crate::model::vocab::Vocab;
+use crate::runtime::simd::prefetch;
+use crate::stages::sink::Sink;
+use crate::text::align::char_ranges;
+use crate::text::span::Span;
 
 /// How many characters ahead, and how deep into the trie, memory is asked for.
 const PREFETCH_DISTANCE: usize = 8;

@@ -2,9 +2,9 @@
 
 use super::Unk;
 use crate::error::Result;
-use crate::sink::Sink;
-use crate::span::Span;
-use crate::vocab::Vocab;
+use crate::model::vocab::Vocab;
+use crate::stages::sink::Sink;
+use crate::text::span::Span;
 
 pub(crate) struct WordLevel {
     pub(super) unk: Unk,

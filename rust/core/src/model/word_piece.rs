@@ -2,10 +2,10 @@
 
 use super::Unk;
 use crate::error::Result;
-use crate::sink::Sink;
-use crate::span::Span;
-use crate::trie::{Node, Trie};
-use crate::vocab::Vocab;
+use crate::model::trie::{Node, Trie};
+use crate::model::vocab::Vocab;
+use crate::stages::sink::Sink;
+use crate::text::span::Span;
 
 pub(crate) struct WordPiece {
     pub(super) unk: Unk,

@@ -1,8 +1,8 @@
 //! One class byte for each byte of text.
 
-use crate::memo::CharMemo;
-use crate::simd::{self, Block, Simd, bits};
-use crate::unicode::multibyte_at;
+use crate::runtime::memo::CharMemo;
+use crate::runtime::simd::{self, Block, Simd, bits};
+use crate::text::unicode::multibyte_at;
 
 /// The whole class of every byte of a character but its first.
 pub(super) const CONTINUATION: u8 = 0x80;

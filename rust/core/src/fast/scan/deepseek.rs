@@ -5,8 +5,8 @@ use super::classes::{CONTINUATION, Classes, Window, extend};
 use super::masks::{digit_groups, run_starts, unless_run_meets};
 use super::piece::{Chars, has};
 use super::style::NUMBER;
-use crate::simd::{Simd, low_bits};
-use crate::unicode::CharSet;
+use crate::runtime::simd::{Simd, low_bits};
+use crate::text::unicode::CharSet;
 
 pub(super) const PATTERNS: [&str; 3] = [
     r"\p{N}{1,3}",

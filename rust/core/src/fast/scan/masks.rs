@@ -7,8 +7,8 @@
 use super::classes::{Window, extend};
 use super::style::{Family, LOWER, NUMBER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
 use super::{deepseek, piece};
-use crate::simd::{Simd, bits, low_bits};
-use crate::span::Positions;
+use crate::runtime::simd::{Simd, bits, low_bits};
+use crate::text::span::Positions;
 
 /// Leaves room for a contraction to end inside the window.
 const TRUSTED: usize = 60;

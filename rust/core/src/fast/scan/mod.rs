@@ -14,8 +14,8 @@ pub(crate) use neighbors::{Joins, Runs};
 pub(crate) use style::Style;
 
 use crate::error::Result;
-use crate::simd::{Kernel, Level, Simd};
-use crate::span::{Bounds, Pieces};
+use crate::runtime::simd::{Kernel, Level, Simd};
+use crate::text::span::{Bounds, Pieces};
 use classes::Classes;
 
 pub(crate) enum Rules {

@@ -1,9 +1,9 @@
 //! Cuts that depend only on the characters on either side.
 
 use super::classes::{Classes, Window};
-use crate::simd::{Simd, low_bits};
-use crate::span::{Pieces, Positions};
-use crate::unicode::{is_punctuation, is_word};
+use crate::runtime::simd::{Simd, low_bits};
+use crate::text::span::{Pieces, Positions};
+use crate::text::unicode::{is_punctuation, is_word};
 
 const WORD: u8 = 1;
 const SYMBOL: u8 = 2;

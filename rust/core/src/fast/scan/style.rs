@@ -2,7 +2,7 @@
 
 use super::classes::Classes;
 use super::deepseek;
-use crate::unicode::CharSet;
+use crate::text::unicode::CharSet;
 
 /// A letter that may start a word of a cased pattern.
 pub(super) const UPPER: u8 = 1;

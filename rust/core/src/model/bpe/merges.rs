@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
 use super::pairs::{NO_MERGE, Pairs, pair};
 use crate::error::{Error, Result};
-use crate::vocab::{Vocab, WithStr};
+use crate::model::vocab::{Vocab, WithStr};
 
 pub(crate) struct Merges {
     pub table: Pairs,

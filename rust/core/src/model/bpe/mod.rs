@@ -10,12 +10,12 @@ pub(crate) use pairs::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
 pub(crate) use word::Word;
 
 use super::Unk;
-use crate::align::char_ranges;
 use crate::error::Result;
+use crate::model::vocab::Vocab;
 use crate::plan;
-use crate::sink::Sink;
-use crate::span::Span;
-use crate::vocab::Vocab;
+use crate::stages::sink::Sink;
+use crate::text::align::char_ranges;
+use crate::text::span::Span;
 
 pub(crate) struct Bpe {
     pub options: plan::Bpe,

@@ -9,8 +9,8 @@ use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::pages::Pages;
-use crate::simd::prefetch;
+use crate::runtime::pages::Pages;
+use crate::runtime::simd::prefetch;
 
 /// Leaves room below a rank for a position in a short word.
 pub(crate) const NO_MERGE: u32 = u32::MAX >> 6;

@@ -3,9 +3,9 @@
 use super::agenda::{Agenda, Candidate};
 use super::{Merges, NO_MERGE};
 use crate::error::Result;
-use crate::simd::{bits, low_bits};
-use crate::sink::Sink;
-use crate::span::Span;
+use crate::runtime::simd::{bits, low_bits};
+use crate::stages::sink::Sink;
+use crate::text::span::Span;
 
 /// Up to this many symbols, scanning for the lowest rank beats an agenda.
 const SHORT: usize = 64;

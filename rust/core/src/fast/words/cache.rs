@@ -15,9 +15,9 @@ use bytemuck::{Pod, Zeroable};
 use foldhash::fast::RandomState;
 
 use crate::error::{Error, Result};
-use crate::pages::Pages;
-use crate::simd::{Simd, bits, low_bits, prefetch};
-use crate::span::Bounds;
+use crate::runtime::pages::Pages;
+use crate::runtime::simd::{Simd, bits, low_bits, prefetch};
+use crate::text::span::Bounds;
 
 pub(super) const INLINE_BYTES: usize = 15;
 pub(super) const LONGEST_KEY: usize = 128;

@@ -1,10 +1,10 @@
 //! Patterns like `(?!.*>)`, which a regex engine runs in quadratic time.
 
 use crate::error::Result;
-use crate::pattern::Matcher;
+use crate::stages::pattern::Matcher;
 
 /// An empty match wherever `target` does, or does not, come before the next `stop`.
-pub(super) struct Lookahead {
+pub(crate) struct Lookahead {
     negated: bool,
     stop: char,
     target: char,

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::sink::{Mark, Place, Sink};
-use crate::span::{Bounds, Span};
+use crate::stages::sink::{Mark, Place, Sink};
+use crate::text::span::{Bounds, Span};
 
 const SPAN_BITS: u32 = 12;
 const SPAN_MASK: u32 = (1 << SPAN_BITS) - 1;

@@ -5,11 +5,11 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use hashbrown::HashSet;
 
-use crate::align::Rewrite;
 use crate::error::{Error, Result};
-use crate::pool::Spare;
-use crate::span::{Pieces, Span};
-use crate::workers::Interrupt;
+use crate::runtime::pool::Spare;
+use crate::runtime::workers::Interrupt;
+use crate::text::align::Rewrite;
+use crate::text::span::{Pieces, Span};
 
 /// How many tokens may be made between two looks at the interrupt.
 const POLL_TOKENS: usize = 1 << 17;

@@ -6,12 +6,12 @@ use foldhash::fast::FixedState;
 
 use super::bitset::Bits;
 use super::symbols::Alphabet;
-use crate::unicode::byte_alphabet;
-use crate::vocab::Vocab;
+use crate::model::vocab::Vocab;
+use crate::text::unicode::byte_alphabet;
 
 const FILTER_BITS: usize = 1 << 20;
 
-pub(super) struct WholeWords {
+pub(crate) struct WholeWords {
     alphabet: Alphabet,
     /// The bytes of every token, hashed. It spares most new words their respelling and look-up.
     filter: Option<Bits<{ FILTER_BITS / 64 }>>,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::span::Span;
+use crate::text::span::Span;
 
 /// Output from `output` up to the next run.
 #[derive(Clone, Copy)]

@@ -4,12 +4,12 @@ mod cut;
 
 pub(crate) use cut::Cut;
 
-use crate::align::Rewrite;
 use crate::error::Result;
-use crate::normalize::{prepend, spell_bytes};
-use crate::pattern::Compile;
 use crate::plan;
-use crate::sink::Sink;
+use crate::stages::normalize::{prepend, spell_bytes};
+use crate::stages::pattern::Compile;
+use crate::stages::sink::Sink;
+use crate::text::align::Rewrite;
 
 pub(crate) enum Step {
     Prefix { unless: char, only_first: bool },

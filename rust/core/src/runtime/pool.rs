@@ -10,7 +10,7 @@ pub(crate) struct Pool<T>(Box<[Mutex<Option<T>>]>);
 impl<T> Pool<T> {
     /// Enough for one value for each thread of a large machine.
     pub fn per_thread() -> Self {
-        Self::new(crate::workers::MAX_THREADS)
+        Self::new(crate::runtime::workers::MAX_THREADS)
     }
 
     pub fn new(slots: usize) -> Self {

@@ -3,20 +3,30 @@
 //! The steps of the pipeline fall into a head, which runs plainly; the cut that a scanner takes over;
 //! and a tail, which with the model is a pure function of the piece and so can be cached.
 
-use super::cache::{BLOCK, Cache, PADDING};
-use super::junctions::Junctions;
-use super::lanes::{Lane, Lanes};
-use super::lookup::{Block, Kind, Lookup};
-use super::places;
-use super::queue::Queue;
-use super::scan::{self, Scanner};
+mod bitset;
+mod cache;
+mod junctions;
+mod lanes;
+mod lookup;
+mod places;
+mod queue;
+pub(super) mod select;
+mod symbols;
+mod whole_words;
+
 use crate::error::Result;
+use crate::fast::scan::{self, Scanner};
 use crate::model::Model;
-use crate::pool::Spare;
-use crate::simd::Level;
-use crate::sink::Sink;
-use crate::span::Bounds;
-use crate::split::{self, Start, Step};
+use crate::runtime::pool::Spare;
+use crate::runtime::simd::Level;
+use crate::stages::sink::Sink;
+use crate::stages::split::{self, Start, Step};
+use crate::text::span::Bounds;
+use cache::{BLOCK, Cache, PADDING};
+use junctions::Junctions;
+use lanes::{Lane, Lanes};
+use lookup::{Block, Kind, Lookup};
+use queue::Queue;
 
 /// A generous guess at how much text a token takes, for not reading far past a truncation.
 const BYTES_PER_TOKEN: usize = 5;

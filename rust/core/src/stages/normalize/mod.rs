@@ -7,12 +7,12 @@ use std::ops::Range;
 use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::{UnicodeNormalization, char::is_combining_mark};
 
-use crate::align::{Rewrite, char_ranges};
 use crate::error::Result;
-use crate::pattern::{Compile, Matcher};
 use crate::plan::Normalizer;
-use crate::span::Span;
-use crate::unicode::byte_alphabet;
+use crate::stages::pattern::{Compile, Matcher};
+use crate::text::align::{Rewrite, char_ranges};
+use crate::text::span::Span;
+use crate::text::unicode::byte_alphabet;
 
 pub(crate) trait Normalize: Send + Sync {
     /// Writes the normalized `text` to `out`, or returns false to say that it stays as it is.

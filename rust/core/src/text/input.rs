@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::simd::prefetch;
+use crate::runtime::simd::prefetch;
 
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 

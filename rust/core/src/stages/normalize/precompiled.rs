@@ -5,8 +5,8 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Normalize, transform};
-use crate::align::{Rewrite, char_ranges};
 use crate::error::{Error, Result};
+use crate::text::align::{Rewrite, char_ranges};
 
 /// From this length on, a grapheme is looked up one character at a time.
 const WHOLE_GRAPHEME_BYTES: usize = 6;

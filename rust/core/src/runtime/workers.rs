@@ -40,7 +40,7 @@ fn spawn_tree<'scope>(scope: &'scope Scope<'scope, '_>, mut count: usize, work: 
         let share = count.div_ceil(2);
         count -= share;
         // If a thread is not started, those that are running take its tasks.
-        crate::fork::unless_forking(|| {
+        crate::runtime::fork::unless_forking(|| {
             let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
                 spawn_tree(scope, share - 1, work);
                 work();

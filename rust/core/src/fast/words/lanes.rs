@@ -8,9 +8,9 @@ use arrayvec::ArrayVec;
 use super::symbols::{NO_SYMBOL, Symbols};
 use super::whole_words::WholeWords;
 use crate::model::bpe::{Bpe, Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
-use crate::simd::{Kernel, Level, Simd, bits, low_bits};
-use crate::span::Span;
-use crate::vocab::Vocab;
+use crate::model::vocab::Vocab;
+use crate::runtime::simd::{Kernel, Level, Simd, bits, low_bits};
+use crate::text::span::Span;
 
 pub(super) const LANES: usize = 64;
 /// Places in a lane. The first and the last that are used hold [`NO_SYMBOL`], so every symbol has neighbours.
@@ -19,7 +19,7 @@ const MOST_SYMBOLS: usize = WIDTH - 2;
 
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
-pub(super) struct Lane {
+pub(crate) struct Lane {
     /// The rank of each symbol with the next, above its place: the minimum is the leftmost of the best.
     keys: [u32; WIDTH],
     results: [u32; WIDTH],
@@ -50,7 +50,7 @@ impl Lane {
     }
 }
 
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     symbols: Symbols,
     pub whole_words: Option<WholeWords>,
     /// The merge of every pair of bytes, which is where most words begin.

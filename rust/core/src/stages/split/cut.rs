@@ -1,11 +1,11 @@
 //! The steps that cut a piece.
 
-use crate::align::char_ranges;
 use crate::error::{Error, Result};
-use crate::pattern::Matcher;
 use crate::plan::{Behavior, Class};
-use crate::span::Pieces;
-use crate::unicode::{self, scripts::Scripts};
+use crate::stages::pattern::Matcher;
+use crate::text::align::char_ranges;
+use crate::text::span::Pieces;
+use crate::text::unicode::{self, scripts::Scripts};
 
 pub(crate) enum Cut {
     Pattern { pattern: Box<dyn Matcher>, behavior: Behavior, invert: bool },

@@ -5,8 +5,8 @@
 use super::cache::{BLOCK, PADDING};
 use super::lookup::{Block, Kind, Lookup};
 use crate::error::Result;
-use crate::sink::Sink;
-use crate::span::{Bounds, Pieces};
+use crate::stages::sink::Sink;
+use crate::text::span::{Bounds, Pieces};
 
 struct Stretch {
     /// Where its ids belong among those that the sink has.

@@ -7,18 +7,18 @@
 
 use std::ops::Range;
 
+use super::Words;
 use super::cache::{BLOCK, Cache, Hits, INLINE_BYTES, LONGEST_KEY, Probe};
 use super::lanes::{LANES, Lane};
 use super::places;
-use super::words::Words;
 use crate::error::Result;
 use crate::model::Model;
 use crate::model::unigram::LONGEST_CUT_WORD;
-use crate::pool::Spare;
-use crate::simd::{Kernel, Simd};
-use crate::sink::Sink;
-use crate::span::{Bounds, Pieces, Span};
-use crate::split::{self, Start, Step};
+use crate::runtime::pool::Spare;
+use crate::runtime::simd::{Kernel, Simd};
+use crate::stages::sink::Sink;
+use crate::stages::split::{self, Start, Step};
+use crate::text::span::{Bounds, Pieces, Span};
 
 /// The one cell of a Unigram fragment whose tokens depend on the rest of its word. Unigram has no such id.
 const UNSETTLED: u32 = u32::MAX;

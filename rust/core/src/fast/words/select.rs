@@ -2,13 +2,13 @@
 
 use super::junctions::Junctions;
 use super::lanes::Lanes;
-use super::report::Report;
-use super::scan::{Joins, Rules, Runs, Scanner, Style};
 use super::symbols::{Alphabet, Symbols};
-use super::words::{Cutter, Words};
+use super::{Cutter, Words};
+use crate::fast::report::Report;
+use crate::fast::scan::{Joins, Rules, Runs, Scanner, Style};
 use crate::model::Model;
 use crate::plan::{Accelerator, Behavior, Class, Pattern, Step};
-use crate::simd::Level;
+use crate::runtime::simd::Level;
 
 const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behavior::Removed };
 const PUNCTUATION: Step = Step::Class { class: Class::Punctuation, behavior: Behavior::Isolated };
@@ -20,7 +20,7 @@ const CLIP_TOKENS: &str = r"<\|startoftext\|>|<\|endoftext\|>|";
 /// A scanner's rules, the number of steps that they replace, and their name.
 type Found = (Rules, usize, &'static str);
 
-pub(super) fn words(
+pub(crate) fn words(
     steps: &[Step],
     model: &Model,
     cache_entries: usize,
@@ -113,7 +113,7 @@ pub(super) fn words(
     }
 }
 
-pub(super) fn scanner_for(steps: &[Step]) -> Option<Found> {
+pub(crate) fn scanner_for(steps: &[Step]) -> Option<Found> {
     if let [first, second, third, ..] = steps
         && let [Some(first), Some(second), Some(third)] = [first, second, third].map(isolated_regex)
         && let Some(style) = Style::recognize_row([first, second, third])

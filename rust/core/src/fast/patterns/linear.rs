@@ -8,15 +8,15 @@ use regex_automata::{Anchored, Input};
 
 use super::dialect;
 use crate::error::{Error, Result};
-use crate::pattern::Matcher;
-use crate::pool::Pool;
+use crate::runtime::pool::Pool;
+use crate::stages::pattern::Matcher;
 
 /// White space, less its last character if something else follows: the one look-ahead that is common.
 const SPACES: &str = r"|\s+(?!\S)|\s+";
 const CONTRACTIONS: (&str, &str) =
     (r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"(?:'[sSſ]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])");
 
-pub(super) struct Linear {
+pub(crate) struct Linear {
     /// The pattern, and then `\s+` if it ended in [`SPACES`].
     sources: Vec<String>,
     /// Built on first use, since a scanner may stand in for it.

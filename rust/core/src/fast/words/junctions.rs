@@ -7,18 +7,18 @@
 use hashbrown::HashSet;
 
 use super::bitset::Bits;
-use super::scan::Joins;
 use super::symbols::{Alphabet, Symbols};
+use crate::fast::scan::Joins;
 use crate::model::Model;
 use crate::model::bpe::Bpe;
+use crate::model::vocab::Vocab;
 use crate::plan::{Behavior, Pattern, Step};
-use crate::span::Pieces;
-use crate::unicode::{byte_alphabet, is_continuation, multibyte_at};
-use crate::vocab::Vocab;
+use crate::text::span::Pieces;
+use crate::text::unicode::{byte_alphabet, is_continuation, multibyte_at};
 
 const FILTER_BITS: usize = 1 << 20;
 
-pub(super) struct Junctions {
+pub(crate) struct Junctions {
     /// Pairs of whole characters, hashed. A false hit only costs a cut.
     char_pairs: Bits<{ FILTER_BITS / 64 }>,
     /// Pairs of bytes, for tokens that hold only part of one of the characters.

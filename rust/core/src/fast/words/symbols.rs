@@ -3,16 +3,16 @@
 use arrayvec::ArrayString;
 use hashbrown::HashMap;
 
+use crate::model::vocab::Vocab;
 use crate::plan::Step;
-use crate::unicode::byte_alphabet::char_of;
-use crate::vocab::Vocab;
+use crate::text::unicode::byte_alphabet::char_of;
 
 /// Stands for no symbol. A vocabulary that uses this id gets no [`Symbols`].
 pub(super) const NO_SYMBOL: u32 = u32::MAX;
 
 /// How the text of a piece becomes the model's symbols.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Alphabet {
+pub(crate) enum Alphabet {
     Bytes,
     /// Characters, with `space` written for each space.
     Chars {
@@ -46,7 +46,7 @@ impl Alphabet {
 }
 
 #[derive(Clone)]
-pub(super) struct Symbols {
+pub(crate) struct Symbols {
     pub alphabet: Alphabet,
     /// For each byte that is a symbol by itself.
     pub of_byte: [u32; 256],

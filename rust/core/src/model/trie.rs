@@ -7,9 +7,9 @@ use std::hash::BuildHasher;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::pages::Pages;
-use crate::simd::prefetch;
-use crate::vocab::Vocab;
+use crate::model::vocab::Vocab;
+use crate::runtime::pages::Pages;
+use crate::runtime::simd::prefetch;
 
 const IS_TOKEN: u32 = 1;
 

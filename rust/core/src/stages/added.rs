@@ -6,9 +6,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
+use crate::model::vocab::Vocab;
 use crate::plan;
-use crate::unicode::is_word;
-use crate::vocab::Vocab;
+use crate::text::unicode::is_word;
 
 pub struct Added {
     pub id: u32,
