@@ -7,10 +7,14 @@ from typing_extensions import Buffer, disjoint_base
 
 __all__ = [
     "VERSION",
+    "Decoder",
     "Engine",
     "Front",
+    "Model",
     "Options",
+    "Splitter",
     "Stream",
+    "Template",
     "available_threads",
     "check_pattern",
     "crc32",
@@ -41,9 +45,43 @@ class Options:
 
     def __new__(cls, json: bytes) -> Self: ...
 
+# A plan or a tuning is the JSON form of its type in `rust/core/src/plan.rs`.
+
+@final
+class Model:
+    def __new__(cls, plan: bytes, vocab: Buffer, merges: Buffer) -> Self: ...
+
+@final
+class Splitter:
+    def __new__(cls, plan: bytes, model: Model | None, tuning: bytes) -> Self:
+        """Added tokens take their ids from `model`."""
+
+    def normalize(self, text: str) -> str: ...
+    def words(self, text: str) -> list[tuple[str, int, int]]:
+        """Added tokens and the words that a model would see, each with its start and end in UTF-8 bytes."""
+
+@final
+class Template:
+    def __new__(cls, plan: bytes) -> Self: ...
+
+@final
+class Decoder:
+    def __new__(cls, plan: bytes) -> Self: ...
+    def decode(self, tokens: list[str]) -> str: ...
+
 @final
 class Engine:
-    def __new__(cls, plan: bytes, vocab: Buffer, merges: Buffer) -> Self: ...
+    def __new__(
+        cls,
+        splitter: Splitter,
+        model: Model,
+        template: Template,
+        decoder: Decoder,
+        tuning: bytes,
+        previous: Engine | None,
+    ) -> Self:
+        """The splitter was made for this model. Tables of `previous` are shared where they still hold."""
+
     def encode(
         self,
         out: dict[str, Any],

@@ -4,18 +4,18 @@
 pub mod cases;
 
 use serde_json::{Value, json};
-use tokenmill_core::{Engine, Stream};
+use tokenmill_core::Stream;
 
 /// Loads a tokenizer and, if that succeeds, uses it in every way. Errors are fine; panics are not.
 pub fn exercise(plan: &Value, vocab: &[u8], merges: &[u8], text: &str) {
-    let Ok(engine) = Engine::from_json(plan.to_string().as_bytes(), vocab, merges) else { return };
+    let Some(engine) = cases::assemble(plan, vocab, merges) else { return };
     let texts = [text.to_owned(), "ab ca\n<x>é 中a".to_owned(), String::new()];
     for columns in [json!(["input_ids"]), json!(["input_ids", "offset_mapping", "word_ids"])] {
         let options =
             serde_json::from_value(json!({"add_special_tokens": true, "columns": columns})).unwrap();
         let Some((columns, ..)) = cases::results(&engine, &texts, &options, 1) else { continue };
-        let Ok(mut stream) = Stream::new(&engine, &[], false) else { continue };
-        let _ = columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine, id).map(drop));
-        let _ = stream.flush(&engine);
+        let Ok(mut stream) = Stream::new(&engine.detokenizer, &[], false) else { continue };
+        let _ = columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, id).map(drop));
+        let _ = stream.flush(&engine.detokenizer);
     }
 }

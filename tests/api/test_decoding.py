@@ -85,3 +85,17 @@ def test_flush_gives_up_on_an_incomplete_character():
     first, *_ = plain_reference(data.read(name)).encode("😀").ids
     stream = tokenmill.loads(data.read(name)).stream()
     assert (stream.step(first), stream.flush(), stream.flush()) == (None, "\ufffd", "")
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4", "i4", "i8", ">u4", ">i8"])
+def test_an_array_is_read_by_its_strides_and_alignment(dtype):
+    tok, text = tokenmill.load(data.fixture("protein-bpe")), "MKVLAGGHW"
+    ids = np.array(plain_reference(data.read("protein-bpe")).encode(text).ids, dtype)
+    records = np.zeros(len(ids), [("flag", "u1"), ("id", dtype), ("logprob", "f2")])
+    records["id"] = ids
+    shifted = np.frombuffer(b"\0" + ids.tobytes(), dtype, offset=1)
+    for array in (records["id"], shifted, ids[::-1].copy()[::-1], np.repeat(ids, 2)[::2]):
+        assert tok.decode(array) == tok.decode_batch([array])[0] == tok.decode_batch(array[None])[0] == text
+        assert tokenmill.Rows(array, np.array([0, len(ids)])).to_lists() == [ids.tolist()]
+        assert tokenmill.pack([array], len(ids))["input_ids"].tolist() == [ids.tolist()]
+        assert tok.stream(array).step(ids[0]) == "M"

@@ -1,6 +1,9 @@
 """What a week-long job does to a library: repetition, forks, threads, Ctrl-C and full disks."""
 
+import json
 import threading
+
+import pytest
 
 import tokenmill
 from tests.support import child, data
@@ -127,3 +130,31 @@ def test_save_never_leaves_half_a_file(tmp_path):
             tok.save({str(path)!r})
     """)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(path.name, "the old file")]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "texts"),
+    [
+        (r"\[[^\]]+]|C", "['[C' * 10**6]"),
+        (r"\[[^\]]+]|C|(?<=x)y", "['[C' * 10**6]"),
+        (r"a*+(?=b)c", "['a' * 10**7 + 'b c']"),
+        # Each search stays below the limit on backtracking, and the text below that for releasing the GIL.
+        (r"(a|aa)+(?<!a)b| ", "[('a' * 29 + ' ') * 270]"),
+    ],
+)
+@pytest.mark.parametrize("stage", ["pre_tokenizer", "normalizer"])
+def test_ctrl_c_stops_a_slow_pattern(stage, pattern, texts):
+    """Uninterrupted, each call would outlast the child's time."""
+    component = {"pattern": {"Regex": pattern}, "content": "", "behavior": "Isolated", "invert": False}
+    component["type"] = "Split" if stage == "pre_tokenizer" else "Replace"
+    file = {stage: component, "model": {"type": "BPE", "vocab": {"a": 0}, "merges": []}}
+    program = f"""
+        import signal
+        tok = tokenmill.loads({json.dumps(file)!r})
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
+        for threads, copies in [(1, 1), (2, 20)]:
+            signal.setitimer(signal.ITIMER_PROF, 0.1)
+            with pytest.raises(KeyboardInterrupt):
+                tok.count({texts} * copies, threads=threads)
+    """
+    child.run(program, seconds=20)

@@ -1,5 +1,7 @@
 """The same tokenizer with other accelerators, caches and task sizes."""
 
+import pytest
+
 from tokenmill import compat
 from tokenmill._engine.compile import compile_config
 from tokenmill._engine.plan import ACCELERATORS, Tuning
@@ -27,3 +29,8 @@ def compat_of(tok):
 
 def is_on(tok, accelerator):
     return {name: active for name, active, _ in tok._engine.verdicts()}[accelerator]
+
+
+def needs(*accelerators):
+    if set(accelerators) & set(Tuning.from_environment().disabled):
+        pytest.skip("TOKENMILL_DISABLE has switched it off")

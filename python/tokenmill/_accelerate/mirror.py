@@ -4,20 +4,29 @@ import ctypes
 import functools
 import itertools
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
+from .._config import schema
 from .._config.document import Json
 from .._engine.compile import Compiled
 from .._formats.sources import adopt
 from .._loading import compile_source
+from ..compat._added_token import to_schema
 from ..compat._encoding import Encoding
 from ..compat._job import Job
 from ..compat._tokenizer import _frozen, _unzip
 from ..errors import ConfigError, EncodeError
 
 # These change tables that are too large to compare on each call.
-_MUTATORS = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
+_ADDERS, _TRAINERS = ("add_tokens", "add_special_tokens"), ("train", "train_from_iterator")
+_STAGES = {
+    "normalizer": schema.Normalizer,
+    "pre_tokenizer": schema.PreTokenizer,
+    "post_processor": schema.Processor,
+}
 _MODEL_SETTINGS = (
     "alpha", "byte_fallback", "continuing_subword_prefix", "dropout", "end_of_word_suffix", "fuse_unk",
     "ignore_merges", "max_input_chars_per_word", "unk_token",
@@ -29,6 +38,7 @@ _STATE_BYTES_PER_CHARACTER = 256
 
 
 class _Version(NamedTuple):
+    model_state: list[object]
     state: list[object]
     # Held so that no other model gets its address.
     model: object
@@ -41,10 +51,10 @@ class Mirror:
     def __init__(self, backend: Any) -> None:
         self.backend = backend
         self._versions: tuple[_Version, ...] = ()
-        self._changes = self._least_characters = 0
+        self._additions = self._least_characters = 0
         self._has_warned = False
-        for name in _MUTATORS:
-            setattr(backend, name, functools.partial(self._mutate, getattr(type(backend), name)))
+        for name in (*_ADDERS, *_TRAINERS):
+            setattr(backend, name, functools.partial(self._mutate, name))
         backend.encode_batch = self.encode_batch
 
     @classmethod
@@ -52,31 +62,48 @@ class Mirror:
         found = getattr(backend.encode_batch, "__self__", None)
         return found if isinstance(found, cls) else cls(backend)
 
-    def _mutate(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _mutate(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            return method(self.backend, *args, **kwargs)
+            return getattr(type(self.backend), name)(self.backend, *args, **kwargs)
         finally:
-            self._changes += 1
-            self._versions = ()
+            self._additions += 1
+            self._versions = self._versions[:1] if name in _ADDERS else ()
 
     def current(self) -> Compiled | None:
         """The backend as it is now, or None if tokenmill cannot run it."""
         backend, model = self.backend, self.backend.model
         try:
-            stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
-            settings = [b"" if stage is None else stage.__getstate__() for stage in stages]
+            stages = (getattr(backend, name) for name in _STAGES)
+            settings = [b"null" if stage is None else stage.__getstate__() for stage in stages]
         except Exception:
             self.warn("one of its components is written in Python")
             return None
-        state = [self._changes, backend.get_vocab_size(), _handle(model), *settings]
-        state += [getattr(model, name, None) for name in _MODEL_SETTINGS]
-        for version in self._versions:
+        model_state = [_handle(model), backend.get_vocab_size(False)]
+        model_state += [getattr(model, name, None) for name in _MODEL_SETTINGS]
+        state = [self._additions, backend.get_vocab_size(), *settings]
+        alike = [version for version in self._versions if version.model_state == model_state]
+        for version in alike:
             if version.state == state:
                 return version.compiled
         self._least_characters = len(settings[0]) // _STATE_BYTES_PER_CHARACTER
-        version = _Version(state, model, self._compile())
+        compiled = self._follow(alike[0].compiled, settings) if alike and alike[0].compiled else None
+        version = _Version(model_state, state, model, compiled or self._compile())
         self._versions = (version, *self._versions[: _KEPT_ENGINES - 1])
         return version.compiled
+
+    def _follow(self, compiled: Compiled, settings: list[bytes]) -> Compiled | None:
+        """Compiles all but the model anew. None if anything is odd, which compiling the whole then names."""
+        tokens = sorted(self.backend.get_added_tokens_decoder().items())
+        added = [replace(to_schema(token, special=False), id=id) for id, token in tokens]
+        try:
+            stages = {
+                name: msgspec.json.decode(state, type=kind | None)
+                for (name, kind), state in zip(_STAGES.items(), settings, strict=True)
+            }
+            compiled = compiled.changed(added_tokens=added, **stages)
+        except (msgspec.MsgspecError, ConfigError):
+            return None
+        return None if compiled.moved_tokens() else compiled
 
     def _compile(self) -> Compiled | None:
         if getattr(self.backend.model, "alpha", None):

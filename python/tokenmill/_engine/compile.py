@@ -1,7 +1,7 @@
 """From the bytes of a tokenizer.json to a running engine."""
 
 import contextlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,10 +11,20 @@ from .._config import format2, legacy, read, repair
 from .._config.check import check, check_patterns
 from .._config.document import Document
 from .._config.repair_template import repair_templates
-from .._config.schema import BPE, AddedToken, Config, Unigram
+from .._config.schema import BPE, AddedToken, Config, Model, Unigram
 from .._config.tables import examine_tables
 from ..errors import ConfigError
-from .plan import Tuning, plan
+from .plan import Tuning, plan_decoder, plan_model, plan_splitter
+from .templates import plan_templates
+
+_json = msgspec.json.encode
+
+
+class Parts(NamedTuple):
+    splitter: _core.Splitter
+    model: _core.Model
+    template: _core.Template
+    decoder: _core.Decoder
 
 
 class Compiled(msgspec.Struct, frozen=True):
@@ -24,10 +34,16 @@ class Compiled(msgspec.Struct, frozen=True):
     engine: _core.Engine
     # Unigram scores are to be read with correct rounding, because a live tokenizer wrote them.
     exact_scores: bool
+    parts: Parts
+    tuning: Tuning
+
+    def changed(self, **sections: Any) -> "Compiled":
+        """With other sections of the config. Only the parts that they belong to are compiled again."""
+        config = replace(self.config, **sections)
+        return compile_config(config, exact_scores=self.exact_scores, tuning=self.tuning, previous=self)
 
     def with_tokens(self, tokens: list[AddedToken]) -> "Compiled":
-        config = replace(self.config, added_tokens=self.config.added_tokens + tokens)
-        return compile_config(config, exact_scores=self.exact_scores)
+        return self.changed(added_tokens=self.config.added_tokens + tokens)
 
     def moved_tokens(self) -> list[tuple[AddedToken, int]]:
         """The added tokens whose stated id is not their true one, each with the latter."""
@@ -55,11 +71,41 @@ class Compiled(msgspec.Struct, frozen=True):
         return replace(self.config, added_tokens=tokens)
 
 
-def compile_config(config: Config, *, exact_scores: bool = False, tuning: Tuning | None = None) -> Compiled:
-    description = plan(config, tuning or Tuning.from_environment(), exact_scores=exact_scores)
-    merges = config.model.merges if isinstance(config.model, BPE) else b"[]"
-    engine = _core.Engine(msgspec.json.encode(description), config.model.vocab, merges)
-    return Compiled(config, engine, exact_scores)
+def compile_config(
+    config: Config,
+    *,
+    exact_scores: bool = False,
+    tuning: Tuning | None = None,
+    previous: Compiled | None = None,
+) -> Compiled:
+    """Shares with `previous` each part that would come out the same."""
+    tuning = tuning or Tuning.from_environment()
+
+    def kept(*sections: str) -> Parts | None:
+        if previous is None or (previous.tuning, previous.exact_scores) != (tuning, exact_scores):
+            return None
+        before, now = ([getattr(it, section) for section in sections] for it in (previous.config, config))
+        return previous.parts if before == now else None
+
+    model = old.model if (old := kept("model")) else compile_model(config.model, exact_scores)
+    if old := kept("added_tokens", "normalizer", "pre_tokenizer", "model"):
+        splitter = old.splitter
+    else:
+        plan = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
+        splitter = _core.Splitter(_json(plan), model, _json(tuning))
+    if old := kept("post_processor"):
+        template = old.template
+    else:
+        template = _core.Template(_json(plan_templates(config.post_processor)))
+    decoder = old.decoder if (old := kept("decoder")) else _core.Decoder(_json(plan_decoder(config.decoder)))
+    parts = Parts(splitter, model, template, decoder)
+    engine = _core.Engine(*parts, _json(tuning), previous.engine if previous else None)
+    return Compiled(config, engine, exact_scores, parts, tuning)
+
+
+def compile_model(model: Model, exact_scores: bool) -> _core.Model:
+    merges = model.merges if isinstance(model, BPE) else b"[]"
+    return _core.Model(_json(plan_model(model, exact_scores)), model.vocab, merges)
 
 
 def compile_file(

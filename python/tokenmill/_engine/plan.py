@@ -1,4 +1,4 @@
-"""Lowers a config to the flat plan that the core compiles. `rust/core/src/plan.rs` defines its form."""
+"""Lowers a config to a flat plan for each part of the engine. `rust/core/src/plan.rs` defines their form."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ from .._config import schema as s
 from .._config.document import Json
 from .._config.patterns import GPT2
 from ..errors import TokenmillError
-from .templates import plan_templates
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",
@@ -32,25 +31,22 @@ class Tuning(msgspec.Struct, frozen=True):
         return cls(ACCELERATORS if "all" in names else tuple(names))
 
 
-def plan(config: s.Config, tuning: Tuning, *, exact_scores: bool) -> Json:
-    normalizers = [step for normalizer in s.flatten(config.normalizer) for step in _normalizer(normalizer)]
-    steps = [step for pre_tokenizer in s.flatten(config.pre_tokenizer) for step in _steps(pre_tokenizer)]
+def plan_splitter(
+    added: list[s.AddedToken], normalizer: s.Normalizer | None, pre_tokenizer: s.PreTokenizer | None
+) -> Json:
+    normalizers = [step for member in s.flatten(normalizer) for step in _normalizer(member)]
+    steps = [step for member in s.flatten(pre_tokenizer) for step in _steps(member)]
     # As a step, this can run on cached words and not on the whole text.
     match normalizers:
         case [*rest, {"op": "replace", "pattern": {"literal": " "}, "content": str(marker)}] if (
-            len(marker) == 1 and not steps and not any(token.normalized for token in config.added_tokens)
+            len(marker) == 1 and not steps and not any(token.normalized for token in added)
         ):
             normalizers, steps = rest, [{"op": "swap_spaces", "to": marker}]
-    decoders = [_decoder(decoder) for decoder in s.flatten(config.decoder)]
-    return {
-        "added": config.added_tokens,
-        "normalizers": normalizers,
-        "steps": steps,
-        "model": _model(config.model, exact_scores),
-        "templates": plan_templates(config.post_processor),
-        "decoders": [{"op": "join"}] if config.decoder is None else decoders,
-        "tuning": tuning,
-    }
+    return {"added": added, "normalizers": normalizers, "steps": steps}
+
+
+def plan_decoder(decoder: s.Decoder | None) -> list[Json]:
+    return [{"op": "join"}] if decoder is None else [_decoder(member) for member in s.flatten(decoder)]
 
 
 def _pattern(pattern: s.Pattern) -> Json:
@@ -129,7 +125,7 @@ def _steps(pre_tokenizer: s.PreTokenizer) -> Iterator[Json]:
             yield {"op": "fixed_length", "length": length}
 
 
-def _model(model: s.Model, exact_scores: bool) -> Json:
+def plan_model(model: s.Model, exact_scores: bool) -> Json:
     match model:
         case s.BPE():
             return {

@@ -11,6 +11,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use tokenmill_core::Text;
+use tokenmill_core::runtime::memory;
+
+use crate::errors::OrRaise;
 
 /// The chunks of `column`, or `None` if it is better iterated.
 pub(crate) fn import(column: &Bound<PyAny>) -> PyResult<Option<Vec<ArrayRef>>> {
@@ -58,7 +61,9 @@ pub(crate) fn read_texts<'a>(chunk: &'a dyn Array, out: &mut Vec<Option<Text<'a>
         DataType::LargeBinary => out.extend(chunk.as_binary::<i64>().iter().map(binary)),
         DataType::BinaryView => out.extend(chunk.as_binary_view().iter().map(binary)),
         DataType::Dictionary(..) if !chunk.as_any_dictionary().values().is_empty() => {
-            let (dictionary, mut values) = (chunk.as_any_dictionary(), Vec::new());
+            let dictionary = chunk.as_any_dictionary();
+            let mut values = memory::with_capacity(dictionary.values().len()).or_raise()?;
+            memory::ensure(16 * chunk.len()).or_raise()?;
             read_texts(dictionary.values(), &mut values)?;
             let keys = dictionary.normalized_keys().into_iter().enumerate();
             out.extend(keys.map(|(row, key)| values[key].filter(|_| chunk.is_valid(row))));

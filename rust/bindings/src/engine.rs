@@ -1,16 +1,16 @@
 //! The compiled tokenizer, as Python calls it. `python/tokenmill/_core.pyi` describes each method.
 
-use pyo3::buffer::PyBuffer;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyBool, PyDict, PyList, PyString};
 use tokenmill_core::{Column, Span};
 
 use crate::errors::{EncodeError, OrRaise};
 use crate::ids::Reader;
+use crate::parts::{Decoder, Model, Splitter, Template, read_plan};
 use crate::run::{Settings, run};
 use crate::texts::Texts;
-use crate::{arrays, borrow};
+use crate::{arrays, objects, signals};
 
 #[pyclass(frozen, module = "tokenmill._core")]
 pub(crate) struct Options(tokenmill_core::Options);
@@ -32,10 +32,29 @@ pub(crate) struct Engine {
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(py: Python, plan: &[u8], vocab: PyBuffer<u8>, merges: PyBuffer<u8>) -> PyResult<Self> {
-        let (vocab, merges) = (borrow::bytes(&vocab)?, borrow::bytes(&merges)?);
-        let core = py.detach(|| tokenmill_core::Engine::from_json(plan, vocab, merges)).or_raise()?;
-        Ok(Self { core })
+    fn new(
+        py: Python,
+        splitter: &Splitter,
+        model: &Model,
+        template: &Template,
+        decoder: &Decoder,
+        tuning: &[u8],
+        previous: Option<&Self>,
+    ) -> PyResult<Self> {
+        let (tuning, previous) = (read_plan(tuning)?, previous.map(|engine| &engine.core));
+        let (splitter, model) = (splitter.0.clone(), model.0.clone());
+        let core = py.detach(|| {
+            tokenmill_core::Engine::new(
+                splitter,
+                model,
+                template.0.clone(),
+                decoder.0.clone(),
+                tuning,
+                previous,
+            )
+        });
+        // An accelerator that is interrupted while it is built merely stays off.
+        signals::raised().map_or(Ok(Self { core }), Err)
     }
 
     #[pyo3(signature = (out, texts, pairs, options, threads, seed, pre_split=false, literal=None))]
@@ -73,10 +92,17 @@ impl Engine {
             out.set_item(intern!(py, "overflow_to_sample_mapping"), arrays::int64(py, output.samples))?;
         }
         if options.windows {
-            out.set_item(intern!(py, "windows"), output.windows)?;
+            let window = |(tokens, is_overflow): (usize, bool)| {
+                pair(objects::int(py, tokens as u32)?, boolean(py, is_overflow))
+            };
+            let windows = |&[first, second]: &[_; 2]| pair(window(first)?, window(second)?);
+            out.set_item(intern!(py, "windows"), objects::list(py, output.windows.iter().map(windows))?)?;
         }
         if options.tokens {
-            out.set_item(intern!(py, "tokens"), output.tokens)?;
+            out.set_item(
+                intern!(py, "tokens"),
+                objects::list(py, output.tokens.iter().map(|token| objects::string(py, token)))?,
+            )?;
         }
         Ok(())
     }
@@ -98,19 +124,28 @@ impl Engine {
         Ok(arrays::int64(py, counts))
     }
 
-    fn unknowns(
+    fn unknowns<'py>(
         &self,
-        texts: &Bound<PyAny>,
+        texts: &Bound<'py, PyAny>,
         options: &Bound<Options>,
         threads: Option<usize>,
-    ) -> PyResult<Vec<(usize, u32, u32, bool)>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (py, options) = (texts.py(), &options.get().0);
         let texts = Texts::hold(texts, None, false)?;
         let input = texts.input()?;
         let unknowns = run(py, &self.core, input.cost(), Settings { threads, seed: Some(0) }, |run| {
             self.core.encoder.unknowns(&input, options, run)
         })?;
-        Ok(unknowns.iter().map(|(row, it)| (*row, it.span.start, it.span.end, it.dropped)).collect())
+        let int = |value| objects::int(py, value);
+        objects::list(
+            py,
+            unknowns.iter().map(|(row, it)| {
+                objects::tuple(
+                    py,
+                    [int(*row as u32)?, int(it.span.start)?, int(it.span.end)?, boolean(py, it.dropped)],
+                )
+            }),
+        )
     }
 
     fn decode<'py>(&self, ids: &Bound<'py, PyAny>, skip_special: bool) -> PyResult<Bound<'py, PyString>> {
@@ -121,7 +156,7 @@ impl Engine {
         &self,
         rows: &Bound<'py, PyAny>,
         skip_special: bool,
-    ) -> PyResult<Vec<Bound<'py, PyString>>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (py, mut reader, mut buffer) = (rows.py(), Reader::default(), Vec::new());
         let decode = |(row, ids): (usize, PyResult<Bound<PyAny>>)| {
             if row % 256 == 255 {
@@ -129,26 +164,34 @@ impl Engine {
             }
             self.decode_row(py, reader.read(&ids?, Some(row))?, skip_special, &mut buffer)
         };
-        rows.try_iter()?.enumerate().map(decode).collect()
+        objects::appended(py, rows.try_iter()?.enumerate().map(decode))
     }
 
     fn model_vocab<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let vocab = PyDict::new(py);
-        self.core.model_vocab().try_for_each(|(token, id)| vocab.set_item(token, id))?;
+        let mut tokens = self.core.model().tokens();
+        tokens
+            .try_for_each(|(token, id)| vocab.set_item(objects::string(py, token)?, objects::int(py, id)?))?;
         Ok(vocab)
     }
 
-    fn added_ids(&self) -> Vec<(&str, u32)> {
-        self.core.added_tokens().iter().map(|added| (added.token.content.as_str(), added.id)).collect()
+    fn added_ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let tokens = self.core.added_tokens().iter();
+        objects::list(
+            py,
+            tokens.map(|added| {
+                pair(objects::string(py, &added.token.content)?.into_any(), objects::int(py, added.id)?)
+            }),
+        )
     }
 
     fn vocab_size(&self, with_added_tokens: bool) -> usize {
-        if with_added_tokens { self.core.vocab_size() } else { self.core.model_vocab_size() }
+        self.core.vocab_size(with_added_tokens)
     }
 
     fn largest_id(&self) -> Option<u32> {
         let added = self.core.added_tokens().iter().map(|added| added.id);
-        self.core.model_vocab().map(|(_, id)| id).chain(added).max()
+        self.core.model().tokens().map(|(_, id)| id).chain(added).max()
     }
 
     fn token_to_id(&self, token: &Bound<PyString>) -> Option<u32> {
@@ -160,7 +203,7 @@ impl Engine {
     }
 
     fn unk_id(&self) -> Option<u32> {
-        self.core.unk_id()
+        self.core.model().unk_id()
     }
 
     fn verdicts(&self) -> Vec<(String, bool, &str)> {
@@ -177,9 +220,17 @@ impl Engine {
         skip_special: bool,
         buffer: &mut Vec<u8>,
     ) -> PyResult<Bound<'py, PyString>> {
-        let text = self.core.decode(ids, skip_special, buffer).or_raise()?;
-        PyString::from_bytes(py, text.as_bytes())
+        let text = self.core.detokenizer.decode(ids, skip_special, buffer).or_raise()?;
+        objects::string(py, &text)
     }
+}
+
+fn boolean(py: Python<'_>, value: bool) -> Bound<'_, PyAny> {
+    PyBool::new(py, value).to_owned().into_any()
+}
+
+fn pair<'py>(first: Bound<'py, PyAny>, second: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    objects::tuple(first.py(), [first, second]).map(Bound::into_any)
 }
 
 fn key(py: Python<'_>, column: Column) -> &Bound<'_, PyString> {

@@ -4,6 +4,8 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 use tokenmill_core::Error;
 
+use crate::signals;
+
 pyo3::import_exception!(tokenmill.errors, TokenmillError);
 pyo3::import_exception!(tokenmill.errors, ConfigError);
 pyo3::import_exception!(tokenmill.errors, EncodeError);
@@ -19,7 +21,7 @@ impl<T> OrRaise<T> for Result<T, Error> {
             Error::Config(cause) => ConfigError::new_err(cause),
             Error::Encode(_) | Error::Enough => EncodeError::new_err(error.to_string()),
             Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::Interrupted => signals::raised().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
         })
     }
 }
@@ -29,4 +31,8 @@ pub(crate) fn type_name(object: &Bound<PyAny>) -> String {
         return "None".into();
     }
     object.get_type().name().map_or_else(|_| "another type".into(), |name| name.to_string())
+}
+
+pub(crate) fn reserve<T>(list: &mut Vec<T>, more: usize) -> PyResult<()> {
+    list.try_reserve(more).map_err(Error::from).or_raise()
 }

@@ -2,21 +2,22 @@
 
 use std::sync::Mutex;
 
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList};
+use pyo3::types::PyList;
+use tokenmill_core::runtime::memory;
 
-use crate::borrow;
-use crate::errors::{TokenmillError, type_name};
+use crate::errors::{OrRaise, TokenmillError, reserve, type_name};
+use crate::{borrow, objects};
 
 /// What PyTorch's losses ignore.
 const IGNORED_LABEL: i64 = -100;
 
 const RECENT_INTS: usize = 1 << 11;
 
-type KnownInt = (u32, Py<PyInt>);
+type KnownInt = (u32, Py<PyAny>);
 
 /// By the low bits of their value. A table for all ids would miss the CPU's cache, which costs more than
 /// making an `int`. Nobody waits for the lock.
@@ -24,21 +25,21 @@ static INTS: Mutex<Vec<Option<KnownInt>>> = Mutex::new(Vec::new());
 
 #[inline]
 pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let Ok(mut ints) = INTS.try_lock() else { return PyList::new(py, ids) };
+    let Ok(mut ints) = INTS.try_lock() else {
+        return objects::list(py, ids.iter().map(|&id| objects::int(py, id)));
+    };
     ints.resize_with(RECENT_INTS, || None);
-    PyList::new(
-        py,
-        ids.iter().map(|&id| match &mut ints[id as usize % RECENT_INTS] {
-            Some((known, int)) if *known == id => int.bind(py).clone(),
-            slot => {
-                let int = PyInt::new(py, id);
-                if let Some((_, old)) = slot.replace((id, int.clone().unbind())) {
-                    old.drop_ref(py);
-                }
-                int
+    let int = |&id: &u32| match &mut ints[id as usize % RECENT_INTS] {
+        Some((known, int)) if *known == id => Ok(int.bind(py).clone()),
+        slot => {
+            let int = objects::int(py, id)?;
+            if let Some((_, old)) = slot.replace((id, int.clone().unbind())) {
+                old.drop_ref(py);
             }
-        }),
-    )
+            Ok(int)
+        }
+    };
+    objects::list(py, ids.iter().map(int))
 }
 
 /// Reads one row of ids after another.
@@ -59,16 +60,17 @@ impl Reader {
 
     fn extend(&mut self, ids: &Bound<PyAny>) -> PyResult<()> {
         if let Ok(list) = ids.cast_exact::<PyList>() {
-            self.ids.reserve(list.len());
+            reserve(&mut self.ids, list.len())?;
             borrow::leading_ids(list, &mut self.ids);
             return list.iter().skip(self.ids.len()).try_for_each(|id| self.push_object(&id));
         }
         if let Some(to_list) = ids.getattr_opt(intern!(ids.py(), "tolist"))? {
-            if let Ok(array) = ids.cast::<PyArray1<u32>>() {
-                self.ids.extend(array.try_readonly()?.as_array());
+            if self.take_array::<u32>(ids)?
+                || self.take_array::<i64>(ids)?
+                || self.take_array::<i32>(ids)?
+                || self.take_array::<u16>(ids)?
+            {
                 return Ok(());
-            } else if let Ok(array) = ids.cast::<PyArray1<i64>>() {
-                return array.try_readonly()?.as_array().iter().try_for_each(|&id| self.push(id));
             } else if let Ok(list) = to_list.call0()?.cast_exact::<PyList>() {
                 return self.extend(list);
             }
@@ -77,6 +79,25 @@ impl Reader {
             Ok(mut items) if borrow::text(ids).is_none() => items.try_for_each(|id| self.push_object(&id?)),
             _ => Err(PyTypeError::new_err(self.located(format!("expected ids, not {}", type_name(ids))))),
         }
+    }
+
+    /// Reads a plain array of `T` in place. Any other layout, such as a field of records, is left to NumPy.
+    fn take_array<T: Element + Copy + Into<i64>>(&mut self, ids: &Bound<PyAny>) -> PyResult<bool> {
+        let is_plain = |array: &&Bound<PyArray1<T>>| {
+            ids.is_exact_instance_of::<PyUntypedArray>()
+                && array.is_c_contiguous()
+                && array.data().is_aligned()
+        };
+        let Some(array) = ids.cast::<PyArray1<T>>().ok().filter(is_plain) else { return Ok(false) };
+        let array = array.try_readonly()?;
+        let values = array.as_slice()?.iter().map(|&id| id.into());
+        reserve(&mut self.ids, values.len())?;
+        if values.clone().fold(0, |bits, id| bits | id) >> 32 == 0 {
+            self.ids.extend(values.map(|id| id as u32));
+        } else {
+            values.into_iter().try_for_each(|id| self.push(id))?;
+        }
+        Ok(true)
     }
 
     #[inline]
@@ -95,7 +116,7 @@ impl Reader {
     #[inline]
     fn push(&mut self, id: i64) -> PyResult<()> {
         match u32::try_from(id) {
-            Ok(id) => self.ids.push(id),
+            Ok(id) => memory::push(&mut self.ids, id).or_raise()?,
             Err(_) if id == IGNORED_LABEL && self.row.is_some() => {}
             Err(_) => return Err(self.out_of_range(id)),
         }

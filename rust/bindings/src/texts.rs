@@ -6,9 +6,10 @@ use arrow_array::ArrayRef;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyList, PyMapping, PyTuple};
+use tokenmill_core::runtime::{interrupt, memory};
 use tokenmill_core::{Input, Sample, Text};
 
-use crate::errors::{EncodeError, type_name};
+use crate::errors::{EncodeError, OrRaise, reserve, type_name};
 use crate::{arrow, borrow};
 
 enum Items<'py> {
@@ -20,7 +21,7 @@ impl<'py> Items<'py> {
     #[inline]
     fn hold(items: &Bound<'py, PyAny>) -> PyResult<Self> {
         if let Ok(list) = items.cast_exact::<PyList>() {
-            return Ok(Self::Objects(list.iter().collect()));
+            return memory::collect(list.iter()).or_raise().map(Self::Objects);
         }
         if borrow::text(items).is_some() {
             return Err(PyTypeError::new_err("expected a list of texts, not one text"));
@@ -36,7 +37,13 @@ impl<'py> Items<'py> {
                 )));
             }
         }
-        items.try_iter()?.collect::<PyResult<_>>().map(Self::Objects)
+        let mut objects = Vec::new();
+        for object in items.try_iter()? {
+            memory::push(&mut objects, object?).or_raise()?;
+            // An iterator written in C looks at no signal, and may be endless.
+            interrupt::tick(1).or_raise()?;
+        }
+        Ok(Self::Objects(objects))
     }
 
     /// `place` names an item in an error.
@@ -47,13 +54,15 @@ impl<'py> Items<'py> {
         };
         match self {
             Self::Objects(objects) => {
-                out.reserve(objects.len());
+                reserve(out, objects.len())?;
                 for (at, object) in objects.iter().enumerate() {
                     out.push(borrow::text(object).ok_or_else(|| fault(at, &type_name(object)))?);
                 }
             }
             Self::Arrow(chunks) => {
-                let mut values = Vec::new();
+                let len = chunks.iter().map(|chunk| chunk.len()).sum();
+                reserve(out, len)?;
+                let mut values = memory::with_capacity(len).or_raise()?;
                 chunks.iter().try_for_each(|chunk| arrow::read_texts(chunk, &mut values))?;
                 for (at, value) in values.into_iter().enumerate() {
                     out.push(value.ok_or_else(|| fault(at, "null"))?);
@@ -72,11 +81,19 @@ impl<'py> Items<'py> {
         match self {
             Self::Objects(objects) => {
                 for object in objects {
-                    lists.push(Self::hold(&object).map_err(|_| fault(lists.len(), &type_name(&object)))?);
+                    let words = Self::hold(&object).map_err(|error| {
+                        match error.is_instance_of::<PyTypeError>(object.py()) {
+                            true => fault(lists.len(), &type_name(&object)),
+                            false => error,
+                        }
+                    })?;
+                    memory::restore_reserve().and_then(|()| memory::push(&mut lists, words)).or_raise()?;
                 }
             }
             Self::Arrow(chunks) => {
                 for chunk in chunks {
+                    reserve(&mut lists, chunk.len())?;
+                    memory::ensure(256 * chunk.len()).or_raise()?;
                     let rows = arrow::read_lists(&chunk);
                     for words in rows.ok_or_else(|| fault(lists.len(), &chunk.data_type().to_string()))? {
                         lists.push(Self::Arrow(vec![words.ok_or_else(|| fault(lists.len(), "null"))?]));
@@ -107,9 +124,10 @@ impl<'py> Side<'py> {
             let start = texts.len();
             if self.pre_split {
                 items.read(|word| format!("row {row}{label}, word {word}"), &mut texts)?;
-                rows.push(start..texts.len());
+                memory::push(&mut rows, start..texts.len()).or_raise()?;
             } else {
                 items.read(|row| format!("row {row}{label}"), &mut texts)?;
+                reserve(&mut rows, texts.len())?;
                 rows.extend((0..texts.len()).map(|at| at..at + 1));
             }
         }
@@ -142,6 +160,7 @@ impl<'py> Texts<'py> {
             let py = texts.py();
             let empty =
                 if pre_split { PyTuple::empty(py).into_any() } else { "".into_pyobject(py)?.into_any() };
+            reserve(&mut unpaired, objects.len())?;
             for object in objects {
                 unpaired.push(object.is_instance_of::<PyEllipsis>());
                 if unpaired[unpaired.len() - 1] {
@@ -160,7 +179,7 @@ impl<'py> Texts<'py> {
             Held::Singles(items) => {
                 let mut texts = Vec::new();
                 items.read(|row| format!("row {row}"), &mut texts)?;
-                return Ok(Input::singles(texts));
+                return Input::singles(texts).or_raise();
             }
         };
         let (texts, rows) = first.read("")?;
@@ -170,6 +189,8 @@ impl<'py> Texts<'py> {
             return Err(EncodeError::new_err(format!("there are {rows} texts, but {seconds} second texts")));
         }
         let mut input = Input { pre_split: first.pre_split, ..Input::default() };
+        reserve(&mut input.texts, texts.len() + pairs.as_ref().map_or(0, |(texts, _)| texts.len()))?;
+        reserve(&mut input.samples, rows.len())?;
         for (row, range) in rows.into_iter().enumerate() {
             let mut take = |more| {
                 let start = input.texts.len();

@@ -1,89 +1,68 @@
-//! A compiled tokenizer.
+//! A tokenizer, put together from parts that other tokenizers may share.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::batch::Encoder;
-use crate::decode::{self, Decoder};
-use crate::error::{Error, Result};
+use crate::decode::{Decoder, Detokenizer};
 use crate::fast::{Report, Verdict};
+use crate::model::Model;
 use crate::pipeline::Pipeline;
-use crate::plan::Plan;
+use crate::plan::{Templates, Tuning};
+use crate::splitter::Splitter;
 use crate::stages::added::Added;
 
 /// Immutable, and safe to share between threads.
 pub struct Engine {
     pub encoder: Encoder,
-    pub(crate) decoder: Decoder,
+    pub detokenizer: Detokenizer,
+    tuning: Tuning,
     verdicts: Vec<Verdict>,
 }
 
 impl Engine {
-    /// All three arguments are JSON: the plan, and the file's own tables.
-    pub fn from_json(plan: &[u8], vocab: &[u8], merges: &[u8]) -> Result<Self> {
-        let plan = serde_json::from_slice(plan)
-            .map_err(|error| Error::Config(format!("a setting is out of range: {error}")))?;
-        let text = |bytes| {
-            simdutf8::basic::from_utf8(bytes)
-                .map_err(|_| Error::Config("the model's tables are not UTF-8".into()))
-        };
-        Self::new(&plan, text(vocab)?, text(merges)?)
-    }
-
-    pub fn new(plan: &Plan, vocab: &str, merges: &str) -> Result<Self> {
-        let mut report = Report::new(&plan.tuning);
-        let pipeline = Pipeline::new(plan, vocab, merges, &mut report)?;
-        let decoder = Decoder::new(plan, &pipeline, &mut report)?;
-        Ok(Self { encoder: Encoder::new(pipeline, plan), decoder, verdicts: report.verdicts })
+    /// `splitter` must have been made for `model`. What still holds of `previous` is not built again.
+    pub fn new(
+        splitter: Arc<Splitter>,
+        model: Arc<Model>,
+        templates: Arc<Templates>,
+        decoder: Arc<Decoder>,
+        tuning: Tuning,
+        previous: Option<&Self>,
+    ) -> Self {
+        let previous = previous.filter(|old| old.tuning == tuning).map(|old| &old.encoder.pipeline);
+        let pipeline = Pipeline::new(splitter.clone(), model.clone(), &tuning, previous);
+        let mut report = Report::new(&tuning);
+        report.verdicts.extend(splitter.verdicts.iter().chain(&pipeline.verdicts).cloned());
+        let detokenizer = Detokenizer::new(decoder, splitter, model, &mut report);
+        let mut verdicts = report.verdicts;
+        verdicts.sort_by_key(|verdict| verdict.accelerator);
+        Self { encoder: Encoder::new(pipeline, templates, &tuning), detokenizer, tuning, verdicts }
     }
 
     pub fn verdicts(&self) -> &[Verdict] {
         &self.verdicts
     }
 
-    /// `buffer` is working memory, which the text may borrow.
-    pub fn decode<'a>(
-        &self,
-        ids: &[u32],
-        skip_special: bool,
-        buffer: &'a mut Vec<u8>,
-    ) -> Result<Cow<'a, str>> {
-        self.decoder.decode(&self.encoder.pipeline, ids, skip_special, buffer)
-    }
-
-    /// The model's own tokens, in the order of the file.
-    pub fn model_vocab(&self) -> impl Iterator<Item = (&str, u32)> {
-        self.encoder.pipeline.model.vocab.iter()
-    }
-
-    pub fn model_vocab_size(&self) -> usize {
-        self.encoder.pipeline.model.vocab.len()
+    pub fn model(&self) -> &Model {
+        &self.encoder.pipeline.model
     }
 
     pub fn added_tokens(&self) -> &[Added] {
-        self.encoder.pipeline.added.all()
+        self.encoder.pipeline.splitter.added.all()
     }
 
-    pub fn vocab_size(&self) -> usize {
-        let vocab = &self.encoder.pipeline.model.vocab;
-        vocab.len()
-            + self.added_tokens().iter().filter(|added| vocab.id(&added.token.content).is_none()).count()
+    pub fn vocab_size(&self, with_added_tokens: bool) -> usize {
+        let vocab = &self.model().vocab;
+        let added = if with_added_tokens { self.added_tokens() } else { &[] };
+        vocab.len() + added.iter().filter(|added| vocab.id(&added.token.content).is_none()).count()
     }
 
     pub fn token_to_id(&self, token: &str) -> Option<u32> {
-        let Pipeline { added, model, .. } = &self.encoder.pipeline;
-        added.by_content(token).map(|added| added.id).or_else(|| model.vocab.id(token))
+        let added = self.encoder.pipeline.splitter.added.by_content(token);
+        added.map(|added| added.id).or_else(|| self.model().vocab.id(token))
     }
 
     pub fn id_to_token(&self, id: u32) -> Option<&str> {
-        decode::token(&self.encoder.pipeline, id, false)
-    }
-
-    pub fn unk_id(&self) -> Option<u32> {
-        self.encoder.pipeline.model.unk_id()
-    }
-
-    /// Whether results depend on the seed.
-    pub fn is_random(&self) -> bool {
-        self.encoder.pipeline.model.is_random()
+        self.detokenizer.lexicon.token(id, false)
     }
 }

@@ -6,7 +6,10 @@ mod engine;
 
 mod batch;
 mod decode;
+
 mod pipeline;
+
+mod splitter;
 
 mod fast;
 
@@ -16,7 +19,7 @@ mod stages;
 
 mod text;
 
-mod runtime;
+pub mod runtime;
 
 mod error;
 pub mod plan;
@@ -25,12 +28,11 @@ pub use batch::{
     Buffers, Cells, Column, Encoder, Input, Options, Output, Padding, Run, Sample, SpecialText, Strategy,
     Truncation,
 };
-pub use decode::Stream;
+pub use decode::{Decoder, Detokenizer, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
-pub use model::respell_scores;
-pub use runtime::fork;
-pub use runtime::workers::Interrupt;
+pub use model::{Model, Tables, respell_scores};
+pub use splitter::Splitter;
 pub use stages::pattern::check_pattern;
 pub use text::input::Text;
 pub use text::span::Span;

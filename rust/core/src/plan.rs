@@ -1,16 +1,13 @@
-//! The flat description of a tokenizer that Python hands over: no defaults, no nesting, no legacy forms.
+//! The flat description of each part of a tokenizer that Python hands over: no defaults, no nesting, no legacy forms.
 
 use serde::{Deserialize, Serialize};
 
+/// All that happens to a text before the model sees its words.
 #[derive(Debug, Clone, Deserialize)]
-pub struct Plan {
+pub struct Splitter {
     pub added: Vec<AddedToken>,
     pub normalizers: Vec<Normalizer>,
     pub steps: Vec<Step>,
-    pub model: Model,
-    pub templates: Templates,
-    pub decoders: Vec<Decoder>,
-    pub tuning: Tuning,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -137,12 +134,12 @@ pub struct Template {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Layout {
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<Element>,
     pub padding_sequence_id: i32,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Piece {
+pub struct Element {
     pub content: Content,
     pub type_id: u32,
     pub sequence_id: i32,
@@ -180,7 +177,7 @@ pub enum Decoder {
 }
 
 /// Settings that change speed and never results.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Tuning {
     pub disabled: Vec<Accelerator>,
     /// The most entries that one worker's word cache may hold.
@@ -195,7 +192,7 @@ impl Tuning {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Accelerator {
     Simd,

@@ -5,8 +5,9 @@
 
 use bytemuck::Pod;
 
-use super::worker::Tokens;
-use crate::error::{Error, Result};
+use super::tokens::Tokens;
+use crate::error::Result;
+use crate::runtime::memory;
 use crate::runtime::pool::Pool;
 use crate::stages::sink::Place;
 
@@ -83,7 +84,7 @@ impl<T: Pod> Shelf<T> {
         }
         // The spare room lets the buffer serve a slightly larger batch, and costs nothing until it is touched.
         let spare = if KEPT_BYTES.contains(&len.saturating_mul(size_of::<T>())) { len / 4 } else { 0 };
-        let mut cells = bytemuck::try_zeroed_vec(len + spare).map_err(|()| Error::OutOfMemory)?;
+        let mut cells = memory::zeroed(len + spare)?;
         cells.truncate(len);
         Ok(cells)
     }

@@ -2,46 +2,24 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::worker::{Mode, Tokens};
+use super::tokens::{Margins, Mode, Tokens};
 use crate::error::Result;
 use crate::model::vocab::Vocab;
+use crate::runtime::memory;
 use crate::stages::sink::{Mark, Sink};
 use crate::text::span::Span;
 use crate::text::unicode::is_continuation;
 
-/// How many blank characters a token starts and ends with, for trimming its offsets.
-#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Margins {
-    pub leading: u32,
-    pub trailing: u32,
-}
-
-impl Margins {
-    fn of(token: &str) -> Self {
-        let is_blank = |c: &char| *c == 'Ġ' || c.is_whitespace();
-        Self {
-            leading: token.chars().take_while(is_blank).count() as u32,
-            trailing: token.chars().rev().take_while(is_blank).count() as u32,
-        }
-    }
-}
-
 /// Ranges of characters, in order, as ranges of bytes.
 #[inline]
-pub(super) fn byte_ranges(text: &str, ranges: &[Span]) -> Vec<Span> {
+pub(super) fn byte_ranges(text: &str, ranges: &[Span]) -> Result<Vec<Span>> {
     if ranges.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let starts: Vec<_> = text.char_indices().map(|(at, _)| at).collect();
-    let byte = |char: u32| starts.get(char as usize).copied().unwrap_or(text.len());
-    ranges
-        .iter()
-        .filter(|range| range.start < range.end)
-        .map(|range| Span::new(byte(range.start), byte(range.end)))
-        .collect()
+    let starts = memory::collect(text.char_indices().map(|(at, _)| at as u32))?;
+    let byte = |char: u32| starts.get(char as usize).copied().unwrap_or(text.len() as u32);
+    let ranges = ranges.iter().filter(|range| range.start < range.end);
+    memory::collect(ranges.map(|range| Span { start: byte(range.start), end: byte(range.end) }))
 }
 
 /// A span that starts or ends inside a character covers all of it.
@@ -85,7 +63,7 @@ pub(super) fn spell(vocab: &Vocab, mark: Mark, sink: &Sink, mode: Mode, out: &mu
     if !sink.spelled {
         return Ok(());
     }
-    let spellings = &sink.buffers.spellings;
+    let spellings = &sink.spellings;
     let mut spelled = spellings.tokens.iter().peekable();
     // The last spelling that was blank throughout, whose suffixes need no second count.
     let mut blank: Option<(Range<usize>, u32)> = None;
@@ -95,7 +73,7 @@ pub(super) fn spell(vocab: &Vocab, mark: Mark, sink: &Sink, mode: Mode, out: &mu
         let token =
             range.clone().map_or_else(|| vocab.token(id).unwrap_or_default(), |range| &spellings.text[range]);
         if mode.strings {
-            out.strings.push(token.to_owned());
+            memory::push(&mut out.strings, memory::string(token)?)?;
         }
         if mode.margins {
             let margins = match (blank.take(), &range) {

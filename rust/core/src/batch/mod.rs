@@ -5,34 +5,34 @@ mod locate;
 mod options;
 mod rows;
 mod spread;
+mod tokens;
 mod truncate;
 mod worker;
 mod write;
 
 use std::sync::Arc;
 
-use hashbrown::HashSet;
-
 pub use buffers::{Buffers, Cells};
 pub use options::{Column, Input, Options, Padding, Sample, SpecialText, Strategy, Truncation};
 
 use crate::error::Result;
 use crate::pipeline::Pipeline;
-use crate::plan::{Content, Plan, Templates};
+use crate::plan::{Content, Templates, Tuning};
+use crate::runtime::memory;
 use crate::runtime::pool::Pool;
-use crate::runtime::workers::Interrupt;
 use crate::stages::sink::Unknown;
 use crate::text::input::Text;
 use rows::Rows;
 use spread::Spread;
-use worker::{Job, Mode, Scratch, Tokens, Worker};
+use tokens::{Mode, Tokens};
+use worker::{Job, Worker, WorkerMemory};
 use write::Writer;
 
 /// How one call runs. None of it changes the result, but for the seed under dropout.
-pub struct Run<'a> {
+#[derive(Clone, Copy)]
+pub struct Run {
     pub threads: usize,
     pub seed: u64,
-    pub interrupt: &'a Interrupt<'a>,
 }
 
 pub struct Output {
@@ -49,32 +49,25 @@ pub struct Output {
 
 pub struct Encoder {
     pub(crate) pipeline: Pipeline,
-    templates: Templates,
+    templates: Arc<Templates>,
     trims: bool,
-    /// The ids of special tokens that the model's vocabulary holds too, less the unknown token.
-    reserved: HashSet<u32>,
     task_bytes: usize,
-    scratch: Pool<Box<Scratch>>,
+    memories: Pool<Box<WorkerMemory>>,
     buffers: Arc<Buffers>,
 }
 
 impl Encoder {
-    pub(crate) fn new(pipeline: Pipeline, plan: &Plan) -> Self {
-        let specials = pipeline.added.all().iter().filter(|added| added.token.special).map(|added| added.id);
-        let model = &pipeline.model;
+    pub(crate) fn new(pipeline: Pipeline, templates: Arc<Templates>, tuning: &Tuning) -> Self {
         let layouts =
-            plan.templates.kinds.as_flattened().iter().flat_map(|template| template.layouts.as_flattened());
+            templates.kinds.as_flattened().iter().flat_map(|template| template.layouts.as_flattened());
         Self {
-            reserved: specials
-                .filter(|&id| model.vocab.token(id).is_some() && Some(id) != model.unk_id())
-                .collect(),
             trims: layouts
                 .flat_map(|layout| &layout.pieces)
                 .any(|piece| matches!(&piece.content, Content::Text { trims, .. } if !trims.is_empty())),
             pipeline,
-            templates: plan.templates.clone(),
-            task_bytes: plan.tuning.task_bytes.max(1),
-            scratch: Pool::per_thread(),
+            templates,
+            task_bytes: tuning.task_bytes.max(1),
+            memories: Pool::per_thread(),
             buffers: Arc::new(Buffers::new()),
         }
     }
@@ -89,7 +82,7 @@ impl Encoder {
         units >= self.task_bytes
     }
 
-    pub fn encode(&self, input: &Input, options: &Options, run: &Run) -> Result<Output> {
+    pub fn encode(&self, input: &Input, options: &Options, run: Run) -> Result<Output> {
         let (mut tokens, bounds) = self
             .spread(self.mode(options, !input.literal.is_empty(), run), run)
             .encode(input, self.wanted(options))?;
@@ -109,20 +102,19 @@ impl Encoder {
             match &mut cells {
                 Cells::Narrow(cells) => writer.fill(column, cells),
                 Cells::Wide(cells) => writer.fill(column, cells),
-            }
+            }?;
             Ok(cells)
         };
         let columns = options.columns.iter().map(column).collect::<Result<_>>()?;
-        let strings = if options.tokens { writer.strings() } else { Vec::new() };
+        let strings = if options.tokens { writer.strings()? } else { Vec::new() };
         self.buffers.recycle_tokens(tokens);
         let described = if options.windows { &rows.rows[..] } else { &[] };
         Ok(Output {
-            windows: described
-                .iter()
-                .map(|row| [0, 1].map(|at| (row.texts[at].len(), row.are_overflow[at])))
-                .collect(),
+            windows: memory::collect(
+                described.iter().map(|row| [0, 1].map(|at| (row.texts[at].len(), row.are_overflow[at]))),
+            )?,
             columns,
-            samples: rows.rows.iter().map(|row| row.sample).collect(),
+            samples: memory::collect(rows.rows.iter().map(|row| row.sample))?,
             row_splits: rows.splits,
             tokens: strings,
         })
@@ -134,20 +126,20 @@ impl Encoder {
         &self,
         text: Text,
         add_special_tokens: bool,
-        run: &Run,
+        run: Run,
         ids: &mut Vec<u32>,
     ) -> Result<()> {
         if run.threads > 1 {
             let options =
                 Options { add_special_tokens, columns: vec![Column::InputIds], ..Options::default() };
             if let Some(Cells::Narrow(all)) =
-                self.encode(&Input::singles(vec![text]), &options, run)?.columns.pop()
+                self.encode(&Input::singles(vec![text])?, &options, run)?.columns.pop()
             {
                 *ids = all;
             }
             return Ok(());
         }
-        let mut scratch = self.scratch.lease(Box::default);
+        let mut memory = self.memories.lease(Box::default);
         let mode = Mode { match_specials: true, seed: run.seed, ..Mode::default() };
         let job = Job {
             text,
@@ -161,12 +153,13 @@ impl Encoder {
         ids.clear();
         for piece in &self.templates.get(false, add_special_tokens)?.layouts[0][0].pieces {
             match &piece.content {
-                Content::Fixed { ids: fixed, .. } => ids.extend_from_slice(fixed),
+                Content::Fixed { ids: fixed, .. } => {
+                    ids.try_reserve(fixed.len()).map(|()| ids.extend_from_slice(fixed))?
+                }
                 Content::Text { .. } => {
                     let tokens = Tokens { ids: std::mem::take(ids), ..Tokens::default() };
-                    let mut worker =
-                        Worker::new(&self.pipeline, mode, &mut scratch, tokens, run.interrupt, true);
-                    let result = worker.encode(&job);
+                    let mut worker = Worker::new(&self.pipeline, mode, &mut memory, tokens);
+                    let result = worker.encode(&job, None);
                     *ids = worker.finish().ids;
                     result?;
                 }
@@ -176,37 +169,28 @@ impl Encoder {
     }
 
     /// The length of each sample's row, without keeping any ids.
-    pub fn count(&self, input: &Input, options: &Options, run: &Run) -> Result<Vec<usize>> {
+    pub fn count(&self, input: &Input, options: &Options, run: Run) -> Result<Vec<usize>> {
         let (_, bounds) = self
             .spread(Mode { discard: true, ..self.mode(options, false, run) }, run)
             .encode(input, self.wanted(options))?;
-        Ok(Rows::new(&self.templates, input, &bounds, options)?.rows.iter().map(|row| row.len).collect())
+        memory::collect(Rows::new(&self.templates, input, &bounds, options)?.rows.iter().map(|row| row.len))
     }
 
     /// Every stretch that the model has no token for, with the index of its text.
-    pub fn unknowns(&self, input: &Input, options: &Options, run: &Run) -> Result<Vec<(usize, Unknown)>> {
+    pub fn unknowns(&self, input: &Input, options: &Options, run: Run) -> Result<Vec<(usize, Unknown)>> {
         let mode =
             Mode { discard: true, places: true, list_unknowns: true, ..self.mode(options, false, run) };
         Ok(self.spread(mode, run).encode(input, usize::MAX)?.0.unknowns)
     }
 
-    fn spread<'a>(&'a self, mode: Mode<'a>, run: &Run<'a>) -> Spread<'a> {
-        let Self { pipeline, scratch, buffers, task_bytes, .. } = self;
-        Spread {
-            pipeline,
-            scratch,
-            buffers,
-            mode,
-            interrupt: run.interrupt,
-            threads: run.threads,
-            task_bytes: *task_bytes,
-        }
+    fn spread(&self, mode: Mode, run: Run) -> Spread<'_> {
+        let Self { pipeline, memories, buffers, task_bytes, .. } = self;
+        Spread { pipeline, memories, buffers, mode, threads: run.threads, task_bytes: *task_bytes }
     }
 
     #[inline]
-    fn mode(&self, options: &Options, has_literal_ranges: bool, run: &Run) -> Mode<'_> {
+    fn mode(&self, options: &Options, has_literal_ranges: bool, run: Run) -> Mode {
         let offsets = options.columns.contains(&Column::OffsetMapping);
-        let guards = has_literal_ranges || options.special_text == SpecialText::Literal;
         Mode {
             places: offsets
                 || options.columns.contains(&Column::WordIds)
@@ -217,7 +201,7 @@ impl Encoder {
             strings: options.tokens,
             refuse_unknown: options.refuse_unknown,
             match_specials: options.special_text == SpecialText::Matched,
-            reserved: Some(&self.reserved).filter(|reserved| guards && !reserved.is_empty()),
+            guarded: options.special_text == SpecialText::Literal,
             seed: run.seed,
             ..Mode::default()
         }

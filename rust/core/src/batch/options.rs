@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
+use crate::error::Result;
+use crate::runtime::memory;
 use crate::text::input::Text;
 use crate::text::span::Span;
 
@@ -112,9 +114,9 @@ pub struct Sample {
 
 impl<'a> Input<'a> {
     /// One row for each text.
-    pub fn singles(texts: Vec<Text<'a>>) -> Self {
-        let samples = (0..texts.len()).map(|at| Sample { first: at..at + 1, second: None }).collect();
-        Self { texts, samples, ..Self::default() }
+    pub fn singles(texts: Vec<Text<'a>>) -> Result<Self> {
+        let samples = memory::collect((0..texts.len()).map(|at| Sample { first: at..at + 1, second: None }))?;
+        Ok(Self { texts, samples, ..Self::default() })
     }
 
     pub(crate) fn units(&self) -> usize {

@@ -6,6 +6,7 @@ use super::options::{Input, Options};
 use super::truncate::{self, Windows};
 use crate::error::{Error, Result};
 use crate::plan::{Content, Layout, Template, Templates};
+use crate::runtime::memory;
 
 pub const MAX_CELLS: usize = 1 << 31;
 
@@ -53,7 +54,7 @@ impl<'a> Rows<'a> {
     /// `bounds` tells where the tokens of each of the input's texts start.
     pub fn new(templates: &'a Templates, input: &Input, bounds: &[usize], options: &Options) -> Result<Self> {
         let tokens_of = |texts: &Range<usize>| bounds[texts.start]..bounds[texts.end];
-        let mut rows = Vec::with_capacity(input.samples.len());
+        let mut rows = memory::with_capacity(input.samples.len())?;
         let (mut longest, mut overflow_cells) = (0, 0usize);
         for (sample, texts) in input.samples.iter().enumerate() {
             let template = templates.get(texts.second.is_some(), options.add_special_tokens)?;
@@ -72,7 +73,7 @@ impl<'a> Rows<'a> {
             let main = row([0, 0]);
             longest = longest.max(main.len);
             let width = main.len.max(1);
-            rows.push(main);
+            memory::push(&mut rows, main)?;
             if windows.iter().any(|windows| windows.count > 1) {
                 let (count, order) = overflow(&template.layouts[0][0], &windows);
                 overflow_cells = overflow_cells.saturating_add(count.saturating_mul(width));

@@ -8,11 +8,13 @@ use bytemuck::Pod;
 
 use super::buffers::Buffers;
 use super::options::{Input, TEXT_OVERHEAD};
-use super::worker::{Job, Mode, Scratch, Tokens, Worker};
-use crate::error::{Error, Result};
+use super::tokens::{Mode, Tokens};
+use super::worker::{Job, Worker, WorkerMemory};
+use crate::error::Result;
 use crate::pipeline::Pipeline;
 use crate::runtime::pool::Pool;
-use crate::runtime::workers::{self, Interrupt};
+use crate::runtime::workers::{self, lock};
+use crate::runtime::{interrupt, memory};
 
 /// Tasks for each thread, so that none is left with much to do when the others finish.
 const TASKS_PER_THREAD: usize = 8;
@@ -21,10 +23,9 @@ const COPY_TOKENS_PER_THREAD: usize = 1 << 18;
 
 pub(crate) struct Spread<'a> {
     pub pipeline: &'a Pipeline,
-    pub scratch: &'a Pool<Box<Scratch>>,
+    pub memories: &'a Pool<Box<WorkerMemory>>,
     pub buffers: &'a Buffers,
-    pub mode: Mode<'a>,
-    pub interrupt: &'a Interrupt<'a>,
+    pub mode: Mode,
     pub threads: usize,
     pub task_bytes: usize,
 }
@@ -43,7 +44,7 @@ impl Spread<'_> {
         let total: usize =
             if self.threads > 1 { input.texts.iter().map(|text| cost(text.units())).sum() } else { 0 };
         let threads = self.threads.min(total / self.task_bytes);
-        let mut bounds = vec![0; input.texts.len() + 1];
+        let mut bounds = memory::zeroed(input.texts.len() + 1)?;
         let tokens = if threads <= 1 {
             self.alone(input, wanted, &mut bounds[1..])?
         } else {
@@ -64,18 +65,18 @@ impl Spread<'_> {
     }
 
     fn alone(&self, input: &Input, wanted: usize, counts: &mut [usize]) -> Result<Tokens> {
-        let mut scratch = self.scratch.lease(Box::default);
-        let expected = (input.units() / self.pipeline.fast.units_per_token())
-            .min(wanted.saturating_mul(input.texts.len()));
+        let mut memory = self.memories.lease(Box::default);
+        let expected =
+            (input.units() / self.pipeline.units_per_token()).min(wanted.saturating_mul(input.texts.len()));
         let tokens = self.buffers.tokens(if self.mode.discard { 0 } else { expected }, self.mode.places);
-        let mut worker = Worker::new(self.pipeline, self.mode, &mut scratch, tokens, self.interrupt, true);
+        let mut worker = Worker::new(self.pipeline, self.mode, &mut memory, tokens);
         let result = worker.encode_all(jobs(input, wanted), counts);
         let tokens = worker.finish();
         result.map(|()| tokens)
     }
 
     fn cut_huge_texts<'a>(&self, jobs: impl Iterator<Item = Job<'a>>, size: usize) -> Result<Vec<Job<'a>>> {
-        let mut parts = Vec::with_capacity(jobs.size_hint().0);
+        let mut parts = Vec::new();
         for mut job in jobs {
             if job.range.len() > 2 * size
                 && job.wanted == usize::MAX
@@ -83,16 +84,15 @@ impl Spread<'_> {
                 && job.text.check_size().is_ok()
             {
                 while job.range.len() > 2 * size
-                    && let Some(cut) = self.pipeline.next_cut(job.text, job.range.start + size)
+                    && let Some(cut) =
+                        self.pipeline.next_cut(job.text, job.range.start + size, self.mode.guarded)
                 {
-                    parts.push(Job { range: job.range.start..cut, ..job });
+                    memory::push(&mut parts, Job { range: job.range.start..cut, ..job })?;
                     job.range.start = cut;
                 }
-                if self.interrupt.poll(true) {
-                    return Err(Error::Interrupted);
-                }
+                interrupt::check()?;
             }
-            parts.push(job);
+            memory::push(&mut parts, job)?;
         }
         Ok(parts)
     }
@@ -101,17 +101,10 @@ impl Spread<'_> {
         let next = AtomicUsize::new(0);
         let shares = Mutex::new(Vec::new());
         let failures = Mutex::new(Vec::new());
-        workers::run(threads, self.interrupt, &|on_calling_thread| {
-            let mut scratch = self.scratch.lease(Box::default);
+        workers::run(threads, &|| {
+            let mut memory = self.memories.lease(Box::default);
             let tokens = self.buffers.worker_tokens();
-            let mut worker = Worker::new(
-                self.pipeline,
-                self.mode,
-                &mut scratch,
-                tokens,
-                self.interrupt,
-                on_calling_thread,
-            );
+            let mut worker = Worker::new(self.pipeline, self.mode, &mut memory, tokens);
             let (mut done, mut end) = (Vec::new(), 0);
             for task in
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&task| task < tasks.len())
@@ -131,11 +124,8 @@ impl Spread<'_> {
                 }
             }
             lock(&shares).push((worker.finish(), done));
-        });
-        if let Some((_, error)) = std::mem::take(&mut *lock(&failures))
-            .into_iter()
-            .min_by_key(|(task, error)| (*error != Error::Interrupted, *task))
-        {
+        })?;
+        if let Some((_, error)) = lock(&failures).drain(..).min_by_key(|(task, _)| *task) {
             return Err(error);
         }
         let shares = std::mem::take(&mut *lock(&shares));
@@ -145,7 +135,8 @@ impl Spread<'_> {
         for (_, done) in &done {
             tasks[done.task].iter().zip(&done.counts).for_each(|(job, count)| counts[job.index] += count);
         }
-        let mut unknowns: Vec<_> = shares.iter().flat_map(|(tokens, _)| &tokens.unknowns).copied().collect();
+        let mut unknowns = memory::collect(shares.iter().flat_map(|(tokens, _)| &tokens.unknowns).copied())?;
+        memory::ensure(size_of_val(&unknowns[..]))?;
         unknowns.sort_by_key(|(text, _)| *text);
         let gathered = self.gather(&done, threads).map(|tokens| Tokens { unknowns, ..tokens });
         shares.into_iter().for_each(|(tokens, _)| self.buffers.recycle_worker_tokens(tokens));
@@ -159,18 +150,17 @@ impl Spread<'_> {
         let mut all = Tokens {
             ids: self.buffers.narrow.take(total)?,
             places: self.buffers.places.take(wanted(self.mode.places))?,
-            margins: bytemuck::try_zeroed_vec(wanted(self.mode.margins)).map_err(|()| Error::OutOfMemory)?,
+            margins: memory::zeroed(wanted(self.mode.margins))?,
             ..Tokens::default()
         };
-        concatenate(done, |tokens| &tokens.ids, &mut all.ids, threads);
-        concatenate(done, |tokens| &tokens.places, &mut all.places, threads);
-        concatenate(done, |tokens| &tokens.margins, &mut all.margins, threads);
+        concatenate(done, |tokens| &tokens.ids, &mut all.ids, threads)?;
+        concatenate(done, |tokens| &tokens.places, &mut all.places, threads)?;
+        concatenate(done, |tokens| &tokens.margins, &mut all.margins, threads)?;
         if self.mode.strings {
-            all.strings = done
-                .iter()
-                .flat_map(|(tokens, done)| &tokens.strings[done.tokens.clone()])
-                .cloned()
-                .collect();
+            all.strings = memory::with_capacity(total)?;
+            for token in done.iter().flat_map(|(tokens, done)| &tokens.strings[done.tokens.clone()]) {
+                all.strings.push(memory::string(token)?);
+            }
         }
         Ok(all)
     }
@@ -202,16 +192,15 @@ fn concatenate<T: Pod + Send + Sync>(
     list: fn(&Tokens) -> &[T],
     mut out: &mut [T],
     threads: usize,
-) {
-    if !out.is_empty() {
-        let copies = done.iter().filter_map(move |(tokens, done)| {
-            Some((&list(tokens)[done.tokens.clone()], out.split_off_mut(..done.tokens.len())?))
-        });
-        workers::for_each(threads, copies, |(from, to)| to.copy_from_slice(from));
+) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
     }
-}
-
-/// These locks live for one call, and nothing panics while holding one.
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    let copies = done.iter().filter_map(move |(tokens, done)| {
+        Some((&list(tokens)[done.tokens.clone()], out.split_off_mut(..done.tokens.len())?))
+    });
+    workers::for_each(threads, copies, |(from, to)| {
+        to.copy_from_slice(from);
+        Ok(())
+    })
 }

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use hashbrown::HashSet;
-
-use super::locate::{self, Margins};
+use super::locate;
 use super::options::TEXT_OVERHEAD;
+use super::tokens::{Mode, Tokens};
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Literal, Pipeline};
-use crate::runtime::workers::Interrupt;
-use crate::stages::sink::{Buffers, Mark, Place, Sink, Unknown};
+use crate::fast::words::Request;
+use crate::pipeline::{Pipeline, PipelineMemory};
+use crate::runtime::interrupt;
+use crate::splitter::Literal;
+use crate::stages::quota::Quota;
+use crate::stages::sink::{Mark, Sink};
 use crate::text::input::Text;
 use crate::text::span::Span;
 
@@ -19,46 +21,15 @@ const PART_UNITS: usize = 1 << 16;
 const SHORTEST_PART: usize = 256;
 /// A text up to this long waits to be looked up with others.
 const QUEUED_UNITS: usize = 1 << 13;
-/// How much text may pass between two looks at the interrupt.
-const POLL_UNITS: usize = 1 << 20;
 /// After a part larger than this, working memory is freed and not kept.
 const HUGE_UNITS: usize = 1 << 22;
 
 /// Memory that a thread borrows for the length of a call.
 #[derive(Default)]
-pub(crate) struct Scratch {
-    buffers: Buffers,
-    pipeline: pipeline::Scratch,
+pub(crate) struct WorkerMemory {
+    pipeline: PipelineMemory,
     utf8: Vec<u8>,
     char_counts: Vec<u32>,
-}
-
-/// The tokens of many texts. A list that was not asked for is empty, and the others are parallel.
-#[derive(Default)]
-pub(crate) struct Tokens {
-    pub ids: Vec<u32>,
-    /// In characters of the token's text.
-    pub places: Vec<Place>,
-    pub margins: Vec<Margins>,
-    pub strings: Vec<String>,
-    /// With the index of their text.
-    pub unknowns: Vec<(usize, Unknown)>,
-}
-
-/// How every text of a call is encoded.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Mode<'a> {
-    pub places: bool,
-    pub margins: bool,
-    pub strings: bool,
-    pub list_unknowns: bool,
-    pub refuse_unknown: bool,
-    /// Only count the tokens.
-    pub discard: bool,
-    pub match_specials: bool,
-    /// Ids that only a match of an added token may give.
-    pub reserved: Option<&'a HashSet<u32>>,
-    pub seed: u64,
 }
 
 /// A text, or a part of one.
@@ -77,49 +48,28 @@ pub(crate) struct Job<'a> {
 
 pub(crate) struct Worker<'a> {
     pipeline: &'a Pipeline,
-    mode: Mode<'a>,
-    sink: Sink<'a>,
-    scratch: &'a mut pipeline::Scratch,
-    utf8: &'a mut Vec<u8>,
-    char_counts: &'a mut Vec<u32>,
+    mode: Mode,
+    sink: Sink,
+    memory: &'a mut WorkerMemory,
     tokens: Tokens,
     largest: usize,
 }
 
 impl<'a> Worker<'a> {
-    /// The ids are appended to `ids`.
+    /// Appends to `tokens`.
     #[inline]
-    pub fn new(
-        pipeline: &'a Pipeline,
-        mode: Mode<'a>,
-        scratch: &'a mut Scratch,
-        tokens: Tokens,
-        interrupt: &'a Interrupt,
-        on_calling_thread: bool,
-    ) -> Self {
-        let mut tokens = tokens;
-        let mut sink = Sink::new(&mut scratch.buffers, interrupt, on_calling_thread);
-        sink.ids = std::mem::take(&mut tokens.ids);
-        sink.places = std::mem::take(&mut tokens.places);
-        sink.tracked = mode.places;
-        sink.spelled = mode.margins || mode.strings;
-        Self {
-            pipeline,
-            mode,
-            sink,
-            scratch: &mut scratch.pipeline,
-            utf8: &mut scratch.utf8,
-            char_counts: &mut scratch.char_counts,
-            tokens,
-            largest: 0,
-        }
+    pub fn new(pipeline: &'a Pipeline, mode: Mode, memory: &'a mut WorkerMemory, mut tokens: Tokens) -> Self {
+        let mut sink = Sink::default();
+        (sink.ids, sink.places) = (std::mem::take(&mut tokens.ids), std::mem::take(&mut tokens.places));
+        (sink.tracked, sink.spelled) = (mode.places, mode.margins || mode.strings);
+        Self { pipeline, mode, sink, memory, tokens, largest: 0 }
     }
 
     #[inline]
     pub fn finish(self) -> Tokens {
         if self.largest > HUGE_UNITS {
-            self.scratch.shrink();
-            (*self.sink.buffers, *self.utf8, *self.char_counts) = Default::default();
+            self.memory.pipeline.shrink();
+            (self.memory.utf8, self.memory.char_counts) = Default::default();
         }
         Tokens { ids: self.sink.ids, places: self.sink.places, ..self.tokens }
     }
@@ -130,27 +80,21 @@ impl<'a> Worker<'a> {
         jobs: impl Iterator<Item = Job<'j>>,
         counts: &mut [usize],
     ) -> Result<()> {
-        self.scratch.fast.clear_queue();
-        let mut unpolled = 0;
+        // A call that failed may have left texts there.
+        self.memory.pipeline.words.queue.clear();
         let mut jobs = jobs.enumerate().peekable();
         while let Some((at, job)) = jobs.next() {
             if let Some((_, next)) = jobs.peek() {
                 next.text.prefetch(next.range.clone());
             }
             let queues = self.should_queue(&job);
-            if !queues || self.scratch.fast.is_queue_full() {
+            if !queues || self.memory.pipeline.words.queue.is_full() {
                 self.flush(counts)?;
             }
-            self.sink.queue_as = queues.then_some(at);
-            counts[at] = self.encode(&job).map_err(|error| error.in_row(job.row))?;
-            unpolled += job.range.len() + TEXT_OVERHEAD;
-            if unpolled > POLL_UNITS {
-                unpolled = 0;
-                self.sink.poll()?;
-            }
+            counts[at] = self.encode(&job, queues.then_some(at)).map_err(|error| error.in_row(job.row))?;
+            interrupt::tick(job.range.len() + TEXT_OVERHEAD)?;
         }
-        self.flush(counts)?;
-        self.sink.poll()
+        self.flush(counts)
     }
 
     #[inline]
@@ -162,14 +106,11 @@ impl<'a> Worker<'a> {
         } else {
             job.range.len() <= QUEUED_UNITS
         };
-        is_small
-            && !self.mode.places
-            && self.mode.reserved.is_none()
-            && self.pipeline.fast.can_queue(is_truncated)
+        is_small && !self.mode.places && self.pipeline.can_queue(is_truncated, self.mode.guarded)
     }
 
     fn flush(&mut self, counts: &mut [usize]) -> Result<()> {
-        self.pipeline.flush(&mut self.sink, self.scratch, counts)?;
+        self.pipeline.flush(self.mode.guarded, &mut self.sink, &mut self.memory.pipeline, counts)?;
         if self.mode.discard {
             self.sink.ids.clear();
             self.sink.places.clear();
@@ -177,24 +118,27 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Returns the number of tokens.
+    /// Returns the number of tokens, less those that are queued.
     #[inline]
-    pub fn encode(&mut self, job: &Job) -> Result<usize> {
+    pub fn encode(&mut self, job: &Job, queue_as: Option<usize>) -> Result<usize> {
         if job.range.start == 0 {
             job.text.check_size()?;
         }
         if self.pipeline.model.is_random() {
-            self.sink.rng.seed(self.mode.seed ^ (job.index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+            let seed = self.mode.seed ^ (job.index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            self.memory.pipeline.words.model().bpe.seed(seed);
         }
         self.sink.word = 0;
-        self.sink.stop_after(job.wanted);
+        let guarded = self.mode.guarded || !job.literal.is_empty();
+        let mut request = Request { quota: Quota::new(&self.sink, job.wanted), queue_as, guarded };
         let (mut count, mut start) = (0, job.range.start);
         while start < job.range.end {
-            let end = self.part_end(job, start, count).map_or(job.range.end, |cut| cut.min(job.range.end));
-            let mark = self.sink.mark();
-            let satisfied = self.encode_part(job, start..end, mark)?;
+            let cut = self.part_end(job, start, count, request.quota.wanted(&self.sink));
+            let (end, mark) = (cut.map_or(job.range.end, |cut| cut.min(job.range.end)), self.sink.mark());
+            let satisfied = self.encode_part(job, start..end, mark, &mut request)?;
             count += self.sink.ids.len() - mark.tokens;
-            if self.mode.discard && self.sink.queue_as.is_none() {
+            if self.mode.discard && queue_as.is_none() {
+                request.quota.promise(self.sink.ids.len() - mark.tokens);
                 self.sink.rewind(mark);
             }
             if satisfied {
@@ -207,8 +151,8 @@ impl<'a> Worker<'a> {
 
     /// Where to cut the part from `start`, when the text before it has given `count` tokens.
     #[inline]
-    fn part_end(&self, job: &Job, start: usize, count: usize) -> Option<usize> {
-        let (rest, wanted) = (job.range.end - start, self.sink.wanted().min(PART_UNITS));
+    fn part_end(&self, job: &Job, start: usize, count: usize, wanted: usize) -> Option<usize> {
+        let (rest, wanted) = (job.range.end - start, wanted.min(PART_UNITS));
         if self.mode.places || rest < wanted + SHORTEST_PART {
             return None;
         }
@@ -218,39 +162,37 @@ impl<'a> Worker<'a> {
             _ => wanted * (start - job.range.start) / count * 9 / 8,
         };
         let units = guess.clamp(64, PART_UNITS);
-        (units + SHORTEST_PART < rest).then(|| self.pipeline.next_cut(job.text, start + units))?
+        (units + SHORTEST_PART < rest)
+            .then(|| self.pipeline.next_cut(job.text, start + units, self.mode.guarded))?
     }
 
     /// Tells whether the job has all the tokens that it wants.
     #[inline]
-    fn encode_part(&mut self, job: &Job, part: Range<usize>, mark: Mark) -> Result<bool> {
+    fn encode_part(
+        &mut self,
+        job: &Job,
+        part: Range<usize>,
+        mark: Mark,
+        request: &mut Request,
+    ) -> Result<bool> {
         self.largest = self.largest.max(part.len());
         let continued = part.start > 0;
-        let text = job.text.utf8(part, self.utf8)?;
-        let ranges = locate::byte_ranges(text, job.literal);
+        let text = job.text.utf8(part, &mut self.memory.utf8)?;
+        let ranges = locate::byte_ranges(text, job.literal)?;
         let literal = match self.mode.match_specials {
             true if ranges.is_empty() => Literal::Nowhere,
             true => Literal::Within(&ranges),
             false => Literal::Everywhere,
         };
         let sink = &mut self.sink;
-        sink.buffers.spellings.clear();
-        let mut result = self.pipeline.encode(text, continued, literal, sink, self.scratch);
-        if let Some(reserved) = self.mode.reserved
-            && !matches!(literal, Literal::Nowhere)
-            && leaks(&sink.ids, mark.tokens, &self.scratch.matched, reserved)
-        {
-            sink.rewind(mark);
-            sink.hidden = Some(reserved);
-            result = self.pipeline.encode(text, continued, literal, sink, self.scratch);
-            sink.hidden = None;
-        }
+        sink.spellings.clear();
+        let result = self.pipeline.encode(text, continued, literal, request, sink, &mut self.memory.pipeline);
         let satisfied = result == Err(Error::Enough);
         if !satisfied {
             result?;
         }
         if self.mode.places {
-            locate::to_characters(text, mark, sink, self.char_counts)?;
+            locate::to_characters(text, mark, sink, &mut self.memory.char_counts)?;
             if let Some(word) = job.word {
                 sink.places[mark.tokens..].iter_mut().for_each(|place| place.word = word);
             }
@@ -270,14 +212,14 @@ impl<'a> Worker<'a> {
                 )));
             }
             sink.unknowns.dedup_by_key(|unknown| unknown.span);
+            self.tokens.unknowns.try_reserve(if self.mode.list_unknowns {
+                sink.unknowns.len()
+            } else {
+                0
+            })?;
             let unknowns = sink.unknowns.drain(..).filter(|_| self.mode.list_unknowns);
             self.tokens.unknowns.extend(unknowns.map(|unknown| (job.index, unknown)));
         }
         Ok(satisfied)
     }
-}
-
-/// Whether the model, and not a match, gave one of the `reserved` ids.
-fn leaks(ids: &[u32], from: usize, matched: &[usize], reserved: &HashSet<u32>) -> bool {
-    (from..ids.len()).any(|at| reserved.contains(&ids[at]) && matched.binary_search(&at).is_err())
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::locate::Margins;
 use super::options::{Column, Padding};
 use super::rows::{Row, Rows};
-use super::worker::Tokens;
-use crate::plan::{Content, Piece, Trim};
-use crate::runtime::workers;
+use super::tokens::{Margins, Tokens};
+use crate::error::Result;
+use crate::plan::{Content, Element, Trim};
+use crate::runtime::{memory, workers};
 use crate::text::span::Span;
 
 const CELLS_PER_TASK: usize = 1 << 16;
@@ -42,7 +42,7 @@ pub(super) struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    pub fn fill<T: Cell>(&self, column: Column, mut out: &mut [T]) {
+    pub fn fill<T: Cell>(&self, column: Column, mut out: &mut [T]) -> Result<()> {
         let Rows { rows, splits, .. } = self.rows;
         let threads = self.threads.min(out.len() / CELLS_PER_THREAD);
         let mut next = 0;
@@ -63,7 +63,8 @@ impl Writer<'_> {
                 self.fill_row(column, &rows[at], cells, is_padded);
                 out = rest;
             }
-        });
+            Ok(())
+        })
     }
 
     #[inline]
@@ -100,7 +101,7 @@ impl Writer<'_> {
     }
 
     #[inline]
-    fn fill_piece<T: Cell>(&self, column: Column, piece: &Piece, tokens: Range<usize>, out: &mut [T]) {
+    fn fill_piece<T: Cell>(&self, column: Column, piece: &Element, tokens: Range<usize>, out: &mut [T]) {
         let copy =
             |out: &mut [T], ids: &[u32]| out.iter_mut().zip(ids).for_each(|(cell, &id)| *cell = id.into());
         match (column, &piece.content) {
@@ -130,25 +131,26 @@ impl Writer<'_> {
     }
 
     /// The text of every cell.
-    pub fn strings(&self) -> Vec<String> {
-        let mut strings = Vec::with_capacity(self.rows.cells());
+    pub fn strings(&self) -> Result<Vec<String>> {
+        let mut strings = memory::with_capacity(self.rows.cells())?;
         for row in &self.rows.rows {
             let start = strings.len();
-            for piece in &row.layout.pieces {
-                strings.extend_from_slice(match &piece.content {
-                    Content::Fixed { tokens, .. } => tokens,
-                    Content::Text { second, .. } => {
-                        &self.tokens.strings[row.texts[usize::from(*second)].clone()]
-                    }
-                });
+            let tokens = row.layout.pieces.iter().flat_map(|piece| match &piece.content {
+                Content::Fixed { tokens, .. } => tokens,
+                Content::Text { second, .. } => &self.tokens.strings[row.texts[usize::from(*second)].clone()],
+            });
+            let pads = self.rows.width.saturating_sub(row.len);
+            let padding = self.padding.iter().flat_map(|padding| std::iter::repeat_n(&padding.token, pads));
+            for token in tokens.chain(padding) {
+                strings.push(memory::string(token)?);
             }
-            if let Some(padding) = self.padding {
-                let pads = self.rows.width.saturating_sub(row.len);
-                strings.extend(std::iter::repeat_n(padding.token.clone(), pads));
-                strings[start..].rotate_right(if padding.left { pads } else { 0 });
-            }
+            strings[start..].rotate_right(if self.padding.is_some_and(|padding| padding.left) {
+                pads
+            } else {
+                0
+            });
         }
-        strings
+        Ok(strings)
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::error::Result;
 use crate::plan::{Decoder, Pattern};
+use crate::runtime::memory;
 use crate::stages::pattern::{Compile, Matcher};
 use crate::text::unicode::byte_alphabet;
 
@@ -22,7 +23,7 @@ const CLEANUPS: [(&str, &str); 11] = [
     (" 're", "'re"),
 ];
 
-pub(super) enum Step {
+pub(super) enum DecodeStep {
     Edit(Edit),
     ByteLevel,
     ByteFallback,
@@ -53,7 +54,7 @@ pub(super) struct Position {
     pub last: bool,
 }
 
-impl Step {
+impl DecodeStep {
     pub fn compile(decoder: &Decoder, compile: Compile) -> Result<Self> {
         Ok(match decoder.clone() {
             Decoder::ByteLevel => Self::ByteLevel,
@@ -177,4 +178,14 @@ pub(super) fn fallback_byte(token: &str) -> Option<u8> {
 pub(super) fn fallback_tokens(run: Vec<u8>) -> Vec<String> {
     String::from_utf8(run)
         .map_or_else(|bad| vec![char::REPLACEMENT_CHARACTER.into(); bad.as_bytes().len()], |text| vec![text])
+}
+
+/// The text that the steps make of `tokens`.
+pub(super) fn run(steps: &[DecodeStep], tokens: Vec<String>) -> Result<String> {
+    let apply = |tokens: Vec<String>, step: &DecodeStep| {
+        memory::ensure(tokens.iter().map(|token| 64 + 4 * token.len()).sum())?;
+        step.apply(tokens)
+    };
+    let tokens = steps.iter().try_fold(tokens, apply)?;
+    memory::ensure(tokens.iter().map(String::len).sum()).map(|()| tokens.concat())
 }

@@ -1,17 +1,17 @@
 //! Decoding one id at a time. Each step of the decoder keeps a little state and passes on what is settled.
 
-use super::step::{Edit, Position, Step, append_byte_level, fallback_byte};
-use super::{run, token};
-use crate::engine::Engine;
+use super::detokenizer::Detokenizer;
+use super::step::{DecodeStep, Edit, Position, append_byte_level, fallback_byte, run};
 use crate::error::Result;
 use crate::plan::Pattern;
+use crate::runtime::{interrupt, memory};
 
 /// How much of a fused text an edit looks back at.
 const CONTEXT_BYTES: usize = 128;
 const BAD: char = char::REPLACEMENT_CHARACTER;
 
 /// Text on its way through the steps.
-struct Piece {
+struct Chunk {
     text: String,
     /// It starts a token, and does not continue the last.
     fresh: bool,
@@ -30,7 +30,7 @@ struct State {
     spoiled: bool,
 }
 
-/// Must always be used with the same engine.
+/// Must always be used with the same detokenizer.
 #[derive(Clone)]
 pub struct Stream {
     skip_special: bool,
@@ -42,8 +42,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(engine: &Engine, prompt: &[u32], skip_special: bool) -> Result<Self> {
-        let steps = &engine.decoder.steps;
+    pub fn new(detokenizer: &Detokenizer, prompt: &[u32], skip_special: bool) -> Result<Self> {
+        let steps = &detokenizer.decoder.0;
         let states = vec![State::default(); steps.len()];
         let mut stream = Self {
             skip_special,
@@ -51,22 +51,22 @@ impl Stream {
             held: String::new(),
             backlog: (!can_stream(steps)).then(Default::default),
         };
-        prompt.iter().try_for_each(|&id| stream.step(engine, id).map(drop))?;
+        prompt.iter().try_for_each(|&id| stream.step(detokenizer, id).map(drop))?;
         stream.held.clear();
         if let Some((tokens, given)) = &mut stream.backlog {
-            *given = run(steps, tokens.clone())?.len();
+            *given = run(steps, copy(tokens)?)?.len();
         }
         Ok(stream)
     }
 
     /// `None` while a character is incomplete, or if the id adds no text.
-    pub fn step(&mut self, engine: &Engine, id: u32) -> Result<Option<String>> {
-        let Some(token) = token(&engine.encoder.pipeline, id, self.skip_special) else { return Ok(None) };
+    pub fn step(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<Option<String>> {
+        let Some(token) = detokenizer.lexicon.token(id, self.skip_special) else { return Ok(None) };
+        interrupt::tick(token.len())?;
         if let Some((tokens, _)) = &mut self.backlog {
-            tokens.push(token.to_owned());
-            return Ok(None);
+            return memory::push(tokens, token.to_owned()).map(|()| None);
         }
-        self.pass(&engine.decoder.steps, vec![Piece { text: token.to_owned(), fresh: true }], false)?;
+        self.pass(&detokenizer.decoder.0, vec![Chunk { text: token.to_owned(), fresh: true }], false)?;
         let waits = self.held.is_empty()
             || self.held.ends_with(BAD)
             || self.states.iter().any(|state| !state.bytes.is_empty());
@@ -74,16 +74,16 @@ impl Stream {
     }
 
     /// All that is still held back. An incomplete character becomes U+FFFD.
-    pub fn flush(&mut self, engine: &Engine) -> Result<String> {
+    pub fn flush(&mut self, detokenizer: &Detokenizer) -> Result<String> {
         if let Some((tokens, given)) = &mut self.backlog {
-            let text = run(&engine.decoder.steps, tokens.clone())?;
+            let text = run(&detokenizer.decoder.0, copy(tokens)?)?;
             return Ok(text.get(std::mem::replace(given, text.len())..).unwrap_or_default().to_owned());
         }
-        self.pass(&engine.decoder.steps, Vec::new(), true)?;
+        self.pass(&detokenizer.decoder.0, Vec::new(), true)?;
         Ok(std::mem::take(&mut self.held))
     }
 
-    fn pass(&mut self, steps: &[Step], mut pieces: Vec<Piece>, ends: bool) -> Result<()> {
+    fn pass(&mut self, steps: &[DecodeStep], mut pieces: Vec<Chunk>, ends: bool) -> Result<()> {
         let mut in_pieces = false;
         for (step, state) in steps.iter().zip(&mut self.states) {
             let mut out = Vec::new();
@@ -94,73 +94,87 @@ impl Stream {
             pieces = out;
             in_pieces |= breaks_tokens(step);
         }
+        self.held.try_reserve(pieces.iter().map(|piece| piece.text.len()).sum())?;
         self.held.extend(pieces.into_iter().map(|piece| piece.text));
         Ok(())
     }
 }
 
+fn copy(tokens: &[String]) -> Result<Vec<String>> {
+    memory::ensure(tokens.iter().map(|token| 64 + token.len()).sum()).map(|()| tokens.to_vec())
+}
+
 /// Whether a token may leave the step in several pieces.
-fn breaks_tokens(step: &Step) -> bool {
-    matches!(step, Step::ByteLevel | Step::ByteFallback | Step::Fuse | Step::Edit(Edit::Suffix(_)))
+fn breaks_tokens(step: &DecodeStep) -> bool {
+    matches!(
+        step,
+        DecodeStep::ByteLevel
+            | DecodeStep::ByteFallback
+            | DecodeStep::Fuse
+            | DecodeStep::Edit(Edit::Suffix(_))
+    )
 }
 
 /// Some steps need whole tokens, and so cannot follow one that breaks them.
-fn can_stream(steps: &[Step]) -> bool {
+fn can_stream(steps: &[DecodeStep]) -> bool {
     let after_break = steps.iter().position(breaks_tokens).map_or(&[][..], |at| &steps[at + 1..]);
     !after_break.iter().any(|step| match step {
-        Step::Edit(Edit::Replace { pattern, .. }) => {
+        DecodeStep::Edit(Edit::Replace { pattern, .. }) => {
             !matches!(pattern, Pattern::Literal(text) if !text.is_empty())
         }
         step => matches!(
             step,
-            Step::ByteLevel | Step::ByteFallback | Step::Ctc(_) | Step::Edit(Edit::WordPiece { .. })
+            DecodeStep::ByteLevel
+                | DecodeStep::ByteFallback
+                | DecodeStep::Ctc(_)
+                | DecodeStep::Edit(Edit::WordPiece { .. })
         ),
     })
 }
 
 impl State {
-    fn take(&mut self, step: &Step, piece: Piece, in_pieces: bool, out: &mut Vec<Piece>) -> Result<()> {
+    fn take(&mut self, step: &DecodeStep, piece: Chunk, in_pieces: bool, out: &mut Vec<Chunk>) -> Result<()> {
         match step {
-            Step::Edit(edit) => return self.edit(edit, piece, in_pieces, out),
-            Step::Fuse => self.fuse(piece.text, out),
-            Step::ByteLevel => {
+            DecodeStep::Edit(edit) => return self.edit(edit, piece, in_pieces, out),
+            DecodeStep::Fuse => self.fuse(piece.text, out),
+            DecodeStep::ByteLevel => {
                 append_byte_level(&piece.text, &mut self.bytes);
                 let last_bad = self.bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
                 let incomplete = if is_incomplete(last_bad) { last_bad.len() } else { 0 };
                 let complete: Vec<_> = self.bytes.drain(..self.bytes.len() - incomplete).collect();
                 self.fuse(String::from_utf8_lossy(&complete).into_owned(), out);
             }
-            Step::ByteFallback => match fallback_byte(&piece.text) {
+            DecodeStep::ByteFallback => match fallback_byte(&piece.text) {
                 Some(byte) => self.fallback(byte, out),
                 None => {
                     self.end(step, out)?;
                     out.push(piece);
                 }
             },
-            Step::Ctc(ctc) if self.tokens_begun == 0 || self.seen != piece.text => {
+            DecodeStep::Ctc(ctc) if self.tokens_begun == 0 || self.seen != piece.text => {
                 out.extend(
                     Some(ctc.clean(&piece.text))
                         .filter(|text| !text.is_empty())
-                        .map(|text| Piece { text, fresh: true }),
+                        .map(|text| Chunk { text, fresh: true }),
                 );
                 (self.tokens_begun, self.seen) = (1, piece.text);
             }
-            Step::Ctc(_) => {}
+            DecodeStep::Ctc(_) => {}
         }
         Ok(())
     }
 
-    fn end(&mut self, step: &Step, out: &mut Vec<Piece>) -> Result<()> {
+    fn end(&mut self, step: &DecodeStep, out: &mut Vec<Chunk>) -> Result<()> {
         match step {
-            Step::Edit(edit) if self.tokens_begun > 0 => {
+            DecodeStep::Edit(edit) if self.tokens_begun > 0 => {
                 self.pass_on(edit, self.seen.len(), true, false, out)?
             }
-            Step::ByteLevel => {
+            DecodeStep::ByteLevel => {
                 let bytes = std::mem::take(&mut self.bytes);
                 self.fuse(String::from_utf8_lossy(&bytes).into_owned(), out);
             }
-            Step::ByteFallback => {
-                out.extend(self.bytes.drain(..).map(|_| Piece { text: BAD.into(), fresh: true }));
+            DecodeStep::ByteFallback => {
+                out.extend(self.bytes.drain(..).map(|_| Chunk { text: BAD.into(), fresh: true }));
                 (self.in_run, self.spoiled) = (false, false);
             }
             _ => {}
@@ -168,23 +182,23 @@ impl State {
         Ok(())
     }
 
-    fn fuse(&mut self, text: String, out: &mut Vec<Piece>) {
-        out.push(Piece { text, fresh: std::mem::replace(&mut self.tokens_begun, 1) == 0 });
+    fn fuse(&mut self, text: String, out: &mut Vec<Chunk>) {
+        out.push(Chunk { text, fresh: std::mem::replace(&mut self.tokens_begun, 1) == 0 });
     }
 
-    fn fallback(&mut self, byte: u8, out: &mut Vec<Piece>) {
+    fn fallback(&mut self, byte: u8, out: &mut Vec<Chunk>) {
         self.bytes.push(byte);
         if let (Ok(text), false) = (str::from_utf8(&self.bytes), self.spoiled) {
-            out.push(Piece { text: text.into(), fresh: !std::mem::replace(&mut self.in_run, true) });
+            out.push(Chunk { text: text.into(), fresh: !std::mem::replace(&mut self.in_run, true) });
             self.bytes.clear();
         } else if self.spoiled || !is_incomplete(&self.bytes) {
             self.spoiled = true;
-            out.extend(self.bytes.drain(..).map(|_| Piece { text: BAD.into(), fresh: true }));
+            out.extend(self.bytes.drain(..).map(|_| Chunk { text: BAD.into(), fresh: true }));
         }
     }
 
     /// Edits the current token as if it were the last, and passes on what that adds to the time before.
-    fn edit(&mut self, edit: &Edit, piece: Piece, in_pieces: bool, out: &mut Vec<Piece>) -> Result<()> {
+    fn edit(&mut self, edit: &Edit, piece: Chunk, in_pieces: bool, out: &mut Vec<Chunk>) -> Result<()> {
         if piece.fresh {
             if self.tokens_begun > 0 {
                 self.pass_on(edit, self.seen.len(), false, false, out)?;
@@ -217,7 +231,7 @@ impl State {
         len: usize,
         last: bool,
         fresh: bool,
-        out: &mut Vec<Piece>,
+        out: &mut Vec<Chunk>,
     ) -> Result<()> {
         let edited = edit.apply(&self.seen[..len], self.position(last))?;
         let same = edited
@@ -227,7 +241,7 @@ impl State {
             .map(|(c, _)| c.len_utf8())
             .sum();
         if fresh || same < edited.len() {
-            out.push(Piece { text: edited[same..].into(), fresh });
+            out.push(Chunk { text: edited[same..].into(), fresh });
             self.passed = edited.into_owned();
         }
         Ok(())

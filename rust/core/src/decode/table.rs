@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::step::{Position, Step, append_byte_level, fallback_byte, fallback_tokens};
-use super::{is_special, run, token};
+use super::lexicon::Lexicon;
+use super::step::{DecodeStep, Position, append_byte_level, fallback_byte, fallback_tokens, run};
 use crate::error::Result;
-use crate::pipeline::Pipeline;
 use crate::runtime::memo::{Short, ShortMemo};
+use crate::runtime::{interrupt, memory};
 
 const SPECIAL: u8 = Short::FLAGS[0];
 const BYTE: u8 = Short::FLAGS[1];
@@ -25,15 +25,17 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(steps: &[Step], ids: usize) -> std::result::Result<Self, &'static str> {
-        let fuse_at =
-            steps.iter().position(|step| matches!(step, Step::Fuse | Step::ByteLevel)).unwrap_or(steps.len());
+    pub fn new(steps: &[DecodeStep], ids: usize) -> std::result::Result<Self, &'static str> {
+        let fuse_at = steps
+            .iter()
+            .position(|step| matches!(step, DecodeStep::Fuse | DecodeStep::ByteLevel))
+            .unwrap_or(steps.len());
         let mut joining =
-            steps[..fuse_at].iter().enumerate().filter(|(_, step)| !matches!(step, Step::Edit(_)));
+            steps[..fuse_at].iter().enumerate().filter(|(_, step)| !matches!(step, DecodeStep::Edit(_)));
         let fallback_at = match (joining.next(), joining.next()) {
             (None, _) => None,
-            (Some((at, Step::ByteFallback)), None)
-                if !matches!(steps.get(fuse_at), Some(Step::ByteLevel)) =>
+            (Some((at, DecodeStep::ByteFallback)), None)
+                if !matches!(steps.get(fuse_at), Some(DecodeStep::ByteLevel)) =>
             {
                 Some(at)
             }
@@ -44,37 +46,49 @@ impl Table {
 
     pub fn decode<'a>(
         &self,
-        steps: &[Step],
-        pipeline: &Pipeline,
+        steps: &[DecodeStep],
+        lexicon: &Lexicon,
         ids: &[u32],
         skip_special: bool,
         out: &'a mut Vec<u8>,
     ) -> Result<Cow<'a, str>> {
         out.clear();
         out.try_reserve(ids.len() * 4 + 16)?;
-        let mut job =
-            Job { table: self, steps, pipeline, skip_special, out, run: Vec::new(), run_is_first: false };
-        let is_kept = |&id: &u32| token(pipeline, id, skip_special).is_some();
+        let mut writer = TableWriter {
+            table: self,
+            steps,
+            lexicon,
+            skip_special,
+            out,
+            run: Vec::new(),
+            run_is_first: false,
+        };
+        let is_kept = |&id: &u32| lexicon.token(id, skip_special).is_some();
         if let Some((first, last)) = ids.iter().position(is_kept).zip(ids.iter().rposition(is_kept)) {
-            job.write(ids[first], Position { first: true, last: first == last })?;
+            writer.write(ids[first], Position { first: true, last: first == last })?;
             if first < last {
-                job.write_inside(&ids[first + 1..last])?;
-                job.write(ids[last], Position { first: false, last: true })?;
+                writer.write_inside(&ids[first + 1..last])?;
+                writer.write(ids[last], Position { first: false, last: true })?;
             }
-            job.end_run(true)?;
+            writer.end_run(true)?;
         }
-        let text = simdutf8::basic::from_utf8(out).map_or_else(|_| String::from_utf8_lossy(out), Cow::from);
+        let text = match simdutf8::basic::from_utf8(out) {
+            Ok(text) => text.into(),
+            Err(_) => memory::ensure(6 * out.len()).map(|()| String::from_utf8_lossy(out))?,
+        };
         match steps.get(self.fuse_at + 1..).unwrap_or_default() {
             [] => Ok(text),
-            rest => run(rest, vec![text.into_owned()]).map(Cow::from),
+            rest => {
+                memory::ensure(text.len()).and_then(|()| run(rest, vec![text.into_owned()])).map(Cow::from)
+            }
         }
     }
 }
 
-struct Job<'a> {
+struct TableWriter<'a> {
     table: &'a Table,
-    steps: &'a [Step],
-    pipeline: &'a Pipeline,
+    steps: &'a [DecodeStep],
+    lexicon: &'a Lexicon,
     skip_special: bool,
     out: &'a mut Vec<u8>,
     /// Byte-fallback tokens that have not been written yet.
@@ -82,9 +96,12 @@ struct Job<'a> {
     run_is_first: bool,
 }
 
-impl Job<'_> {
+impl TableWriter<'_> {
     fn write_inside(&mut self, ids: &[u32]) -> Result<()> {
         ids.chunks(CHUNK).try_for_each(|chunk| {
+            interrupt::tick(chunk.len())?;
+            self.out.try_reserve(16 * chunk.len())?;
+            self.run.try_reserve(chunk.len())?;
             self.fill_lacking(chunk)?;
             self.write_listed(chunk)
         })
@@ -117,7 +134,7 @@ impl Job<'_> {
             new[count] = id;
             count += usize::from(entries.lacks(id as usize));
         }
-        let tokens = new[..count].iter().filter_map(|&id| self.pipeline.model.vocab.token(id));
+        let tokens = new[..count].iter().filter_map(|&id| self.lexicon.model.vocab.token(id));
         std::hint::black_box(tokens.map(str::len).sum::<usize>());
         let mut bytes = Vec::new();
         for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
@@ -128,8 +145,8 @@ impl Job<'_> {
 
     /// `bytes` is working memory.
     fn entry(&self, id: u32, bytes: &mut Vec<u8>) -> Result<Option<Short>> {
-        let Some(token) = token(self.pipeline, id, false) else { return Ok(None) };
-        let special = if is_special(self.pipeline, token) { SPECIAL } else { 0 };
+        let Some(token) = self.lexicon.token(id, false) else { return Ok(None) };
+        let special = if self.lexicon.is_special(token) { SPECIAL } else { 0 };
         bytes.clear();
         Ok(match self.spell(token, INSIDE, bytes)? {
             Some(byte) => Short::new(&[byte], special | BYTE),
@@ -138,13 +155,14 @@ impl Job<'_> {
     }
 
     fn write(&mut self, id: u32, position: Position) -> Result<()> {
-        let Some(token) = token(self.pipeline, id, self.skip_special) else { return Ok(()) };
+        let Some(token) = self.lexicon.token(id, self.skip_special) else { return Ok(()) };
         let mut bytes = Vec::new();
         if let Some(byte) = self.spell(token, position, &mut bytes)? {
             self.run_is_first |= position.first;
             self.run.push(byte);
         } else {
             self.end_run(false)?;
+            self.out.try_reserve(bytes.len() + 16 * CHUNK)?;
             self.out.extend_from_slice(&bytes);
         }
         Ok(())
@@ -159,20 +177,22 @@ impl Job<'_> {
         }
         let token = edit(self.after_fallback(), token, position)?;
         match self.steps.get(fuse_at) {
-            Some(Step::ByteLevel) => append_byte_level(&token, bytes),
+            Some(DecodeStep::ByteLevel) => append_byte_level(&token, bytes),
             _ => bytes.extend_from_slice(token.as_bytes()),
         }
         Ok(None)
     }
 
-    fn after_fallback(&self) -> &[Step] {
+    fn after_fallback(&self) -> &[DecodeStep] {
         self.table.fallback_at.map_or(&[], |at| &self.steps[at + 1..self.table.fuse_at])
     }
 
     fn end_run(&mut self, is_last: bool) -> Result<()> {
+        self.out.try_reserve(3 * self.run.len() + 16 * CHUNK)?;
         if self.after_fallback().is_empty() && str::from_utf8(&self.run).is_ok() {
             self.out.append(&mut self.run);
         } else if !self.run.is_empty() {
+            memory::ensure(64 * self.run.len())?;
             let tokens = fallback_tokens(std::mem::take(&mut self.run));
             for (at, token) in tokens.iter().enumerate() {
                 let position =
@@ -205,10 +225,10 @@ fn copy_until<'a>(flags: u8, entries: &ShortMemo, ids: &'a [u32], out: &mut Vec<
     rest
 }
 
-fn edit<'a>(steps: &[Step], token: Cow<'a, str>, position: Position) -> Result<Cow<'a, str>> {
+fn edit<'a>(steps: &[DecodeStep], token: Cow<'a, str>, position: Position) -> Result<Cow<'a, str>> {
     steps.iter().try_fold(token, |token, step| match (step, token) {
-        (Step::Edit(edit), Cow::Borrowed(token)) => edit.apply(token, position),
-        (Step::Edit(edit), Cow::Owned(token)) => Ok(edit.apply(&token, position)?.into_owned().into()),
+        (DecodeStep::Edit(edit), Cow::Borrowed(token)) => edit.apply(token, position),
+        (DecodeStep::Edit(edit), Cow::Owned(token)) => Ok(edit.apply(&token, position)?.into_owned().into()),
         (_, token) => Ok(token),
     })
 }

@@ -1,18 +1,19 @@
 //! Character vocabularies, such as those of proteins: the whole pipeline is a table from bytes to ids.
 
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::hidden::Reserved;
+use crate::model::{Model, ModelMemory};
 use crate::plan::{Behavior, Class};
+use crate::runtime::interrupt;
 use crate::runtime::simd::{self, Kernel, Level, Simd, low_bits};
-use crate::runtime::workers::Interrupt;
-use crate::stages::sink::{Buffers, Sink};
-use crate::stages::split::{self, Cut, Start, Step};
+use crate::stages::sink::Sink;
+use crate::stages::split::{Cut, SplitStep, Start, Walker};
 
 const MISSING: u32 = u32::MAX;
 const SMALL_MISSING: u8 = 0x80;
 
 /// Holds the bytes that give one known token each in any text that is made only of them.
-pub(super) struct ByteTable {
+pub(crate) struct ByteTable {
     ids: [u32; 256],
     /// The same for a vector look-up, if all ids are below its mark for a missing one.
     small_ids: Option<[u8; 128]>,
@@ -21,8 +22,9 @@ pub(super) struct ByteTable {
 
 impl ByteTable {
     pub fn new(
-        steps: &[Step],
+        steps: &[SplitStep],
         model: &Model,
+        reserved: Option<&Reserved>,
         level: Level,
     ) -> std::result::Result<(Self, String), &'static str> {
         let by_character =
@@ -30,21 +32,22 @@ impl ByteTable {
         // The first step that may isolate characters; all before it must treat each on its own.
         let decisive = steps.iter().position(|step| !is_characterwise(step) || isolates(step, b'A'));
         let mut table = [MISSING; 256];
-        let (mut buffers, interrupt) = (Buffers::default(), Interrupt::never());
+        let (mut walker, mut memory) = (Walker::default(), ModelMemory::default());
         for byte in 0..128 {
-            let before_is_plain = |at: usize| steps[..at].iter().all(|step| matches!(step, Step::Cut(_)));
+            let before_is_plain =
+                |at: usize| steps[..at].iter().all(|step| matches!(step, SplitStep::Cut(_)));
             let isolated = decisive.is_some_and(|at| before_is_plain(at) && isolates(&steps[at], byte))
                 && !steps.iter().any(is_positional);
             let unmerged =
                 by_character && steps.iter().all(is_characterwise) && !starts_whole_word(steps, model, byte);
             if isolated || unmerged {
-                let mut sink = Sink::new(&mut buffers, &interrupt, false);
-                sink.tracked = true;
-                let text = char::from(byte).to_string();
-                let done = split::walk(steps, &text, Start::INSIDE, &mut sink, &mut |word, sink| {
-                    model.encode(word, sink)
+                let (text, mut sink) = (char::from(byte).to_string(), Sink::tracked());
+                let done = walker.walk(steps, &text, Start::INSIDE, &mut sink, &mut |word, sink| {
+                    model.encode(word, None, sink, &mut memory)
                 });
-                if let (Ok(()), &[id], []) = (done, &sink.ids[..], &sink.unknowns[..]) {
+                if let (Ok(()), &[id], []) = (done, &sink.ids[..], &sink.unknowns[..])
+                    && reserved.is_none_or(|reserved| !reserved.contains(id))
+                {
                     table[usize::from(byte)] = id;
                 }
             }
@@ -67,13 +70,13 @@ impl ByteTable {
 
     /// Returns false, having done nothing, if `text` holds any other byte.
     #[inline]
-    pub fn encode(&self, text: &str, sink: &mut Sink) -> Result<bool> {
+    pub fn encode(&self, text: &str, wanted: usize, sink: &mut Sink) -> Result<bool> {
         let id_of = |byte: &u8| self.ids[usize::from(*byte)];
         let (text, before) = (text.as_bytes(), sink.ids.len());
         if text.iter().take(4).any(|byte| id_of(byte) == MISSING) {
             return Ok(false);
         }
-        let wanted = text.len().min(sink.wanted());
+        let wanted = text.len().min(wanted);
         sink.reserve(wanted + 64)?;
         let complete = if let Some(table) = &self.small_ids {
             self.level.run(Translate { table, text, wanted, ids: &mut sink.ids })
@@ -83,7 +86,7 @@ impl ByteTable {
                 && !text[wanted..].iter().map(id_of).any(|id| id == MISSING)
         };
         sink.ids.truncate(before + if complete { wanted } else { 0 });
-        Ok(complete)
+        interrupt::tick(text.len()).map(|()| complete)
     }
 }
 
@@ -117,23 +120,25 @@ impl Kernel for Translate<'_> {
 }
 
 /// Whether the step keeps, changes or drops each character regardless of its neighbours.
-fn is_characterwise(step: &Step) -> bool {
+fn is_characterwise(step: &SplitStep) -> bool {
     match step {
-        Step::Prefix { .. }
-        | Step::Cut(Cut::Pattern { behavior: Behavior::Removed, .. } | Cut::Scripts(_)) => false,
-        Step::SwapSpaces(_) | Step::Bytes | Step::Cut(_) => true,
+        SplitStep::Prefix { .. }
+        | SplitStep::Cut(Cut::Pattern { behavior: Behavior::Removed, .. } | Cut::Scripts(_)) => false,
+        SplitStep::SwapSpaces(_) | SplitStep::Bytes | SplitStep::Cut(_) => true,
     }
 }
 
-fn is_positional(step: &Step) -> bool {
-    matches!(step, Step::Prefix { only_first: true, .. })
+fn is_positional(step: &SplitStep) -> bool {
+    matches!(step, SplitStep::Prefix { only_first: true, .. })
 }
 
-fn isolates(step: &Step, byte: u8) -> bool {
+fn isolates(step: &SplitStep, byte: u8) -> bool {
     match step {
-        Step::Cut(Cut::FixedLength(length)) => *length == 1,
-        Step::Cut(Cut::Class { class, behavior: Behavior::Isolated }) => Class::contains(*class, byte.into()),
-        Step::Cut(
+        SplitStep::Cut(Cut::FixedLength(length)) => *length == 1,
+        SplitStep::Cut(Cut::Class { class, behavior: Behavior::Isolated }) => {
+            Class::contains(*class, byte.into())
+        }
+        SplitStep::Cut(
             Cut::Pattern { pattern, behavior: Behavior::Isolated, .. }
             | Cut::Pattern { pattern, behavior: Behavior::Removed, invert: true },
         ) => pattern.isolates(byte),
@@ -142,8 +147,8 @@ fn isolates(step: &Step, byte: u8) -> bool {
 }
 
 /// With `ignore_merges`, a longer token is found without any merge.
-fn starts_whole_word(steps: &[Step], model: &Model, byte: u8) -> bool {
-    let rewrites = || steps.iter().any(|step| !matches!(step, Step::Cut(_)));
+fn starts_whole_word(steps: &[SplitStep], model: &Model, byte: u8) -> bool {
+    let rewrites = || steps.iter().any(|step| !matches!(step, SplitStep::Cut(_)));
     model.as_bpe().is_some_and(|bpe| bpe.options.ignore_merges)
         && (rewrites() || model.vocab.iter().any(|(token, _)| token.len() > 1 && token.as_bytes()[0] == byte))
 }

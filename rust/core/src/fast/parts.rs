@@ -4,13 +4,13 @@
 //! A cut lies between two letters that every stage treats as ordinary: before a space that separates
 //! them, or after a newline.
 
-use super::Stages;
 use super::char_map::is_local;
 use super::scan::Rules;
-use super::words::select::scanner_for;
-use super::words::{Cutter, Words};
-use crate::plan::{Behavior, Normalizer, Plan, Step};
+use super::words::Words;
+use crate::model::Model;
+use crate::plan::{self, Behavior, Normalizer, Step};
 use crate::runtime::memo::CharMemo;
+use crate::stages::added::AddedTokens;
 use crate::stages::normalize::{Chain, Normalize};
 use crate::text::input::Text;
 
@@ -24,7 +24,13 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn new(plan: &Plan, stages: Stages, words: &Words) -> Result<(Self, String), &'static str> {
+    pub fn new(
+        plan: &plan::Splitter,
+        added: &AddedTokens,
+        normalizers: &[Box<dyn Normalize>],
+        model: &Model,
+        words: &Words,
+    ) -> Result<(Self, String), &'static str> {
         let at_edges = |normalizer: &Normalizer| {
             matches!(normalizer, Normalizer::Strip { .. } | Normalizer::Prepend { .. })
         };
@@ -42,21 +48,12 @@ impl Parts {
         if !head.iter().all(is_harmless) {
             return Err("a step before the scanner could reach across a cut");
         }
-        let rules = match (&words.cutter, &words.junctions) {
-            (Cutter::Scanner(_), _) => scanner_for(&plan.steps[words.head_end..]).map(|(rules, ..)| rules),
-            (Cutter::InsideWords(_), Some(junctions))
-                if !stages.model.as_bpe().is_some_and(|bpe| bpe.options.ignore_merges) =>
-            {
-                Some(Rules::Joins(junctions.groups))
-            }
-            _ => None,
-        };
-        let rules = rules.ok_or("no scanner proves where words end")?;
+        let rules = words.rules(&plan.steps, model).ok_or("no scanner proves where words end")?;
         if matches!(&rules, Rules::Joins(joins) if is_letter(joins.marker)) {
             return Err("a letter stands for the space");
         }
         let cuts_at = |separator: char| {
-            let normalized = normalize(stages.normalizers, separator)?;
+            let normalized = normalize(normalizers, separator)?;
             let cuts = match &rules {
                 Rules::Pattern(_) => normalized == separator,
                 Rules::Runs(_) => normalized.is_whitespace(),
@@ -74,7 +71,7 @@ impl Parts {
             barred: Default::default(),
             usable: CharMemo::new(),
         };
-        for added in stages.added.all() {
+        for added in added.all() {
             parts.bar_around(&added.spelling);
         }
         if parts.space.is_none() && parts.newline.is_none() {

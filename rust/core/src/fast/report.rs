@@ -1,6 +1,7 @@
 //! Which accelerators a tokenizer got, and why it missed the others.
 
 use crate::plan::{Accelerator, Tuning};
+use crate::runtime::simd::Level;
 
 #[derive(Debug, Clone)]
 pub struct Verdict {
@@ -22,6 +23,10 @@ impl<'a> Report<'a> {
 
     pub fn allows(&self, accelerator: Accelerator) -> bool {
         self.tuning.allows(accelerator)
+    }
+
+    pub fn level(&self) -> Level {
+        Level::detect(self.allows(Accelerator::Simd))
     }
 
     /// Builds an accelerator unless it is switched off. `build` describes it, or says why it does not apply.

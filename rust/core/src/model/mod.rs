@@ -1,52 +1,56 @@
 //! The models, which turn one word into tokens.
 
 pub(crate) mod bpe;
+pub(crate) mod hidden;
 mod scores;
+mod tables;
 mod trie;
 pub(crate) mod unigram;
+mod unk;
 pub(crate) mod vocab;
 mod word_level;
 mod word_piece;
 
+use hashbrown::HashSet;
 pub use scores::respell_scores;
+pub use tables::Tables;
 
-use crate::error::{Error, Result};
-use crate::model::vocab::Vocab;
+use crate::error::Result;
 use crate::plan;
+use crate::runtime::interrupt;
 use crate::stages::sink::Sink;
+use hidden::{Hidden, Reserved};
+use vocab::Vocab;
 
-pub(crate) struct Model {
-    pub vocab: Vocab,
-    pub kind: Kind,
+pub struct Model {
+    pub(crate) vocab: Vocab,
+    kind: Kind,
 }
 
-pub(crate) enum Kind {
+enum Kind {
     Bpe(Box<bpe::Bpe>),
     WordLevel(word_level::WordLevel),
     WordPiece(word_piece::WordPiece),
     Unigram(unigram::Unigram),
 }
 
+/// What a thread reuses from word to word.
 #[derive(Default)]
-pub(crate) struct Scratch {
-    pub bpe: Option<Box<bpe::Word>>,
-    lattice: Vec<unigram::Best>,
+pub(crate) struct ModelMemory {
+    pub bpe: bpe::Word,
+    pub lattice: Vec<unigram::Best>,
 }
 
 impl Model {
-    /// `vocab` and `merges` are the file's own JSON.
-    pub fn load(model: &plan::Model, vocab: &str, merges: &str) -> Result<Self> {
-        let (vocab, scores) = match *model {
-            plan::Model::Unigram { exact_scores, .. } => scores::read(vocab, exact_scores)?,
-            _ => (Vocab::from_json(vocab)?, Vec::new()),
-        };
+    pub fn new(model: &plan::Model, tables: Tables) -> Result<Self> {
+        let Tables { vocab, scores, merges } = tables;
         let kind = match model {
             plan::Model::Bpe(options) => Kind::Bpe(Box::new(bpe::Bpe::new(options, &vocab, merges)?)),
             plan::Model::WordLevel { unk_token } => {
                 Kind::WordLevel(word_level::WordLevel::new(&vocab, unk_token))
             }
             plan::Model::WordPiece { unk_token, prefix, max_chars } => {
-                Kind::WordPiece(word_piece::WordPiece::new(&vocab, unk_token, prefix, *max_chars))
+                Kind::WordPiece(word_piece::WordPiece::new(&vocab, unk_token, prefix, *max_chars)?)
             }
             &plan::Model::Unigram { unk_id, byte_fallback, .. } => {
                 Kind::Unigram(unigram::Unigram::new(&vocab, scores, unk_id, byte_fallback)?)
@@ -56,23 +60,64 @@ impl Model {
     }
 
     /// Pushes the tokens of the non-empty `word`, with spans relative to it.
-    pub fn encode(&self, word: &str, sink: &mut Sink) -> Result<()> {
-        sink.reserve(word.len())?;
-        match &self.kind {
-            Kind::Bpe(model) => model.encode(&self.vocab, word, sink),
-            Kind::WordLevel(model) => model.encode(&self.vocab, word, sink),
-            Kind::WordPiece(model) => model.encode(word, sink),
-            Kind::Unigram(model) => model.encode(&self.vocab, word, sink).map(drop),
-        }?;
+    ///
+    /// Under a `guard`, a word that gives one of its ids is encoded again, as if the vocabulary had none of
+    /// them. That is all that `split_special_tokens` does to the model: no other word is affected.
+    pub(crate) fn encode(
+        &self,
+        word: &str,
+        guard: Option<&Reserved>,
+        sink: &mut Sink,
+        memory: &mut ModelMemory,
+    ) -> Result<()> {
+        sink.reserve_for(word)?;
+        let mark = sink.mark();
+        self.encode_without(Hidden::NONE, word, sink, memory)?;
+        if guard.is_some_and(|guard| sink.ids[mark.tokens..].iter().any(|&id| guard.contains(id))) {
+            sink.rewind(mark);
+            self.encode_without(Hidden(guard), word, sink, memory)?;
+        }
         sink.word += 1;
-        Ok(())
+        interrupt::tick(word.len())
     }
 
-    pub fn as_bpe(&self) -> Option<&bpe::Bpe> {
+    fn encode_without(
+        &self,
+        hidden: Hidden,
+        word: &str,
+        sink: &mut Sink,
+        memory: &mut ModelMemory,
+    ) -> Result<()> {
+        match &self.kind {
+            Kind::Bpe(model) => model.encode(&self.vocab, hidden, word, sink, &mut memory.bpe),
+            Kind::WordLevel(model) => model.encode(&self.vocab, hidden, word, sink),
+            Kind::WordPiece(model) => model.encode(hidden, word, sink),
+            Kind::Unigram(model) => {
+                model.encode(&self.vocab, hidden, word, sink, &mut memory.lattice).map(drop)
+            }
+        }
+    }
+
+    /// Those of the `special` ids that some text could give, less the unknown token.
+    pub(crate) fn reserved(&self, special: impl Iterator<Item = u32>) -> Option<Reserved> {
+        let mut ids: HashSet<_> =
+            special.filter(|&id| self.vocab.token(id).is_some() && Some(id) != self.unk_id()).collect();
+        if let Some(bpe) = self.as_bpe() {
+            bpe.retain_reachable(&self.vocab, &mut ids);
+        }
+        Reserved::new(ids)
+    }
+
+    /// Its tokens, in the order of the file.
+    pub fn tokens(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.vocab.iter()
+    }
+
+    pub(crate) fn as_bpe(&self) -> Option<&bpe::Bpe> {
         if let Kind::Bpe(bpe) = &self.kind { Some(bpe) } else { None }
     }
 
-    pub fn as_unigram(&self) -> Option<&unigram::Unigram> {
+    pub(crate) fn as_unigram(&self) -> Option<&unigram::Unigram> {
         if let Kind::Unigram(unigram) = &self.kind { Some(unigram) } else { None }
     }
 
@@ -86,33 +131,11 @@ impl Model {
     }
 
     /// Whether some text is an error, for want of an unknown token.
-    pub fn can_fail(&self) -> bool {
+    pub(crate) fn can_fail(&self) -> bool {
         self.unk_id().is_none() && self.as_bpe().is_none_or(|bpe| bpe.unk.is_some())
     }
 
     pub fn is_random(&self) -> bool {
         self.as_bpe().is_some_and(|bpe| bpe.options.dropout > 0.0)
-    }
-}
-
-/// The unknown token that a file names. It may be missing from the vocabulary until it is needed.
-pub(crate) struct Unk {
-    token: String,
-    pub id: Option<u32>,
-}
-
-impl Unk {
-    fn new(vocab: &Vocab, token: &str) -> Self {
-        Self { token: token.into(), id: vocab.id(token) }
-    }
-
-    fn id_for(&self, text: &str) -> Result<u32> {
-        self.id.ok_or_else(|| {
-            let shown: String = text.chars().take(40).collect();
-            Error::Encode(format!(
-                "{shown:?} needs the unknown token {:?}, which is not in the vocabulary",
-                self.token
-            ))
-        })
     }
 }

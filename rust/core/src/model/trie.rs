@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::error::Result;
 use crate::model::vocab::Vocab;
 use crate::runtime::pages::Pages;
 use crate::runtime::simd::prefetch;
@@ -46,20 +47,20 @@ pub(crate) struct Trie {
 
 impl Trie {
     /// Of equal tokens, the last counts.
-    pub fn new(vocab: &Vocab) -> Self {
+    pub fn new(vocab: &Vocab) -> Result<Self> {
         let count = vocab.len();
         let seed = foldhash::fast::RandomState::default().hash_one(count);
         // Slots are node names and cannot move, so a table that proves too small is built again.
         let mut capacity = count * 4 + 64;
         loop {
-            let mut trie = Self { slots: Pages::zeroed(capacity), seed };
+            let mut trie = Self { slots: Pages::zeroed(capacity)?, seed };
             let mut room = capacity * 3 / 4;
             if vocab.iter().enumerate().all(|(at, (token, id))| {
                 let ahead = vocab.text_at((at + 8).min(count - 1));
                 trie.prefetch(trie.root(), ahead.chars());
                 trie.insert(token, id, &mut room)
             }) {
-                return trie;
+                return Ok(trie);
             }
             capacity *= 2;
         }

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::hidden::Hidden;
 use crate::error::{Error, Result};
 use crate::model::trie::Trie;
 use crate::model::vocab::Vocab;
+use crate::runtime::interrupt;
 use crate::runtime::simd::prefetch;
 use crate::stages::sink::Sink;
 use crate::text::align::char_ranges;
@@ -39,7 +41,7 @@ struct Edge {
 
 /// The best path that ends at a byte position, by its last token.
 #[derive(Clone, Copy)]
-pub(super) struct Best {
+pub(crate) struct Best {
     score: f64,
     id: u32,
     /// The start of that token. Once the path is chosen, the end of the next one.
@@ -71,12 +73,15 @@ impl Unigram {
                 vocab.len()
             )));
         }
+        if scores.len() != vocab.len() {
+            return Err(Error::Config("a Unigram model needs one score for each token".into()));
+        }
         // A path has at most `steps` sums, each off by half an epsilon of at most `steps * largest`.
         // Two paths are compared, each summed in two ways.
         let largest = scores.iter().fold(0.0, |largest, score| score.abs().max(largest)) + UNKNOWN_PENALTY;
         let steps = (2 * LONGEST_CUT_WORD) as f64;
         Ok(Self {
-            trie: Trie::new(vocab),
+            trie: Trie::new(vocab)?,
             safe_margin: 4.0 * steps * steps * largest * (f64::EPSILON / 2.0),
             unk_score: scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             scores,
@@ -87,27 +92,37 @@ impl Unigram {
 
     /// Encodes a stretch of a word that no token reaches into or out of. Tells whether these are its tokens
     /// in any such word: not if a choice was close enough for rounding to decide, or if unknown text could fuse.
-    pub fn encode_fragment(&self, vocab: &Vocab, fragment: &str, sink: &mut Sink) -> Result<bool> {
-        sink.reserve(fragment.len())?;
-        let is_settled = self.encode(vocab, fragment, sink)?;
+    pub fn encode_fragment(
+        &self,
+        vocab: &Vocab,
+        fragment: &str,
+        sink: &mut Sink,
+        lattice: &mut Vec<Best>,
+    ) -> Result<bool> {
+        sink.reserve_for(fragment)?;
+        let is_settled = self.encode(vocab, Hidden::NONE, fragment, sink, lattice)?;
         sink.word += 1;
         Ok(is_settled)
     }
 
     /// Tells whether every choice was clear and every character known.
-    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<bool> {
-        let mut lattice = std::mem::take(&mut sink.buffers.models.lattice);
+    pub(super) fn encode(
+        &self,
+        vocab: &Vocab,
+        hidden: Hidden,
+        word: &str,
+        sink: &mut Sink,
+        lattice: &mut Vec<Best>,
+    ) -> Result<bool> {
         lattice.clear();
         lattice.try_reserve(word.len() + 1)?;
         lattice.resize(word.len() + 1, Best::UNREACHED);
-        let is_clear = self.search(word, &mut lattice, sink)?;
-        reverse_path(&mut lattice);
-        let is_known = self.emit(vocab, word, &lattice, sink);
-        sink.buffers.models.lattice = lattice;
-        Ok(is_clear && is_known)
+        let is_clear = self.search(hidden, word, lattice)?;
+        reverse_path(lattice);
+        Ok(self.emit(vocab, hidden, word, lattice, sink) && is_clear)
     }
 
-    fn search(&self, word: &str, lattice: &mut [Best], sink: &mut Sink) -> Result<bool> {
+    fn search(&self, hidden: Hidden, word: &str, lattice: &mut [Best]) -> Result<bool> {
         let mut ahead = word.chars();
         let mut prefetch_next = |depth: usize| {
             let rest = ahead.clone();
@@ -129,13 +144,13 @@ impl Unigram {
         for (count, (first, _)) in char_ranges(word).enumerate() {
             prefetch_next(PREFETCH_DEPTH);
             if count % (1 << 20) == (1 << 20) - 1 {
-                sink.poll()?;
+                interrupt::check()?;
             }
             let (mut node, mut covered) = (self.trie.root(), false);
             let mut rest = word[first.start..].chars();
             while let Some(child) = rest.next().and_then(|c| self.trie.step(node, c)) {
                 node = child;
-                if let Some(id) = sink.visible(node.value()) {
+                if let Some(id) = hidden.visible(node.value()) {
                     let end = word.len() - rest.as_str().len();
                     prefetch(&self.scores[id as usize]);
                     add(Edge { span: Span::new(first.start, end), id })?;
@@ -168,7 +183,7 @@ impl Unigram {
         Ok(is_clear)
     }
 
-    fn emit(&self, vocab: &Vocab, word: &str, lattice: &[Best], sink: &mut Sink) -> bool {
+    fn emit(&self, vocab: &Vocab, hidden: Hidden, word: &str, lattice: &[Best], sink: &mut Sink) -> bool {
         let token_from =
             |start: usize| (lattice[lattice[start].link as usize].id, lattice[start].link as usize);
         let is_unknown = |id| id == UNCOVERED || Some(id) == self.unk_id;
@@ -182,7 +197,7 @@ impl Unigram {
                     while end < word.len() && is_unknown(token_from(end).0) {
                         end = token_from(end).1;
                     }
-                    if !self.emit_otherwise(vocab, word, start..end, sink) {
+                    if !self.emit_otherwise(vocab, hidden, word, start..end, sink) {
                         sink.push(unk_id, Span::new(start, end));
                         sink.spell(&word[start..end]);
                         char_ranges(&word[start..end]).for_each(|(at, _)| {
@@ -197,15 +212,22 @@ impl Unigram {
     }
 
     /// A run of unknown characters may still be a token as a whole, or be spelled in bytes.
-    fn emit_otherwise(&self, vocab: &Vocab, word: &str, run: Range<usize>, sink: &mut Sink) -> bool {
+    fn emit_otherwise(
+        &self,
+        vocab: &Vocab,
+        hidden: Hidden,
+        word: &str,
+        run: Range<usize>,
+        sink: &mut Sink,
+    ) -> bool {
         let (text, span) = (&word[run.clone()], Span::new(run.start, run.end));
-        if let Some(id) = sink.visible(vocab.id(text)) {
+        if let Some(id) = hidden.visible(vocab.id(text)) {
             sink.push(id, span);
             return true;
         }
         let Some(byte_ids) = &self.byte_ids else { return false };
         let ids = text.bytes().map(|byte| byte_ids[usize::from(byte)]);
-        let spellable = ids.clone().all(|id| sink.visible(id).is_some());
+        let spellable = ids.clone().all(|id| hidden.visible(id).is_some());
         if spellable {
             ids.flatten().for_each(|id| sink.push(id, span));
         }

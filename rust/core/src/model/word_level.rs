@@ -1,6 +1,7 @@
 //! WordLevel: a word is one token, or unknown.
 
-use super::Unk;
+use super::hidden::Hidden;
+use super::unk::Unk;
 use crate::error::Result;
 use crate::model::vocab::Vocab;
 use crate::stages::sink::Sink;
@@ -15,9 +16,9 @@ impl WordLevel {
         Self { unk: Unk::new(vocab, unk_token) }
     }
 
-    pub(super) fn encode(&self, vocab: &Vocab, word: &str, sink: &mut Sink) -> Result<()> {
+    pub(super) fn encode(&self, vocab: &Vocab, hidden: Hidden, word: &str, sink: &mut Sink) -> Result<()> {
         let span = Span::new(0, word.len());
-        let id = match sink.visible(vocab.id(word)) {
+        let id = match hidden.visible(vocab.id(word)) {
             Some(id) => id,
             None => {
                 sink.note_unknown(span, false);

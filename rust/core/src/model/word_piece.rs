@@ -1,6 +1,7 @@
 //! WordPiece: the longest token at each position, and the whole word unknown if there is none.
 
-use super::Unk;
+use super::hidden::Hidden;
+use super::unk::Unk;
 use crate::error::Result;
 use crate::model::trie::{Node, Trie};
 use crate::model::vocab::Vocab;
@@ -16,18 +17,18 @@ pub(crate) struct WordPiece {
 }
 
 impl WordPiece {
-    pub(super) fn new(vocab: &Vocab, unk_token: &str, prefix: &str, max_chars: usize) -> Self {
-        let trie = Trie::new(vocab);
+    pub(super) fn new(vocab: &Vocab, unk_token: &str, prefix: &str, max_chars: usize) -> Result<Self> {
+        let trie = Trie::new(vocab)?;
         let continuation = prefix.chars().try_fold(trie.root(), |node, c| trie.step(node, c));
-        Self { unk: Unk::new(vocab, unk_token), trie, continuation, max_chars }
+        Ok(Self { unk: Unk::new(vocab, unk_token), trie, continuation, max_chars })
     }
 
-    pub(super) fn encode(&self, word: &str, sink: &mut Sink) -> Result<()> {
+    pub(super) fn encode(&self, hidden: Hidden, word: &str, sink: &mut Sink) -> Result<()> {
         let mark = sink.mark();
         let mut start = 0;
         if word.len() <= self.max_chars || word.chars().count() <= self.max_chars {
             let mut root = Some(self.trie.root());
-            while let Some((id, len)) = root.and_then(|root| self.longest(root, &word[start..], sink)) {
+            while let Some((id, len)) = root.and_then(|root| self.longest(root, &word[start..], hidden)) {
                 sink.push(id, Span::new(start, start + len));
                 start += len;
                 root = self.continuation;
@@ -41,13 +42,13 @@ impl WordPiece {
         Ok(())
     }
 
-    fn longest(&self, mut node: Node, text: &str, sink: &Sink) -> Option<(u32, usize)> {
+    fn longest(&self, mut node: Node, text: &str, hidden: Hidden) -> Option<(u32, usize)> {
         let mut longest = None;
         self.trie.prefetch(node, text.chars().take(8));
         for (at, c) in text.char_indices() {
             let Some(child) = self.trie.step(node, c) else { break };
             node = child;
-            if let Some(id) = sink.visible(node.value()) {
+            if let Some(id) = hidden.visible(node.value()) {
                 longest = Some((id, at + c.len_utf8()));
             }
         }

@@ -1,8 +1,10 @@
 //! Threads, memory and vector instructions. Nothing here knows about text.
 
 pub mod fork;
+pub mod interrupt;
 pub(crate) mod memo;
+pub mod memory;
 pub(crate) mod pages;
 pub(crate) mod pool;
 pub(crate) mod simd;
-pub(crate) mod workers;
+pub mod workers;

@@ -1,12 +1,13 @@
 //! Zeroed memory for large tables that are read at random.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
+
+use crate::error::{Error, Result};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -18,11 +19,11 @@ pub(crate) struct Pages<T> {
 }
 
 impl<T: Pod> Pages<T> {
-    pub fn zeroed(len: usize) -> Self {
-        Self::try_zeroed(len).unwrap_or_else(|| handle_alloc_error(Layout::new::<T>()))
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Self::map(len).ok_or(Error::OutOfMemory)
     }
 
-    pub fn try_zeroed(len: usize) -> Option<Self> {
+    fn map(len: usize) -> Option<Self> {
         const { assert!(align_of::<T>() <= 4096) };
         let bytes = len.checked_mul(size_of::<T>())?.max(1);
         // Linux aligns a mapping to huge pages only if its length is a multiple of them.

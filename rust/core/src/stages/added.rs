@@ -6,8 +6,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
-use crate::model::vocab::Vocab;
 use crate::plan;
+use crate::runtime::memory;
 use crate::text::unicode::is_word;
 
 pub struct Added {
@@ -31,19 +31,21 @@ impl AddedTokens {
     /// The ids in the file do not count: a token keeps its id in the vocabulary, or takes the next new one.
     pub fn new(
         listed: &[plan::AddedToken],
-        vocab: &Vocab,
+        first_new_id: u32,
+        id_in_vocab: impl Fn(&str) -> Option<u32>,
         mut normalize: impl FnMut(&str) -> Result<String>,
     ) -> Result<Self> {
+        memory::ensure(listed.iter().map(|token| 512 + 64 * token.content.len()).sum())?;
         let mut tokens: Vec<Added> = Vec::new();
         let (mut by_content, mut by_id) = (HashMap::new(), HashMap::new());
-        let mut new_ids = vocab.len() as u32..;
+        let mut new_ids = first_new_id..;
         for token in listed.iter().filter(|token| !token.content.is_empty()) {
             let mut token = token.clone();
             let spelling = if token.normalized { normalize(&token.content)? } else { token.content.clone() };
             let index = *by_content.entry(token.content.clone()).or_insert(tokens.len());
             let earlier = tokens.get(index);
             token.special |= earlier.is_some_and(|earlier| earlier.token.special);
-            let known = earlier.map(|earlier| earlier.id).or_else(|| vocab.id(&token.content));
+            let known = earlier.map(|earlier| earlier.id).or_else(|| id_in_vocab(&token.content));
             let id = known.or_else(|| new_ids.next()).unwrap_or(u32::MAX);
             // With gaps in the vocabulary two tokens can get one id. Only the later is then matched.
             by_id.insert(id, index);

@@ -3,5 +3,6 @@
 pub(crate) mod added;
 pub(crate) mod normalize;
 pub(crate) mod pattern;
+pub(crate) mod quota;
 pub(crate) mod sink;
 pub(crate) mod split;

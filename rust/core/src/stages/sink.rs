@@ -3,16 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use hashbrown::HashSet;
 
-use crate::error::{Error, Result};
-use crate::runtime::pool::Spare;
-use crate::runtime::workers::Interrupt;
-use crate::text::align::Rewrite;
-use crate::text::span::{Pieces, Span};
-
-/// How many tokens may be made between two looks at the interrupt.
-const POLL_TOKENS: usize = 1 << 17;
+use crate::error::Result;
+use crate::text::span::Span;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
@@ -44,15 +37,6 @@ impl Spellings {
     }
 }
 
-/// Working memory that outlives a call.
-#[derive(Default)]
-pub(crate) struct Buffers {
-    pub rewrites: Spare<Box<Rewrite>>,
-    pub pieces: Spare<Box<Pieces>>,
-    pub models: crate::model::Scratch,
-    pub spellings: Spellings,
-}
-
 /// The state of the sink before a piece, so that the piece's tokens can be found again.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark {
@@ -62,46 +46,25 @@ pub(crate) struct Mark {
     oddities: usize,
 }
 
-pub(crate) struct Sink<'a> {
+#[derive(Default)]
+pub(crate) struct Sink {
     pub ids: Vec<u32>,
     /// Parallel to `ids` if `tracked`. A span is relative to the text of the stage that is running.
     pub places: Vec<Place>,
     pub unknowns: Vec<Unknown>,
+    pub spellings: Spellings,
+    /// Places and unknowns are kept.
     pub tracked: bool,
+    /// Spellings are kept.
     pub spelled: bool,
+    /// The number of the word that the next token belongs to.
     pub word: u32,
-    /// Ids that the model must act as if it did not have.
-    pub hidden: Option<&'a HashSet<u32>>,
-    /// If set, ids may be left out for now, to be put in later and counted for this owner.
-    pub queue_as: Option<usize>,
-    pub rng: fastrand::Rng,
-    pub buffers: &'a mut Buffers,
     oddities: usize,
-    enough: usize,
-    next_poll: usize,
-    interrupt: &'a Interrupt<'a>,
-    on_calling_thread: bool,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(buffers: &'a mut Buffers, interrupt: &'a Interrupt<'a>, on_calling_thread: bool) -> Self {
-        Self {
-            ids: Vec::new(),
-            places: Vec::new(),
-            unknowns: Vec::new(),
-            tracked: false,
-            spelled: false,
-            word: 0,
-            hidden: None,
-            queue_as: None,
-            rng: fastrand::Rng::with_seed(0),
-            buffers,
-            oddities: 0,
-            enough: usize::MAX,
-            next_poll: POLL_TOKENS,
-            interrupt,
-            on_calling_thread,
-        }
+impl Sink {
+    pub fn tracked() -> Self {
+        Self { tracked: true, ..Self::default() }
     }
 
     #[inline(always)]
@@ -117,6 +80,19 @@ impl<'a> Sink<'a> {
         Ok(self.places.try_reserve(if self.tracked { tokens } else { 0 })?)
     }
 
+    /// Makes room for all that may be said about `text`.
+    #[inline]
+    pub fn reserve_for(&mut self, text: &str) -> Result<()> {
+        if self.tracked {
+            self.unknowns.try_reserve(text.len())?;
+        }
+        if self.spelled {
+            self.spellings.text.try_reserve(text.len())?;
+            self.spellings.tokens.try_reserve(text.len())?;
+        }
+        self.reserve(text.len())
+    }
+
     pub fn note_unknown(&mut self, span: Span, dropped: bool) {
         if self.tracked {
             self.oddities += 1;
@@ -130,7 +106,7 @@ impl<'a> Sink<'a> {
             self.oddities += 1;
         }
         if self.spelled {
-            let spellings = &mut self.buffers.spellings;
+            let spellings = &mut self.spellings;
             let start = spellings.text.len();
             spellings.text.push_str(text);
             spellings.tokens.push((self.ids.len() - 1, start..spellings.text.len()));
@@ -140,7 +116,7 @@ impl<'a> Sink<'a> {
     /// Spells the last token as the last `len` bytes of the spelling before, without storing them again.
     pub fn spell_as_suffix(&mut self, len: usize) {
         if self.spelled {
-            let spellings = &mut self.buffers.spellings;
+            let spellings = &mut self.spellings;
             spellings.tokens.push((self.ids.len() - 1, spellings.text.len() - len..spellings.text.len()));
         }
     }
@@ -165,8 +141,7 @@ impl<'a> Sink<'a> {
         self.places.truncate(mark.tokens);
         self.unknowns.truncate(mark.unknowns);
         self.word = mark.word;
-        self.next_poll = self.next_poll.min(mark.tokens + POLL_TOKENS);
-        let spelled = &mut self.buffers.spellings.tokens;
+        let spelled = &mut self.spellings.tokens;
         spelled.truncate(spelled.partition_point(|(token, _)| *token < mark.tokens));
     }
 
@@ -185,48 +160,5 @@ impl<'a> Sink<'a> {
         if by != 0 {
             self.remap(mark, |span| span.shifted(by));
         }
-    }
-
-    /// Makes [`Self::checkpoint`] fail with [`Error::Enough`] once there are `more` further tokens.
-    pub fn stop_after(&mut self, more: usize) {
-        self.enough = self.ids.len().saturating_add(more);
-    }
-
-    /// Counts tokens that are queued towards those that are wanted.
-    pub fn promise(&mut self, tokens: usize) {
-        self.enough -= tokens;
-    }
-
-    pub fn without_limit<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let enough = std::mem::replace(&mut self.enough, usize::MAX);
-        let result = work(self);
-        self.enough = enough;
-        result
-    }
-
-    /// How many more tokens are wanted.
-    #[inline(always)]
-    pub fn wanted(&self) -> usize {
-        self.enough.saturating_sub(self.ids.len())
-    }
-
-    /// Called between pieces, when every token so far is final.
-    #[inline(always)]
-    pub fn checkpoint(&mut self) -> Result<()> {
-        if self.ids.len() >= self.next_poll {
-            self.poll()?;
-        }
-        if self.ids.len() >= self.enough { Err(Error::Enough) } else { Ok(()) }
-    }
-
-    #[cold]
-    pub fn poll(&mut self) -> Result<()> {
-        self.next_poll = self.ids.len() + POLL_TOKENS;
-        if self.interrupt.poll(self.on_calling_thread) { Err(Error::Interrupted) } else { Ok(()) }
-    }
-
-    #[inline(always)]
-    pub fn visible(&self, id: Option<u32>) -> Option<u32> {
-        id.filter(|id| !self.hidden.is_some_and(|hidden| hidden.contains(id)))
     }
 }

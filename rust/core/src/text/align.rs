@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
+use crate::runtime::memory;
 use crate::text::span::Span;
 
 /// Output from `output` up to the next run.
 #[derive(Clone, Copy)]
-struct Run {
+struct Origin {
     output: u32,
     source: u32,
     /// The length of the one source character that the run points at, or 0 for a byte-for-byte copy.
@@ -20,8 +21,10 @@ struct Run {
 #[derive(Default)]
 pub(crate) struct Rewrite {
     bytes: Vec<u8>,
-    runs: Vec<Run>,
+    runs: Vec<Origin>,
     tracked: bool,
+    /// Something was left out for lack of memory, which [`Self::check`] reports.
+    is_starved: bool,
 }
 
 impl Rewrite {
@@ -31,15 +34,20 @@ impl Rewrite {
     pub fn reset(&mut self, tracked: bool) {
         self.bytes.clear();
         self.runs.clear();
-        self.tracked = tracked;
+        (self.tracked, self.is_starved) = (tracked, false);
     }
 
     pub fn is_tracked(&self) -> bool {
         self.tracked
     }
 
+    /// Fails if the text is not whole.
+    pub fn check(&self) -> Result<()> {
+        if self.is_starved { Err(Error::OutOfMemory) } else { self.check_length(0) }
+    }
+
     pub fn text(&self) -> Result<&str> {
-        self.check_length(0)?;
+        self.check()?;
         simdutf8::basic::from_utf8(&self.bytes)
             .map_err(|_| Error::Encode("normalizing broke the text".into()))
     }
@@ -62,7 +70,7 @@ impl Rewrite {
     pub fn copy(&mut self, source: &str, range: Range<usize>) {
         if !range.is_empty() {
             self.note_copy(range.start);
-            self.bytes.extend_from_slice(&source.as_bytes()[range]);
+            self.extend(&source.as_bytes()[range]);
         }
     }
 
@@ -71,7 +79,7 @@ impl Rewrite {
     pub fn put(&mut self, text: &str, from: Range<usize>) {
         if !text.is_empty() {
             self.note_point(from);
-            self.bytes.extend_from_slice(text.as_bytes());
+            self.extend(text.as_bytes());
         }
     }
 
@@ -87,8 +95,26 @@ impl Rewrite {
     #[inline(always)]
     pub fn append<const N: usize>(&mut self, block: &[u8; N], len: usize) {
         let end = self.bytes.len() + len;
-        self.bytes.extend_from_slice(block);
+        self.extend(block);
         self.bytes.truncate(end);
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, bytes: &[u8]) {
+        if self.bytes.capacity() - self.bytes.len() >= bytes.len() || self.grow(bytes.len()) {
+            self.bytes.extend_from_slice(bytes);
+        }
+    }
+
+    #[inline(always)]
+    fn note(&mut self, origin: Origin) {
+        self.is_starved = self.is_starved || memory::push(&mut self.runs, origin).is_err();
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) -> bool {
+        self.is_starved = self.is_starved || self.bytes.try_reserve(more).is_err();
+        !self.is_starved
     }
 
     /// The bytes appended next match those from `source` on, one for one.
@@ -96,9 +122,9 @@ impl Rewrite {
     pub fn note_copy(&mut self, source: usize) {
         if self.tracked {
             let (output, source) = (self.bytes.len() as u32, source as u32);
-            let continues = |run: &Run| run.width == 0 && run.source + (output - run.output) == source;
+            let continues = |run: &Origin| run.width == 0 && run.source + (output - run.output) == source;
             if !self.runs.last().is_some_and(continues) {
-                self.runs.push(Run { output, source, width: 0 });
+                self.note(Origin { output, source, width: 0 });
             }
         }
     }
@@ -107,7 +133,7 @@ impl Rewrite {
     #[inline(always)]
     pub fn note_point(&mut self, from: Range<usize>) {
         if self.tracked {
-            self.runs.push(Run {
+            self.note(Origin {
                 output: self.bytes.len() as u32,
                 source: from.start as u32,
                 width: from.len() as u32,
@@ -117,7 +143,7 @@ impl Rewrite {
 
     /// Takes back the last `count` bytes.
     pub fn retract(&mut self, count: usize) {
-        self.bytes.truncate(self.bytes.len() - count);
+        self.bytes.truncate(self.bytes.len().saturating_sub(count));
         while self.runs.last().is_some_and(|run| run.output as usize >= self.bytes.len()) {
             self.runs.pop();
         }
@@ -157,11 +183,11 @@ impl Rewrite {
             *cursor += 1;
         }
         match self.runs[*cursor] {
-            Run { source: Span::BEFORE, .. } => Span { start: Span::BEFORE, end: Span::BEFORE },
-            Run { output, source, width: 0 } => {
+            Origin { source: Span::BEFORE, .. } => Span { start: Span::BEFORE, end: Span::BEFORE },
+            Origin { output, source, width: 0 } => {
                 Span { start: source + (at - output), end: source + (at - output) + 1 }
             }
-            Run { source, width, .. } => Span { start: source, end: source + width },
+            Origin { source, width, .. } => Span { start: source, end: source + width },
         }
     }
 }

@@ -130,21 +130,27 @@ impl<'a> Text<'a> {
                 // SAFETY: ASCII is UTF-8.
                 Ok(unsafe { std::str::from_utf8_unchecked(&units[range]) })
             }
-            Self::Latin1(units) => convert(&units[range], 2, simdutf::convert_latin1_to_utf8, buffer),
+            // SAFETY: Latin-1 takes at most two bytes for each unit.
+            Self::Latin1(units) => unsafe {
+                convert(&units[range], 2, simdutf::convert_latin1_to_utf8, buffer)
+            },
             Self::Ucs2(units) => {
                 self.check(range.clone())?;
-                convert(&units[range], 3, simdutf::convert_utf16_to_utf8, buffer)
+                // SAFETY: without surrogates, which was just checked, a unit takes at most three bytes.
+                unsafe { convert(&units[range], 3, simdutf::convert_utf16_to_utf8, buffer) }
             }
             Self::Ucs4(units) => {
                 self.check(range.clone())?;
-                convert(&units[range], 4, simdutf::convert_utf32_to_utf8, buffer)
+                // SAFETY: the units were just checked to be characters, which take at most four bytes.
+                unsafe { convert(&units[range], 4, simdutf::convert_utf32_to_utf8, buffer) }
             }
         }
     }
 }
 
-/// `simdutf` must be the converter for `U`, and write at most `growth` bytes for each unit.
-fn convert<'b, U>(
+/// # Safety
+/// `simdutf` must turn `units` into valid UTF-8, of at most `growth` bytes for each.
+unsafe fn convert<'b, U>(
     units: &[U],
     growth: usize,
     simdutf: unsafe fn(*const U, usize, *mut u8) -> usize,

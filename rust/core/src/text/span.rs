@@ -120,13 +120,19 @@ impl Pieces {
         self.truncate(0);
     }
 
-    /// Empties the list, with room for any pieces of `text`, so that a lack of memory is no abort.
+    /// Empties the list, with room for any pieces of `text`.
     #[inline]
     pub fn reset(&mut self, text: &str) -> Result<(), TryReserveError> {
         self.clear();
-        let room = text.len() + 2 * GROWTH;
-        for Positions { slots, .. } in [&mut self.starts, &mut self.ends] {
-            if text.len() > GROWTH && slots.capacity() < room {
+        self.reserve(text.len())
+    }
+
+    /// Makes room for `more` pieces, so that a lack of memory is no abort.
+    #[inline]
+    pub fn reserve(&mut self, more: usize) -> Result<(), TryReserveError> {
+        for Positions { slots, len } in [&mut self.starts, &mut self.ends] {
+            let room = *len + more + 2 * GROWTH;
+            if *len + more > GROWTH && slots.capacity() < room {
                 slots.try_reserve(room - slots.len())?;
             }
         }

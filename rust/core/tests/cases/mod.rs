@@ -1,7 +1,9 @@
 //! Turns any bytes into a tokenizer, texts and a call. The property tests and the fuzzers share it.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
-use tokenmill_core::{Cells, Engine, Input, Interrupt, Options, Run, Text};
+use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text};
 
 pub const ACCELERATORS: [&str; 11] = [
     "simd",
@@ -70,10 +72,12 @@ impl Case {
         alphabet.extend([" ", "a"]);
         let steps = steps(choices);
         let normalizers: Vec<_> = (0..choices.below(4)).map(|_| normalizer(choices)).collect();
-        let (model, vocab, merges) = model(choices, &alphabet, &steps);
+        let (model, tokens, vocab, merges) = model(choices, &alphabet, &steps);
         let added = |choices: &mut Choices| {
+            // One that the model has too can come out of text in which it does not match.
+            let known = tokens[tokens.len() - 1 - choices.below(tokens.len())].clone();
             json!({
-                "content": choices.text(&alphabet, 3), "single_word": choices.one_in(4), "lstrip": choices.one_in(4),
+                "content": if choices.one_in(2) { known } else { choices.text(&alphabet, 3) }, "single_word": choices.one_in(4), "lstrip": choices.one_in(4),
                 "rstrip": choices.one_in(4), "normalized": choices.one_in(2), "special": choices.one_in(2),
             })
         };
@@ -81,17 +85,18 @@ impl Case {
         let layout = json!({"pieces": [text], "padding_sequence_id": 0});
         let template = json!({"reserved": 0, "layouts": [[layout, layout], [layout, layout]], "fault": null});
         let plan = json!({
-            "added": (0..choices.pick(&[0, 0, 1, 2])).map(|_| added(choices)).collect::<Vec<_>>(),
+            "added": (0..choices.pick(&[0, 1, 2, 4])).map(|_| added(choices)).collect::<Vec<_>>(),
             "normalizers": normalizers, "steps": steps, "model": model,
             "templates": {"kinds": [[template, template], [template, template]]},
             "decoders": (0..choices.below(4)).map(|_| decoder(choices)).collect::<Vec<_>>(),
             "tuning": {"disabled": [], "cache_entries": choices.pick(&[4096, 2, 16]), "task_bytes": choices.pick(&[1, 100])},
         });
-        let cut = json!({"max_length": choices.below(60), "strategy": "longest_first", "left": false, "stride": 0, "overflow": false});
+        let cut = json!({"max_length": choices.below(60), "strategy": "longest_first", "left": choices.one_in(4), "stride": 0, "overflow": choices.one_in(4)});
         let columns = ["input_ids", "offset_mapping", "word_ids"];
         let options = json!({
             "columns": columns[..choices.pick(&[1, 1, 3])], "truncation": choices.one_in(4).then_some(cut),
-            "special_text": choices.pick(&["matched", "matched", "unmatched", "literal"]),
+            "special_text": choices.pick(&["matched", "literal", "unmatched", "literal"]),
+            "refuse_unknown": choices.one_in(12), "tokens": choices.one_in(8),
         });
         let threads = choices.pick(&[1, 1, 2, 5]);
         let mut texts: Vec<_> = (0..=choices.below(5)).map(|_| choices.text(&alphabet, 200)).collect();
@@ -103,7 +108,7 @@ impl Case {
     pub fn engine(&self, disabled: &[&str]) -> Engine {
         let mut plan = self.plan.clone();
         plan["tuning"]["disabled"] = json!(disabled);
-        Engine::from_json(plan.to_string().as_bytes(), self.vocab.as_bytes(), self.merges.as_bytes()).unwrap()
+        assemble(&plan, self.vocab.as_bytes(), self.merges.as_bytes()).unwrap()
     }
 
     /// Panics unless `engine` gives the plain engine's results, with a cold cache and with a warm one.
@@ -123,17 +128,36 @@ impl Case {
     }
 }
 
+/// `plan` holds the plans of all the parts.
+pub fn assemble(plan: &Value, vocab: &[u8], merges: &[u8]) -> Option<Engine> {
+    fn read<T: serde::de::DeserializeOwned>(plan: &Value) -> Option<T> {
+        T::deserialize(plan).ok()
+    }
+    let (options, tuning) = (read(&plan["model"])?, read(&plan["tuning"])?);
+    let model = Model::new(&options, Tables::from_json(&options, vocab, merges).ok()?).ok()?;
+    let splitter = Splitter::new(read(plan)?, Some(&model), &tuning).ok()?;
+    let decoder = Decoder::new(&read::<Vec<_>>(&plan["decoders"])?).ok()?;
+    Some(Engine::new(
+        splitter.into(),
+        model.into(),
+        Arc::new(read(&plan["templates"])?),
+        decoder.into(),
+        tuning,
+        None,
+    ))
+}
+
 type Results = (Vec<Vec<u32>>, Vec<usize>, Vec<usize>, String);
 
 /// The columns, row splits, counts and decoded text, or `None` on an error.
 pub fn results(engine: &Engine, texts: &[String], options: &Options, threads: usize) -> Option<Results> {
-    let input = Input::singles(texts.iter().map(|text| Text::from(text.as_str())).collect());
-    let run = Run { threads, seed: 0, interrupt: &Interrupt::never() };
-    let output = engine.encoder.encode(&input, options, &run).ok()?;
+    let input = Input::singles(texts.iter().map(|text| Text::from(text.as_str())).collect()).ok()?;
+    let run = Run { threads, seed: 0 };
+    let output = engine.encoder.encode(&input, options, run).ok()?;
     let narrow = |cells| if let Cells::Narrow(cells) = cells { cells } else { unreachable!() };
     let columns: Vec<_> = output.columns.into_iter().map(narrow).collect();
-    let decoded = engine.decode(&columns[0], true, &mut Vec::new()).ok()?.into_owned();
-    Some((columns, output.row_splits, engine.encoder.count(&input, options, &run).ok()?, decoded))
+    let decoded = engine.detokenizer.decode(&columns[0], true, &mut Vec::new()).ok()?.into_owned();
+    Some((columns, output.row_splits, engine.encoder.count(&input, options, run).ok()?, decoded))
 }
 
 fn normalizer(choices: &mut Choices) -> Value {
@@ -214,7 +238,7 @@ fn spell_byte(byte: u8) -> char {
     if is_printable(&byte) { byte.into() } else { char::from_u32(spare).unwrap() }
 }
 
-fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, String, String) {
+fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, Vec<String>, String, String) {
     let has = |op: &str| steps.iter().any(|step| step["op"] == op);
     let spell = |text: &str| match (has("bytes"), has("swap_spaces")) {
         (true, _) => text.bytes().map(spell_byte).collect(),
@@ -251,13 +275,13 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, S
                 tokens.iter().map(|token| json!([token, choices.pick(&[-0.1, -0.2, -0.3, -0.7])])).collect();
             let model =
                 json!({"op": "unigram", "unk_id": 0, "byte_fallback": byte_fallback, "exact_scores": false});
-            return (model, json!(rows).to_string(), "[]".into());
+            return (model, tokens, json!(rows).to_string(), "[]".into());
         }
         _ => json!({
-            "op": "bpe", "unk_token": (!choices.one_in(4)).then_some("<unk>"), "prefix": "", "suffix": "", "dropout": 0,
+            "op": "bpe", "unk_token": (!choices.one_in(4)).then_some("<unk>"), "prefix": "", "suffix": "", "dropout": choices.pick(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.3]),
             "fuse_unk": choices.one_in(4), "byte_fallback": byte_fallback, "ignore_merges": choices.one_in(3),
         }),
     };
-    let vocab: Map<_, _> = tokens.into_iter().zip((0..).map(Value::from)).collect();
-    (model, Value::from(vocab).to_string(), json!(merges).to_string())
+    let vocab: Map<_, _> = tokens.iter().cloned().zip((0..).map(Value::from)).collect();
+    (model, tokens, Value::from(vocab).to_string(), json!(merges).to_string())
 }

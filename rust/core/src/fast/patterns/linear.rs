@@ -8,6 +8,7 @@ use regex_automata::{Anchored, Input};
 
 use super::dialect;
 use crate::error::{Error, Result};
+use crate::runtime::interrupt;
 use crate::runtime::pool::Pool;
 use crate::stages::pattern::Matcher;
 
@@ -51,8 +52,15 @@ impl Linear {
 
     /// The end of the match that starts at `from`, and the index of its source. Most split patterns
     /// match where the last match ended, and this loop costs less to enter than the library's.
+    /// It adds the bytes that it looked at to `read`.
     #[inline]
-    fn anchored(dfa: &dfa::DFA, cache: &mut dfa::Cache, text: &[u8], from: usize) -> Option<(usize, usize)> {
+    fn anchored(
+        dfa: &dfa::DFA,
+        cache: &mut dfa::Cache,
+        text: &[u8],
+        from: usize,
+        read: &mut usize,
+    ) -> Option<(usize, usize)> {
         let mut state = start_state(dfa, cache)?;
         let mut found = None;
         let source = |cache: &dfa::Cache, state| {
@@ -64,9 +72,11 @@ impl Linear {
             if state.is_match() {
                 found = Some((at, source(cache, state)));
             } else if state.is_dead() {
+                *read += at - from;
                 return found;
             }
         }
+        *read += text.len() - from;
         state = dfa.next_eoi_state(cache, state).ok()?;
         if state.is_match() { Some((text.len(), source(cache, state))) } else { found }
     }
@@ -80,19 +90,24 @@ impl Matcher for Linear {
     fn find_all(&self, text: &str, found: &mut dyn FnMut(usize, usize)) -> Result<()> {
         let regex = self.regex()?;
         let mut cache = self.caches.lease(|| Box::new(regex.create_cache()));
-        let mut from = 0;
+        let (mut from, mut read) = (0, 0);
         while from < text.len() {
-            let (start, mut end, source) =
-                match Self::anchored(regex.forward(), cache.as_parts_mut().0, text.as_bytes(), from) {
-                    Some((end, source)) => (from, end, source),
-                    None => match regex
-                        .try_search(&mut cache, &Input::new(text).range(from..))
-                        .map_err(|_| self.fault())?
-                    {
-                        Some(hit) => (hit.start(), hit.end(), hit.pattern().as_usize()),
-                        None => break,
-                    },
-                };
+            let hit =
+                Self::anchored(regex.forward(), cache.as_parts_mut().0, text.as_bytes(), from, &mut read);
+            // A search may read far past its match, again and again, so the work is not the text's length.
+            interrupt::tick(
+                std::mem::take(&mut read) + if hit.is_none() { (text.len() - from) / 64 } else { 0 },
+            )?;
+            let (start, mut end, source) = match hit {
+                Some((end, source)) => (from, end, source),
+                None => match regex
+                    .try_search(&mut cache, &Input::new(text).range(from..))
+                    .map_err(|_| self.fault())?
+                {
+                    Some(hit) => (hit.start(), hit.end(), hit.pattern().as_usize()),
+                    None => break,
+                },
+            };
             if source == 1 && end < text.len() {
                 end = text[start..end]
                     .char_indices()

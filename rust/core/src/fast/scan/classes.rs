@@ -1,11 +1,14 @@
 //! One class byte for each byte of text.
 
 use crate::runtime::memo::CharMemo;
-use crate::runtime::simd::{self, Block, Simd, bits};
+use crate::runtime::simd::{self, Block, Simd, bits, low_bits};
 use crate::text::unicode::multibyte_at;
 
 /// The whole class of every byte of a character but its first.
 pub(super) const CONTINUATION: u8 = 0x80;
+
+/// `\p{N}`, the one class that the patterns of every family share.
+pub(super) const NUMBER: u8 = 4;
 
 pub(super) struct Classes {
     ascii: [u8; 128],
@@ -80,4 +83,33 @@ impl<'a, S: Simd> Window<'a, S> {
 #[inline(always)]
 pub(super) fn extend(seeds: u64, runs: u64) -> u64 {
     ((seeds.wrapping_add(runs) ^ runs) & runs) | seeds
+}
+
+/// The first bit of each run of set bits.
+#[inline(always)]
+pub(super) fn run_starts(mask: u64) -> u64 {
+    mask & !(mask << 1)
+}
+
+/// Those of `starts` whose run of `runs` is not followed by one of `meets`.
+#[inline(always)]
+pub(super) fn unless_run_meets(mut starts: u64, runs: u64, meets: u64) -> u64 {
+    for end in bits(starts.wrapping_add(runs) & !runs & meets) {
+        starts &= !(1 << (starts & low_bits(end)).ilog2());
+    }
+    starts
+}
+
+/// The starts of the groups of up to `most` digits.
+#[inline(always)]
+pub(super) fn digit_groups<S: Simd>(window: &Window<S>, number: u64, most: usize) -> u64 {
+    if most == 1 {
+        return number & !window.continuation;
+    }
+    let (mut starts, mut groups) = (0, run_starts(number));
+    while groups != 0 {
+        starts |= groups;
+        groups = (0..most).fold(groups, |digits, _| window.next_chars(digits) & number);
+    }
+    starts
 }

@@ -1,10 +1,10 @@
 //! DeepSeek's three splits in one pass. Digits and CJK are cut out first, so the last pattern sees the text
 //! end at the edges of their runs.
 
-use super::classes::{CONTINUATION, Classes, Window, extend};
-use super::masks::{digit_groups, run_starts, unless_run_meets};
-use super::piece::{Chars, has};
-use super::style::NUMBER;
+use super::chars::{Chars, has};
+use super::classes::{
+    CONTINUATION, Classes, NUMBER, Window, digit_groups, extend, run_starts, unless_run_meets,
+};
 use crate::runtime::simd::{Simd, low_bits};
 use crate::text::unicode::CharSet;
 
@@ -47,18 +47,26 @@ pub(super) fn starts<S: Simd>(window: &Window<S>, len: usize) -> (u64, u64) {
     let (all_white, cjk) = (window.all(WHITE), window.all(CJK));
     let (ascii, any_newline) = (window.leads(ASCII), window.leads(NEWLINE));
     let stray = low_bits(len) & !(letter | symbol | number | all_white);
+    // The second pattern: runs of CJK are cut out.
     let edges = cjk ^ cjk << 1;
 
+    // Less what the `[\r\n]*` after symbols takes.
     let white = all_white & !extend((symbol & !cjk) << 1 & any_newline, any_newline);
     let (newline, blank) = (white & any_newline, white & !any_newline);
+    // `\s*[\r\n]+`, `\s+(?!\S)` and `\s+`, as in the Llama pattern.
     let spaces = run_starts(white)
         | unless_run_meets(newline << 1 & blank, blank, newline)
         | window.last_before(blank, (letter | symbol | stray) & !cjk);
 
+    // ` ?[\p{P}\p{S}]+`, unless a space leads it.
     let symbols = (run_starts(symbol) & !((white & ascii) << 1)) | (symbol & edges);
+    // The letters of `[ASCII symbol][A-Za-z]+`, after which another piece starts.
     let led = extend((symbols & ascii) << 1 & letter & ascii, letter & ascii);
+    // `[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+`, where nothing leads the letters.
     let words = (run_starts(letter) & !((blank | stray) << 1) & !led) | (led << 1 & !led);
+    // Text that no branch matches, whose last character may lead a word.
     let strays = run_starts(stray) | window.last_before(stray, letter & !edges);
+    // The digits are the first pattern, `\p{N}{1,3}`.
     (edges | spaces | symbols | words | strays | digit_groups(window, number, 3), all_white)
 }
 

@@ -4,8 +4,8 @@
 //! that could depend on text beyond the window are not trusted, and the next window begins at the
 //! last trusted one. If there is none, [`piece::end`] finds one piece the slow way.
 
-use super::classes::{Window, extend};
-use super::style::{Family, LOWER, NUMBER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
+use super::classes::{NUMBER, Window, digit_groups, extend, run_starts, unless_run_meets};
+use super::style::{Family, LOWER, SPACE, SPECIAL, Style, TRAILER, UPPER, WHITE};
 use super::{deepseek, piece};
 use crate::runtime::simd::{Simd, bits, low_bits};
 use crate::text::span::Positions;
@@ -89,38 +89,45 @@ impl<'a, S: Simd> Masks<'a, S> {
 
     #[inline(always)]
     fn gpt2(&self) -> u64 {
+        // An earlier step may have made a piece of each digit.
         let (number, digits) = if self.style.digits_apart { (0, self.digits()) } else { (self.number, 0) };
+        // ` ?\p{L}+`, ` ?\p{N}+` and ` ?[^\s\p{L}\p{N}]+` start with their run, unless a space leads them.
         let words =
             (run_starts(self.lower) | run_starts(number) | run_starts(self.other)) & !self.after_space;
-        words
-            | digits
-            | run_starts(self.white)
-            | self.window.last_before(self.white, self.lower | number | self.other)
+        // `\s+(?!\S)` and `\s+`.
+        let spaces = run_starts(self.white);
+        // The look-ahead leaves the last white space, to lead the next word or to match `\s+` alone.
+        let last_spaces = self.window.last_before(self.white, self.lower | number | self.other);
+        words | digits | spaces | last_spaces
     }
 
     #[inline(always)]
     fn llama(&self) -> u64 {
         let letter = self.upper | self.lower;
         let trailer = self.window.leads(TRAILER);
+        // What the `[\r\n]*` after punctuation takes, and no other branch can start in.
         let trailing = extend(self.other << 1 & trailer & self.white, trailer);
         let (other, white) = (self.other & !trailing, self.white & !trailing);
         let (newline, blank) = (white & trailer, white & !trailer);
 
+        // ` ?[^\s\p{L}\p{N}]+`, or the one character that leads a word, unless a space leads it.
         let punctuation = run_starts(other) & !self.after_space;
+        // `[^\r\n\p{L}\p{N}]?\p{L}+`, where nothing leads the letters.
         let words = run_starts(letter) & !(blank << 1) & !self.window.next_chars(punctuation);
+        // `\s*[\r\n]+` ends at the last newline of its run, and `\s+` starts there.
         let after_last_newline = unless_run_meets(newline << 1 & blank, blank, newline);
-        let spaces = run_starts(white)
-            | after_last_newline
-            | self.window.last_before(blank, letter | self.number | other);
-        punctuation | words | spaces | self.digits()
+        // `\s+(?!\S)` leaves its last character, to lead what follows or to match `\s+` alone.
+        let last_spaces = self.window.last_before(blank, letter | self.number | other);
+        punctuation | words | run_starts(white) | after_last_newline | last_spaces | self.digits()
     }
 
+    /// `\p{N}` or `\p{N}{1,3}`.
     #[inline(always)]
     fn digits(&self) -> u64 {
         digit_groups(&self.window, self.number, self.style.max_digits)
     }
 
-    /// A contraction at the start of a piece is a piece.
+    /// `'s|'t|'re|'ve|'m|'ll|'d` comes first, so a contraction at the start of a piece is a piece.
     #[inline(always)]
     fn with_contractions(&self, mut starts: u64, trusted: usize) -> u64 {
         for quote in bits(self.window.leads(SPECIAL) & starts & low_bits(trusted)) {
@@ -137,12 +144,16 @@ impl<'a, S: Simd> Masks<'a, S> {
         let letter = self.upper | self.lower;
         let (capital, small, caseless) =
             (letter & !self.lower, letter & !self.upper, self.upper & self.lower);
+        // `[upper]*[lower]+` ends where a capital follows a small letter.
         starts |= capital & extend(small, self.lower) << 1;
+        // It also backs up to its last caseless letter if no small one follows, and `[upper]+` takes the rest.
         starts |= unless_run_meets(caseless << 1 & capital, capital, letter);
 
         let special = self.window.leads(SPECIAL);
+        // A mark is both a letter and punctuation, so which branch takes it is left to the slow way.
         let mark_after_punctuation = special & letter & self.other << 1;
         trusted = trusted.min(mark_after_punctuation.trailing_zeros() as usize);
+        // The `(?i:'s|'t|'re|'ve|'m|'ll|'d)?` that ends both branches for words.
         for quote in bits(special & !letter & letter << 1 & low_bits(trusted)) {
             let Some(len) = self.style.contraction(&self.text[quote..]) else { continue };
             let end = quote + len;
@@ -154,32 +165,4 @@ impl<'a, S: Simd> Masks<'a, S> {
         }
         (starts, trusted)
     }
-}
-
-#[inline(always)]
-pub(super) fn run_starts(mask: u64) -> u64 {
-    mask & !(mask << 1)
-}
-
-/// Those of `starts` whose run of `runs` is not followed by one of `meets`.
-#[inline(always)]
-pub(super) fn unless_run_meets(mut starts: u64, runs: u64, meets: u64) -> u64 {
-    for end in bits(starts.wrapping_add(runs) & !runs & meets) {
-        starts &= !(1 << (starts & low_bits(end)).ilog2());
-    }
-    starts
-}
-
-/// The starts of the groups of up to `most` digits.
-#[inline(always)]
-pub(super) fn digit_groups<S: Simd>(window: &Window<S>, number: u64, most: usize) -> u64 {
-    if most == 1 {
-        return number & !window.continuation;
-    }
-    let (mut starts, mut groups) = (0, run_starts(number));
-    while groups != 0 {
-        starts |= groups;
-        groups = (0..most).fold(groups, |digits, _| window.next_chars(digits) & number);
-    }
-    starts
 }

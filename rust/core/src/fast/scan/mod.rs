@@ -3,6 +3,7 @@
 //! Every byte first gets the class of its character. Then 64 classes at a time become one mask for
 //! each class, and shifts and boolean operations give the places where pieces start.
 
+mod chars;
 mod classes;
 mod deepseek;
 mod masks;
@@ -31,7 +32,7 @@ pub(crate) struct Scanner {
 }
 
 #[derive(Default)]
-pub(crate) struct Scratch {
+pub(crate) struct ScanMemory {
     classes: Vec<u8>,
     pub pieces: Pieces,
 }
@@ -47,18 +48,18 @@ impl Scanner {
     }
 
     #[inline]
-    pub fn cut<'a>(&self, text: &str, scratch: &'a mut Scratch) -> Result<Bounds<'a>> {
+    pub fn cut<'a>(&self, text: &str, memory: &'a mut ScanMemory) -> Result<Bounds<'a>> {
         // Room for a whole block to be read at the very end.
         let padded = text.len() + 128;
-        if scratch.classes.len() < padded {
-            scratch.classes.try_reserve(padded - scratch.classes.len())?;
-            scratch.classes.resize(padded, 0);
+        if memory.classes.len() < padded {
+            memory.classes.try_reserve(padded - memory.classes.len())?;
+            memory.classes.resize(padded, 0);
         }
-        scratch.pieces.reset(text)?;
-        self.level.run(Scan { scanner: self, text: text.as_bytes(), scratch });
+        memory.pieces.reset(text)?;
+        self.level.run(Scan { scanner: self, text: text.as_bytes(), memory });
         Ok(match self.rules {
-            Rules::Runs(_) => scratch.pieces.bounds(),
-            _ => Bounds::between(scratch.pieces.starts.as_slice()),
+            Rules::Runs(_) => memory.pieces.bounds(),
+            _ => Bounds::between(memory.pieces.starts.as_slice()),
         })
     }
 }
@@ -66,7 +67,7 @@ impl Scanner {
 struct Scan<'a> {
     scanner: &'a Scanner,
     text: &'a [u8],
-    scratch: &'a mut Scratch,
+    memory: &'a mut ScanMemory,
 }
 
 impl Kernel for Scan<'_> {
@@ -74,7 +75,7 @@ impl Kernel for Scan<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { scanner, text, scratch: Scratch { classes, pieces } } = self;
+        let Self { scanner, text, memory: ScanMemory { classes, pieces } } = self;
         scanner.classes.classify(simd, text, classes);
         match &scanner.rules {
             Rules::Pattern(style) => masks::cut(simd, style, text, classes, &mut pieces.starts),

@@ -35,6 +35,7 @@ pub(super) fn cut_runs<S: Simd>(simd: S, len: usize, classes: &[u8], pieces: &mu
     let mut windows = Overlapping::new(len);
     while let Some((at, window, fresh)) = windows.next(simd, classes) {
         let (word, symbol, alone) = (window.all(WORD), window.all(SYMBOL), window.all(ALONE));
+        // `\w+` and `[^\w\s]+` change at the ends of their runs, and isolated punctuation on both sides.
         let edges = fresh & ((word ^ word << 1) | (symbol ^ symbol << 1) | alone | alone << 1);
         let kept = word | symbol | alone;
         pieces.starts.push_bits(at, edges & kept);
@@ -105,6 +106,7 @@ impl Joins {
         let mut windows = Overlapping::new(len);
         while let Some((at, window, fresh)) = windows.next(simd, classes) {
             let groups = [window.all(1), window.all(2), window.all(4), window.all(8), window.all(16)];
+            // No pattern here: a cut falls wherever no token holds these two groups side by side.
             let mut joined = 0;
             for (left, row) in groups.iter().zip(&self.masks) {
                 joined |=

@@ -1,6 +1,6 @@
 //! The split patterns of the GPT family, as a few parameters.
 
-use super::classes::Classes;
+use super::classes::{Classes, NUMBER};
 use super::deepseek;
 use crate::text::unicode::CharSet;
 
@@ -9,7 +9,6 @@ pub(super) const UPPER: u8 = 1;
 /// A letter that may end one. In patterns without case, every letter.
 pub(super) const LOWER: u8 = 2;
 pub(super) const LETTER: u8 = UPPER | LOWER;
-pub(super) const NUMBER: u8 = 4;
 pub(super) const WHITE: u8 = 8;
 pub(super) const SPACE: u8 = 16;
 /// May trail punctuation: CR, LF, and in some patterns the slash.

@@ -14,7 +14,7 @@ use arrayvec::ArrayVec;
 use bytemuck::{Pod, Zeroable};
 use foldhash::fast::RandomState;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::pages::Pages;
 use crate::runtime::simd::{Simd, bits, low_bits, prefetch};
 use crate::text::span::Bounds;
@@ -135,7 +135,7 @@ impl Hits {
 }
 
 pub(crate) struct Cache {
-    lines: Pages<Line>,
+    lines: Lines,
     /// For each spilled entry, its cells and then, if it is long, its key.
     arena: Vec<u32>,
     inserts: usize,
@@ -147,7 +147,7 @@ pub(crate) struct Cache {
 impl Cache {
     pub(super) fn new(most_entries: usize) -> Result<Self> {
         let most_lines = 1 << (most_entries / 2).clamp(1, 1 << 25).ilog2();
-        let lines = Pages::try_zeroed(FIRST_LINES.min(most_lines)).ok_or(Error::OutOfMemory)?;
+        let lines = Lines::new(FIRST_LINES.min(most_lines))?;
         let hasher = RandomState::default();
         let seeds = [hasher.hash_one(0), hasher.hash_one(1) & !LAST_BYTE];
         Ok(Self { lines, arena: Vec::new(), inserts: 0, most_lines, seeds, hasher })
@@ -165,7 +165,7 @@ impl Cache {
         hits: &mut Hits,
     ) {
         assert!(pieces.len() <= BLOCK);
-        let (lines, seeds) = (&*self.lines, self.seeds(alternate));
+        let (lines, seeds) = (&self.lines, self.seeds(alternate));
         let (mut done, mut len) = (0, 0);
         let mut keys = [MaybeUninit::<Key>::uninit(); ROUND];
         let mut homes = [MaybeUninit::<&Line>::uninit(); ROUND];
@@ -173,7 +173,7 @@ impl Cache {
             let mut count = 0;
             for ((key, home), piece) in keys.iter_mut().zip(&mut homes).zip(round.iter()) {
                 let key = key.write(short_key(text, piece, seeds));
-                prefetch(*home.write(line_of(lines, hash(*key))));
+                prefetch(*home.write(lines.of(hash(*key))));
                 count += 1;
             }
             let outcomes = hits.starts[done..].iter_mut().zip(&mut hits.found[done..]);
@@ -211,14 +211,14 @@ impl Cache {
             key = [self.hasher.hash_one(bytes), key[1] ^ LONG ^ piece.len() as u64];
         }
         let hash = hash(key);
-        prefetch(line_of(&self.lines, hash));
+        prefetch(self.lines.of(hash));
         Probe { key, hash }
     }
 
     /// The only entry that can be the probe's.
     #[inline(always)]
     fn entry(&self, probe: &Probe) -> (Key, &Cells) {
-        let line = line_of(&self.lines, probe.hash);
+        let line = self.lines.of(probe.hash);
         let [low, high] = unspilled(line.keys[1]);
         let way = usize::from((low == probe.key[0]) & (high == probe.key[1]));
         (line.keys[way], &line.cells[way])
@@ -250,9 +250,12 @@ impl Cache {
             inline[0] |= (cells.len() as u32) << COUNT_SHIFT;
         } else {
             if self.arena.len() > self.most_lines * ARENA_CELLS_PER_LINE {
-                let keys = self.lines.iter_mut().flat_map(|line| &mut line.keys);
+                let keys = self.lines.0.iter_mut().flat_map(|line| &mut line.keys);
                 keys.filter(|key| is_spilled(**key)).for_each(|key| *key = [0; 2]);
                 self.arena.clear();
+            }
+            if self.arena.try_reserve(cells.len() + piece.len()).is_err() {
+                return;
             }
             key = spilled(key);
             inline = [self.arena.len() as u32, cells.len() as u32, 0, 0];
@@ -264,7 +267,8 @@ impl Cache {
             }
         }
         self.place(key, inline, probe.hash);
-        if self.inserts > self.lines.len() + self.lines.len() / 4 && self.lines.len() < self.most_lines {
+        if self.inserts > self.lines.0.len() + self.lines.0.len() / 4 && self.lines.0.len() < self.most_lines
+        {
             self.grow();
         }
     }
@@ -273,8 +277,8 @@ impl Cache {
     #[inline(always)]
     fn place(&mut self, key: Key, cells: Cells, hash: usize) {
         self.inserts += 1;
-        let at = offset_of_line(&self.lines, hash) / size_of::<Line>();
-        let line = &mut self.lines[at];
+        let at = self.lines.offset(hash) / size_of::<Line>();
+        let line = &mut self.lines.0[at];
         let [first_is_taken, second_is_taken] = line.keys.map(|key| key[1] != 0);
         let way = usize::from(first_is_taken & !(second_is_taken & self.inserts.is_multiple_of(8)));
         (line.keys[way], line.cells[way]) = (key, cells);
@@ -283,14 +287,14 @@ impl Cache {
     /// Stays as it is if there is no memory.
     #[cold]
     fn grow(&mut self) {
-        let factor = if self.lines.len() == FIRST_LINES { 16 } else { 4 };
-        let Some(larger) = Pages::try_zeroed((self.lines.len() * factor).min(self.most_lines)) else {
-            self.most_lines = self.lines.len();
+        let factor = if self.lines.0.len() == FIRST_LINES { 16 } else { 4 };
+        let Ok(larger) = Lines::new((self.lines.0.len() * factor).min(self.most_lines)) else {
+            self.most_lines = self.lines.0.len();
             return;
         };
         let old = std::mem::replace(&mut self.lines, larger);
         self.inserts = 0;
-        for (key, cells) in old.iter().flat_map(|line| line.keys.into_iter().zip(line.cells)) {
+        for (key, cells) in old.0.iter().flat_map(|line| line.keys.into_iter().zip(line.cells)) {
             if key[1] != 0 {
                 self.place(key, cells, hash(unspilled(key)));
             }
@@ -313,13 +317,22 @@ fn hash(key: Key) -> usize {
     (product as u64 ^ (product >> 64) as u64) as usize
 }
 
-#[inline(always)]
-fn offset_of_line(lines: &[Line], hash: usize) -> usize {
-    hash & (size_of_val(lines) - size_of::<Line>())
-}
+/// Always a power of two of them.
+struct Lines(Pages<Line>);
 
-#[inline(always)]
-fn line_of(lines: &[Line], hash: usize) -> &Line {
-    // SAFETY: a cache's number of lines is a power of two, so the mask leaves the offset of one of them.
-    unsafe { &*lines.as_ptr().byte_add(offset_of_line(lines, hash)) }
+impl Lines {
+    fn new(count: usize) -> Result<Self> {
+        Pages::zeroed(count.next_power_of_two()).map(Self)
+    }
+
+    #[inline(always)]
+    fn offset(&self, hash: usize) -> usize {
+        hash & (size_of_val(&*self.0) - size_of::<Line>())
+    }
+
+    #[inline(always)]
+    fn of(&self, hash: usize) -> &Line {
+        // SAFETY: the number of lines is a power of two, so the mask leaves the offset of one of them.
+        unsafe { &*self.0.as_ptr().byte_add(self.offset(hash)) }
+    }
 }

@@ -18,7 +18,7 @@ use crate::text::unicode::{byte_alphabet, is_continuation, multibyte_at};
 
 const FILTER_BITS: usize = 1 << 20;
 
-pub(crate) struct Junctions {
+pub(super) struct Junctions {
     /// Pairs of whole characters, hashed. A false hit only costs a cut.
     char_pairs: Bits<{ FILTER_BITS / 64 }>,
     /// Pairs of bytes, for tokens that hold only part of one of the characters.

@@ -19,7 +19,7 @@ const MOST_SYMBOLS: usize = WIDTH - 2;
 
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
-pub(crate) struct Lane {
+pub(super) struct Lane {
     /// The rank of each symbol with the next, above its place: the minimum is the leftmost of the best.
     keys: [u32; WIDTH],
     results: [u32; WIDTH],
@@ -50,7 +50,7 @@ impl Lane {
     }
 }
 
-pub(crate) struct Lanes {
+pub(super) struct Lanes {
     symbols: Symbols,
     pub whole_words: Option<WholeWords>,
     /// The merge of every pair of bytes, which is where most words begin.

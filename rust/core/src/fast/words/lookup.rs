@@ -7,24 +7,26 @@
 
 use std::ops::Range;
 
-use super::Words;
 use super::cache::{BLOCK, Cache, Hits, INLINE_BYTES, LONGEST_KEY, Probe};
 use super::lanes::{LANES, Lane};
 use super::places;
+use super::select::Words;
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::hidden::{Hidden, Reserved};
 use crate::model::unigram::LONGEST_CUT_WORD;
+use crate::model::{Model, ModelMemory};
+use crate::runtime::interrupt;
 use crate::runtime::pool::Spare;
 use crate::runtime::simd::{Kernel, Simd};
-use crate::stages::sink::Sink;
-use crate::stages::split::{self, Start, Step};
+use crate::stages::sink::{Mark, Sink};
+use crate::stages::split::{SplitStep, Start, Walker};
 use crate::text::span::{Bounds, Pieces, Span};
 
 /// The one cell of a Unigram fragment whose tokens depend on the rest of its word. Unigram has no such id.
 const UNSETTLED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum PieceKind {
     /// Zero or more whole words.
     Words,
     /// Part of a word, which junctions may cut further.
@@ -36,12 +38,12 @@ pub(super) enum Kind {
 struct Miss {
     probe: Probe,
     piece: Span,
-    /// In [`Block::found`].
+    /// In [`Answers::found`].
     cells: Range<usize>,
 }
 
 /// The working memory for one block.
-pub(super) struct Block {
+pub(super) struct Answers {
     hits: Hits,
     misses: Vec<Miss>,
     found: Vec<u32>,
@@ -89,14 +91,14 @@ impl Shares {
     }
 }
 
-impl Default for Block {
+impl Default for Answers {
     fn default() -> Self {
         let (hits, misses, found, fresh, repeats, cut, heads, fragments) = Default::default();
         Self { hits, misses, found, recent: [0; _], fresh, repeats, cut, heads, fragments }
     }
 }
 
-impl Block {
+impl Answers {
     /// Appends the cells of all pieces, in order.
     #[inline]
     pub fn write(&self, out: &mut Vec<u32>) -> Result<()> {
@@ -126,27 +128,78 @@ impl Block {
     }
 }
 
-pub(super) struct Lookup<'a> {
-    pub words: &'a Words,
-    pub tail: &'a [Step],
+/// The plain stages that pieces go through.
+#[derive(Clone, Copy)]
+pub(crate) struct Stages<'a> {
+    pub steps: &'a [SplitStep],
     pub model: &'a Model,
-    pub cache: &'a mut Cache,
-    pub blocks: &'a mut Spare<Box<Block>>,
-    pub lanes: &'a mut Vec<Lane>,
+    /// A piece that gives one of these is never cached, so a hit is right with a guard and without.
+    pub reserved: Option<&'a Reserved>,
+    /// No word may give one.
+    pub guarded: bool,
 }
 
-impl Lookup<'_> {
+impl<'a> Stages<'a> {
+    pub fn guard(self) -> Option<&'a Reserved> {
+        self.reserved.filter(|_| self.guarded)
+    }
+}
+
+/// What a [`Lookup`] borrows.
+#[derive(Default)]
+pub(super) struct LookupMemory {
+    /// For ids alone, and for ids with places.
+    caches: [Option<Cache>; 2],
+    fragment_blocks: Spare<Box<Answers>>,
+    lanes: Vec<Lane>,
+    walker: Walker,
+    pub model: ModelMemory,
+}
+
+impl LookupMemory {
+    pub fn only_caches(&mut self) -> Self {
+        Self { caches: std::mem::take(&mut self.caches), ..Self::default() }
+    }
+}
+
+pub(super) struct Lookup<'a> {
+    words: &'a Words,
+    stages: Stages<'a>,
+    model: &'a Model,
+    cache: &'a mut Cache,
+    blocks: &'a mut Spare<Box<Answers>>,
+    lanes: &'a mut Vec<Lane>,
+    walker: &'a mut Walker,
+    model_memory: &'a mut ModelMemory,
+}
+
+impl<'a> Lookup<'a> {
+    #[inline]
+    pub fn new(
+        words: &'a Words,
+        stages: Stages<'a>,
+        tracked: bool,
+        memory: &'a mut LookupMemory,
+    ) -> Result<Self> {
+        let LookupMemory { caches, fragment_blocks: blocks, lanes, walker, model: model_memory } = memory;
+        let cache = match &mut caches[usize::from(tracked)] {
+            Some(cache) => cache,
+            empty => empty.insert(Cache::new(words.cache_entries.unwrap_or(0))?),
+        };
+        Ok(Self { words, stages, model: stages.model, cache, blocks, lanes, walker, model_memory })
+    }
+
     /// `text` is padded for the cache. The sink lends its memory, and is left as it was.
     #[inline]
     pub fn fill(
         &mut self,
         text: &str,
         pieces: Bounds,
-        kind: Kind,
-        block: &mut Block,
+        kind: PieceKind,
+        block: &mut Answers,
         sink: &mut Sink,
     ) -> Result<()> {
-        let alternate = kind != Kind::Words && self.tells_words_from_parts();
+        let alternate = kind != PieceKind::Words && self.tells_words_from_parts();
         let (cache, hits) = (&*self.cache, &mut block.hits);
         self.words.level.run(FindInline { cache, text: text.as_bytes(), pieces, alternate, hits });
         block.misses.clear();
@@ -167,7 +220,7 @@ impl Lookup<'_> {
     }
 
     #[inline(never)]
-    fn resolve(&mut self, text: &str, kind: Kind, block: &mut Block, sink: &mut Sink) -> Result<()> {
+    fn resolve(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         self.find_known(text.as_bytes(), block);
         block.cut.clear();
         block.heads.clear();
@@ -179,8 +232,8 @@ impl Lookup<'_> {
             let (piece, start) = (&text[span.range()], block.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
                 block.found.extend(places::PLAIN);
-            } else if kind != Kind::Fragment
-                && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)
+            } else if kind != PieceKind::Fragment
+                && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)?
             {
                 block.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
@@ -195,16 +248,16 @@ impl Lookup<'_> {
         }
         self.run_lanes(loaded, text, kind, block, sink.tracked);
         self.join_fragments(text, block, sink)?;
+        self.remember(text, kind, block, sink)?;
         for &(index, earlier) in &block.repeats {
             block.misses[index].cells = block.misses[earlier].cells.clone();
         }
-        self.remember(text.as_bytes(), block);
         Ok(())
     }
 
     /// Settles the misses that the cache has after all, and sorts the others into fresh ones and repeats.
-    fn find_known(&self, text: &[u8], block: &mut Block) {
-        let Block { misses, found, recent, fresh, repeats, .. } = block;
+    fn find_known(&self, text: &[u8], block: &mut Answers) {
+        let Answers { misses, found, recent, fresh, repeats, .. } = block;
         found.clear();
         fresh.clear();
         repeats.clear();
@@ -228,21 +281,33 @@ impl Lookup<'_> {
         }
     }
 
-    fn remember(&mut self, text: &[u8], block: &Block) {
+    /// Caches the fresh pieces. One that gives a reserved id is encoded again instead, if there is a guard.
+    fn remember(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         let mut cut = block.cut.iter().peekable();
-        for &index in block.fresh.iter().filter(|_| self.words.cache_entries.is_some()) {
-            let Miss { probe, piece, cells } = &block.misses[index];
+        for &index in &block.fresh {
+            let Miss { probe, piece, cells } = &mut block.misses[index];
+            let (piece, found) = (&text[piece.range()], &block.found[cells.clone()]);
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
             let longest = if cut.next_if_eq(&&index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
-            if piece.range().len() <= longest {
-                self.cache.insert(probe, &text[piece.range()], &block.found[cells.clone()]);
+            let mut ids = found.iter().step_by(1 + usize::from(sink.tracked));
+            if !self.stages.reserved.is_some_and(|reserved| ids.any(|&id| reserved.contains(id))) {
+                if piece.len() <= longest && self.words.cache_entries.is_some() {
+                    self.cache.insert(probe, piece.as_bytes(), found);
+                }
+            } else if self.stages.guarded {
+                let (start, mark) = (block.found.len(), sink.mark());
+                self.encode_guarded(piece, kind, sink)?;
+                take_cells(sink, mark, &mut block.found)?;
+                *cells = start..block.found.len();
             }
         }
+        Ok(())
     }
 
     #[inline]
-    fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> bool {
-        let Some(junctions) = &self.words.junctions else { return false };
+    fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> Result<bool> {
+        let Some(junctions) = &self.words.junctions else { return Ok(false) };
+        fragments.pieces.reserve(piece.len())?;
         let is_cut = if self.model.as_unigram().is_some() {
             piece.len() <= LONGEST_CUT_WORD
                 && junctions.cut_off_head(piece, start, &mut heads.pieces, &mut fragments.pieces)
@@ -254,23 +319,26 @@ impl Lookup<'_> {
             heads.close();
             fragments.close();
         }
-        is_cut
+        Ok(is_cut)
     }
 
-    fn join_fragments(&mut self, text: &str, block: &mut Block, sink: &mut Sink) -> Result<()> {
+    fn join_fragments(&mut self, text: &str, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         if block.cut.is_empty() {
             return Ok(());
         }
-        let Block { misses, found, cut, heads, fragments, .. } = block;
-        self.fill_shares(text, heads, Kind::Words, sink)?;
-        self.fill_shares(text, fragments, Kind::Fragment, sink)?;
+        let Answers { misses, found, cut, heads, fragments, .. } = block;
+        // A guard looks at the whole word, once its fragments are joined.
+        let guarded = std::mem::take(&mut self.stages.guarded);
+        self.fill_shares(text, heads, PieceKind::Words, sink)?;
+        self.fill_shares(text, fragments, PieceKind::Fragment, sink)?;
+        self.stages.guarded = guarded;
         found.try_reserve(heads.cells.len() + fragments.cells.len())?;
         let may_be_unsettled = self.model.as_unigram().is_some();
         for (share, &index) in cut.iter().enumerate() {
             let ((head_start, head), (starts, rest)) = (heads.get(share), fragments.get(share));
             let (miss, start) = (&mut misses[index], found.len());
             if may_be_unsettled && rest.contains(&UNSETTLED) {
-                self.encode_to_cells(&text[miss.piece.range()], Kind::Words, found, sink)?;
+                self.encode_to_cells(&text[miss.piece.range()], PieceKind::Words, found, sink)?;
             } else if sink.tracked {
                 let starts = head_start.iter().chain(starts).map(|at| at - miss.piece.start);
                 places::join([head, rest], starts, found);
@@ -283,7 +351,13 @@ impl Lookup<'_> {
         Ok(())
     }
 
-    fn fill_shares(&mut self, text: &str, shares: &mut Shares, kind: Kind, sink: &mut Sink) -> Result<()> {
+    fn fill_shares(
+        &mut self,
+        text: &str,
+        shares: &mut Shares,
+        kind: PieceKind,
+        sink: &mut Sink,
+    ) -> Result<()> {
         let Shares { pieces, piece_ends, cells, cell_ends } = shares;
         let mut inner = self.blocks.take();
         for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
@@ -292,9 +366,7 @@ impl Lookup<'_> {
             let here = piece_ends[cell_ends.len()..].iter().take_while(|&&end| end <= done + pieces.len());
             cell_ends.extend(here.map(|end| cells.len() + end_of(end - done)));
             inner.write(cells)?;
-            if count % 32 == 31 {
-                sink.poll()?;
-            }
+            interrupt::tick(pieces.len())?;
         }
         self.blocks.give(inner);
         Ok(())
@@ -310,14 +382,14 @@ impl Lookup<'_> {
         lanes.load(&bpe.merges.table, piece, &mut self.lanes[lane])
     }
 
-    fn run_lanes(&mut self, count: usize, text: &str, kind: Kind, block: &mut Block, tracked: bool) {
+    fn run_lanes(&mut self, count: usize, text: &str, kind: PieceKind, block: &mut Answers, tracked: bool) {
         let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
         lanes.merge(&bpe.merges.table, &mut self.lanes[..count]);
-        let Block { misses, found, .. } = block;
+        let Answers { misses, found, .. } = block;
         for lane in &self.lanes[..count] {
             let (miss, start) = (&mut misses[lane.owner as usize], found.len());
             let piece = miss.piece.range();
-            let whole = lanes.whole_words.as_ref().filter(|_| kind == Kind::Words && lane.len() > 1);
+            let whole = lanes.whole_words.as_ref().filter(|_| kind == PieceKind::Words && lane.len() > 1);
             match (whole.and_then(|words| words.id(&self.model.vocab, &text[piece.clone()])), tracked) {
                 (Some(id), false) => found.push(id),
                 (Some(id), true) => places::pack_word([(id, Span::new(0, piece.len()))].into_iter(), found),
@@ -328,35 +400,64 @@ impl Lookup<'_> {
         }
     }
 
-    fn encode_to_cells(&self, piece: &str, kind: Kind, out: &mut Vec<u32>, sink: &mut Sink) -> Result<()> {
+    fn encode_to_cells(
+        &mut self,
+        piece: &str,
+        kind: PieceKind,
+        out: &mut Vec<u32>,
+        sink: &mut Sink,
+    ) -> Result<()> {
         let mark = sink.mark();
-        let is_settled = match self.model.as_unigram().filter(|_| kind == Kind::Fragment) {
-            Some(unigram) => unigram.encode_fragment(&self.model.vocab, piece, sink)?,
-            None => self.encode_plainly(piece, kind, sink).map(|()| true)?,
+        let is_settled = match self.model.as_unigram().filter(|_| kind == PieceKind::Fragment) {
+            Some(unigram) => {
+                unigram.encode_fragment(&self.model.vocab, piece, sink, &mut self.model_memory.lattice)?
+            }
+            None => self.encode_plainly(piece, kind, None, sink).map(|()| true)?,
         };
-        out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
-        if !is_settled {
-            out.push(UNSETTLED);
-        } else if sink.tracked {
-            places::pack(sink, mark, out);
-        } else {
-            out.extend_from_slice(&sink.ids[mark.tokens..]);
+        if is_settled {
+            return take_cells(sink, mark, out);
         }
         sink.rewind(mark);
+        out.push(UNSETTLED);
         Ok(())
     }
 
-    /// Runs the tail of the pipeline on all of the piece, however few tokens are wanted.
-    pub fn encode_plainly(&self, piece: &str, kind: Kind, sink: &mut Sink) -> Result<()> {
-        sink.without_limit(|sink| {
-            split::walk(self.tail, piece, Start::INSIDE, sink, &mut |word, sink| match self.model.as_bpe() {
-                Some(bpe) if kind != Kind::Words => {
-                    bpe.merge_characters(&self.model.vocab, word, sink).map(|()| sink.word += 1)
-                }
-                _ => self.model.encode(word, sink),
-            })
+    /// Runs the tail of the pipeline on the piece, under the guard if there is one.
+    pub fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+        self.encode_plainly(piece, kind, self.stages.guard(), sink)
+    }
+
+    fn encode_plainly(
+        &mut self,
+        piece: &str,
+        kind: PieceKind,
+        guard: Option<&Reserved>,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let (model, memory) = (self.model, &mut *self.model_memory);
+        let tail = &self.stages.steps[self.words.tail_start..];
+        self.walker.walk(tail, piece, Start::INSIDE, sink, &mut |word, sink| match model.as_bpe() {
+            // No merge builds on a reserved id here, so hiding them changes only a stretch that gives one.
+            Some(bpe) if kind != PieceKind::Words => {
+                sink.reserve_for(word)?;
+                bpe.merge_characters(&model.vocab, Hidden(guard), word, sink, &mut memory.bpe)
+                    .map(|()| sink.word += 1)
+            }
+            _ => model.encode(word, guard, sink, memory),
         })
     }
+}
+
+/// Moves the tokens of one piece from the sink to `out`.
+fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
+    out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
+    if sink.tracked {
+        places::pack(sink, mark, out);
+    } else {
+        out.extend_from_slice(&sink.ids[mark.tokens..]);
+    }
+    sink.rewind(mark);
+    Ok(())
 }
 
 struct FindInline<'a> {

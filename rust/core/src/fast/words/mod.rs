@@ -10,145 +10,101 @@ mod lanes;
 mod lookup;
 mod places;
 mod queue;
-pub(super) mod select;
+mod select;
 mod symbols;
 mod whole_words;
 
+pub(crate) use lookup::Stages;
+pub(crate) use select::Words;
+
+use super::scan::ScanMemory;
 use crate::error::Result;
-use crate::fast::scan::{self, Scanner};
-use crate::model::Model;
-use crate::runtime::pool::Spare;
-use crate::runtime::simd::Level;
+use crate::model::ModelMemory;
+use crate::runtime::interrupt;
+use crate::stages::quota::Quota;
 use crate::stages::sink::Sink;
-use crate::stages::split::{self, Start, Step};
+use crate::stages::split::SplitStep;
 use crate::text::span::Bounds;
-use cache::{BLOCK, Cache, PADDING};
-use junctions::Junctions;
-use lanes::{Lane, Lanes};
-use lookup::{Block, Kind, Lookup};
+use cache::{BLOCK, PADDING};
+use lookup::{Answers, Lookup, LookupMemory, PieceKind};
 use queue::Queue;
+use select::Cutter;
 
 /// A generous guess at how much text a token takes, for not reading far past a truncation.
 const BYTES_PER_TOKEN: usize = 5;
 
-pub(super) enum Cutter {
-    /// The head's pieces are looked up as they are.
-    None,
-    /// The one plain step between head and tail.
-    Plain,
-    Scanner(Scanner),
-    /// A scanner that cuts inside words, where no merge can cross.
-    InsideWords(Scanner),
+/// What is asked of one text.
+pub(crate) struct Request {
+    pub quota: Quota,
+    /// If set, ids may be left out for now, to be put in later and counted for this owner.
+    pub queue_as: Option<usize>,
+    /// The model may give no special id.
+    pub guarded: bool,
 }
 
-pub(crate) struct Words {
-    pub(super) head_end: usize,
-    pub(super) tail_start: usize,
-    pub(super) cutter: Cutter,
-    pub(super) lanes: Option<Lanes>,
-    pub(super) junctions: Option<Junctions>,
-    pub(super) cache_entries: Option<usize>,
-    pub(super) queues: bool,
-    /// Every piece gives at least one token.
-    pub(super) never_drops: bool,
-    pub(super) level: Level,
-}
-
-/// One worker's memory.
+/// What a thread reuses from text to text.
 #[derive(Default)]
-pub(crate) struct Scratch {
-    memory: Memory,
-    scan: scan::Scratch,
-    queue: Queue,
+pub(crate) struct WordsMemory {
+    lookup: LookupMemory,
+    scan: ScanMemory,
+    pub queue: Queue,
     padded: String,
     cells: Vec<u32>,
-    block: Box<Block>,
+    block: Box<Answers>,
 }
 
-/// What a [`Lookup`] borrows.
-#[derive(Default)]
-struct Memory {
-    /// For ids alone, and for ids with places.
-    caches: [Option<Cache>; 2],
-    fragment_blocks: Spare<Box<Block>>,
-    lanes: Vec<Lane>,
-}
-
-impl Scratch {
+impl WordsMemory {
     /// Frees what a huge text has left behind.
     pub fn shrink(&mut self) {
-        let memory = Memory { caches: std::mem::take(&mut self.memory.caches), ..Memory::default() };
-        *self = Self { memory, ..Self::default() };
+        *self = Self { lookup: self.lookup.only_caches(), ..Self::default() };
     }
 
-    pub fn is_queue_full(&self) -> bool {
-        self.queue.is_full()
-    }
-
-    /// Forgets the texts of a call that failed.
-    pub fn clear_queue(&mut self) {
-        self.queue.clear();
+    pub fn model(&mut self) -> &mut ModelMemory {
+        &mut self.lookup.model
     }
 }
 
 impl Words {
-    /// Does the work of [`split::walk`] with the model as its leaf.
-    #[inline]
+    /// Encodes a piece that has been through the head.
     pub fn encode(
         &self,
-        steps: &[Step],
-        model: &Model,
+        stages: Stages,
         text: &str,
-        start: Start,
+        request: &mut Request,
         sink: &mut Sink,
-        scratch: &mut Scratch,
+        memory: &mut WordsMemory,
     ) -> Result<()> {
-        if self.head_end == 0 {
-            return self.encode_piece(steps, model, text, sink, scratch);
-        }
-        let leaf = &mut |text: &str, sink: &mut Sink| self.encode_piece(steps, model, text, sink, scratch);
-        split::walk(&steps[..self.head_end], text, start, sink, leaf)
-    }
-
-    fn encode_piece(
-        &self,
-        steps: &[Step],
-        model: &Model,
-        text: &str,
-        sink: &mut Sink,
-        scratch: &mut Scratch,
-    ) -> Result<()> {
-        let Scratch { memory, scan, queue, padded, cells, block } = scratch;
+        let WordsMemory { lookup, scan, queue, padded, cells, block } = memory;
         let whole = [0, text.len() as u32];
-        let mut pieces = match (&self.cutter, steps.get(self.head_end)) {
+        let mut pieces = match (&self.cutter, stages.steps.get(self.head_end)) {
             (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) => scanner.cut(text, scan)?,
-            (Cutter::Plain, Some(Step::Cut(cut))) => {
+            (Cutter::Plain, Some(SplitStep::Cut(cut))) => {
                 cut.apply(text, &mut scan.pieces)?;
                 scan.pieces.bounds()
             }
             _ => Bounds::between(&whole),
         };
-        if let Some(owner) = sink.queue_as {
-            let sure = if self.never_drops { pieces.len().min(sink.wanted()) } else { 0 };
+        if let Some(owner) = request.queue_as {
+            let sure = if self.never_drops { pieces.len().min(request.quota.wanted(sink)) } else { 0 };
             queue.push(
                 text,
                 if self.never_drops { pieces.split_at(sure).0 } else { pieces },
                 sink.ids.len(),
                 owner,
-            );
-            sink.promise(sure);
-            return sink.checkpoint();
+            )?;
+            request.quota.promise(sure);
+            return request.quota.check(sink);
         }
         padded.clear();
         padded.try_reserve(text.len() + PADDING.len())?;
         padded.push_str(text);
         padded.push_str(PADDING);
-        let is_one_word = matches!(self.cutter, Cutter::InsideWords(_)) && pieces.len() > 1;
-        let kind = if is_one_word { Kind::Stretch } else { Kind::Words };
-        let mut lookup = self.lookup(steps, model, sink.tracked, memory)?;
+        let is_one_word = self.cuts_inside_words() && pieces.len() > 1;
+        let kind = if is_one_word { PieceKind::Stretch } else { PieceKind::Words };
+        let mut lookup = Lookup::new(self, stages, sink.tracked, lookup)?;
         while pieces.len() > 0 {
             let now;
-            (now, pieces) = pieces.split_at(block_len(pieces, sink.wanted()));
+            (now, pieces) = pieces.split_at(block_len(pieces, request.quota.wanted(sink)));
             lookup.fill(padded, now, kind, block, sink)?;
             if sink.tracked {
                 cells.clear();
@@ -156,47 +112,32 @@ impl Words {
                 places::unpack(cells, now, !is_one_word, sink, |piece, sink| {
                     let mark = sink.mark();
                     lookup
-                        .encode_plainly(&text[piece.clone()], kind, sink)
+                        .encode_guarded(&text[piece.clone()], kind, sink)
                         .map(|()| sink.shift(mark, piece.start))
                 })?;
             } else {
                 block.write(&mut sink.ids)?;
             }
-            sink.checkpoint()?;
+            interrupt::tick(now.len())?;
+            request.quota.check(sink)?;
         }
         sink.word += u32::from(is_one_word);
         Ok(())
     }
 
+    /// Encodes what is queued. `counts` is indexed by owner.
     pub fn flush(
         &self,
-        steps: &[Step],
-        model: &Model,
+        stages: Stages,
         sink: &mut Sink,
-        scratch: &mut Scratch,
+        memory: &mut WordsMemory,
         counts: &mut [usize],
     ) -> Result<()> {
-        if scratch.queue.is_empty() {
+        if memory.queue.is_empty() {
             return Ok(());
         }
-        let mut lookup = self.lookup(steps, model, false, &mut scratch.memory)?;
-        scratch.queue.flush(&mut lookup, &mut scratch.block, sink, counts)
-    }
-
-    #[inline]
-    fn lookup<'a>(
-        &'a self,
-        steps: &'a [Step],
-        model: &'a Model,
-        tracked: bool,
-        memory: &'a mut Memory,
-    ) -> Result<Lookup<'a>> {
-        let Memory { caches, fragment_blocks: blocks, lanes } = memory;
-        let cache = match &mut caches[usize::from(tracked)] {
-            Some(cache) => cache,
-            empty => empty.insert(Cache::new(self.cache_entries.unwrap_or(0))?),
-        };
-        Ok(Lookup { words: self, tail: &steps[self.tail_start..], model, cache, blocks, lanes })
+        let mut lookup = Lookup::new(self, stages, false, &mut memory.lookup)?;
+        memory.queue.flush(&mut lookup, &mut memory.block, sink, counts)
     }
 }
 

@@ -3,7 +3,7 @@
 //! A line alone has too few pieces for its waits for memory to overlap, and a page too few new words.
 
 use super::cache::{BLOCK, PADDING};
-use super::lookup::{Block, Kind, Lookup};
+use super::lookup::{Answers, Lookup, PieceKind};
 use crate::error::Result;
 use crate::stages::sink::Sink;
 use crate::text::span::{Bounds, Pieces};
@@ -16,7 +16,7 @@ struct Stretch {
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(crate) struct Queue {
     text: String,
     pieces: Pieces,
     stretches: Vec<Stretch>,
@@ -42,18 +42,21 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push(&mut self, text: &str, pieces: Bounds, position: usize, owner: usize) {
-        let Some(&end) = pieces.ends.last() else { return };
+    pub fn push(&mut self, text: &str, pieces: Bounds, position: usize, owner: usize) -> Result<()> {
+        let Some(&end) = pieces.ends.last() else { return Ok(()) };
+        self.text.try_reserve(end as usize + PADDING.len())?;
+        self.pieces.reserve(pieces.len())?;
         self.pieces.extend(pieces, self.text.len() as u32);
         self.text.push_str(&text[..end as usize]);
         self.stretches.push(Stretch { position, pieces_end: self.pieces.bounds().len(), owner });
+        Ok(())
     }
 
     /// Puts the ids where they belong in the sink, and adds their number to the count of their owner.
-    pub fn flush(
+    pub(super) fn flush(
         &mut self,
         lookup: &mut Lookup,
-        block: &mut Block,
+        block: &mut Answers,
         sink: &mut Sink,
         counts: &mut [usize],
     ) -> Result<()> {
@@ -64,7 +67,7 @@ impl Queue {
         others.extend(sink.ids.drain(base..));
         ends.clear();
         for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
-            lookup.fill(text, pieces, Kind::Words, block, sink)?;
+            lookup.fill(text, pieces, PieceKind::Words, block, sink)?;
             let (done, mut end_of) = (count * BLOCK, block.ends());
             let here = stretches[ends.len()..].iter().take_while(|it| it.pieces_end <= done + pieces.len());
             ends.extend(here.map(|it| sink.ids.len() - base + end_of(it.pieces_end - done)));

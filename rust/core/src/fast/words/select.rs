@@ -3,11 +3,10 @@
 use super::junctions::Junctions;
 use super::lanes::Lanes;
 use super::symbols::{Alphabet, Symbols};
-use super::{Cutter, Words};
-use crate::fast::report::Report;
+use crate::fast::report::{Report, Verdict};
 use crate::fast::scan::{Joins, Rules, Runs, Scanner, Style};
 use crate::model::Model;
-use crate::plan::{Accelerator, Behavior, Class, Pattern, Step};
+use crate::plan::{Accelerator, Behavior, Class, Pattern, Step, Tuning};
 use crate::runtime::simd::Level;
 
 const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behavior::Removed };
@@ -20,13 +19,59 @@ const CLIP_TOKENS: &str = r"<\|startoftext\|>|<\|endoftext\|>|";
 /// A scanner's rules, the number of steps that they replace, and their name.
 type Found = (Rules, usize, &'static str);
 
-pub(crate) fn words(
-    steps: &[Step],
-    model: &Model,
-    cache_entries: usize,
-    level: Level,
-    report: &mut Report,
-) -> Words {
+pub(super) enum Cutter {
+    /// The head's pieces are looked up as they are.
+    None,
+    /// The one plain step between head and tail.
+    Plain,
+    Scanner(Scanner),
+    /// A scanner that cuts inside words, where no merge can cross.
+    InsideWords(Scanner),
+}
+
+pub(crate) struct Words {
+    pub head_end: usize,
+    pub(super) tail_start: usize,
+    pub(super) cutter: Cutter,
+    pub(super) lanes: Option<Lanes>,
+    pub(super) junctions: Option<Junctions>,
+    pub(super) cache_entries: Option<usize>,
+    pub(super) queues: bool,
+    /// Every piece gives at least one token.
+    pub(super) never_drops: bool,
+    pub(super) level: Level,
+    pub verdicts: Vec<Verdict>,
+}
+
+impl Words {
+    pub fn new(steps: &[Step], model: &Model, tuning: &Tuning) -> Self {
+        select(steps, model, tuning)
+    }
+
+    pub fn cuts_inside_words(&self) -> bool {
+        matches!(self.cutter, Cutter::InsideWords(_))
+    }
+
+    /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
+    pub fn can_queue(&self, is_truncated: bool) -> bool {
+        self.queues && (self.never_drops || !is_truncated)
+    }
+
+    /// The rules by which any text is known to fall into pieces that encode on their own.
+    pub fn rules(&self, steps: &[Step], model: &Model) -> Option<Rules> {
+        match (&self.cutter, &self.junctions) {
+            (Cutter::Scanner(_), _) => scanner_for(&steps[self.head_end..]).map(|(rules, ..)| rules),
+            (Cutter::InsideWords(_), Some(junctions)) if !model.as_bpe()?.options.ignore_merges => {
+                Some(Rules::Joins(junctions.groups))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
+    let mut report = Report::new(tuning);
+    let (cache_entries, level) = (tuning.cache_entries, report.level());
     // A cached piece must not depend on where it stands.
     let earliest = steps
         .iter()
@@ -110,10 +155,11 @@ pub(crate) fn words(
         queues: queue.is_some(),
         never_drops,
         level,
+        verdicts: report.verdicts,
     }
 }
 
-pub(crate) fn scanner_for(steps: &[Step]) -> Option<Found> {
+fn scanner_for(steps: &[Step]) -> Option<Found> {
     if let [first, second, third, ..] = steps
         && let [Some(first), Some(second), Some(third)] = [first, second, third].map(isolated_regex)
         && let Some(style) = Style::recognize_row([first, second, third])

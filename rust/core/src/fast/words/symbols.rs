@@ -12,7 +12,7 @@ pub(super) const NO_SYMBOL: u32 = u32::MAX;
 
 /// How the text of a piece becomes the model's symbols.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Alphabet {
+pub(super) enum Alphabet {
     Bytes,
     /// Characters, with `space` written for each space.
     Chars {
@@ -46,7 +46,7 @@ impl Alphabet {
 }
 
 #[derive(Clone)]
-pub(crate) struct Symbols {
+pub(super) struct Symbols {
     pub alphabet: Alphabet,
     /// For each byte that is a symbol by itself.
     pub of_byte: [u32; 256],

@@ -11,7 +11,7 @@ use crate::text::unicode::byte_alphabet;
 
 const FILTER_BITS: usize = 1 << 20;
 
-pub(crate) struct WholeWords {
+pub(super) struct WholeWords {
     alphabet: Alphabet,
     /// The bytes of every token, hashed. It spares most new words their respelling and look-up.
     filter: Option<Bits<{ FILTER_BITS / 64 }>>,

@@ -8,32 +8,46 @@ use super::pairs::{NO_MERGE, Pairs, pair};
 use crate::error::{Error, Result};
 use crate::model::vocab::{Vocab, WithStr};
 
-pub(crate) struct Merges {
-    pub table: Pairs,
-    /// By rank, the ids that merge and the id that they make.
+/// By rank, the ids that merge and the id that they make.
+#[derive(Default)]
+pub(crate) struct MergeList {
     pairs: Vec<u64>,
     results: Vec<u32>,
 }
 
-impl Merges {
+impl MergeList {
     /// Reads a list of `"a b"` or `["a", "b"]`. The right token loses `prefix_len` bytes when it joins.
     pub fn from_json(json: &str, vocab: &Vocab, prefix_len: usize) -> Result<Self> {
         let mut reader = Reader {
             vocab,
             prefix_len,
-            pairs: Vec::new(),
-            results: Vec::new(),
+            list: Self::default(),
             text: String::new(),
             last_entry: 0,
             forms_seen: [false; 2],
         };
         let read = serde_json::Deserializer::from_str(json).deserialize_seq(&mut reader);
         read.map_err(|error| Error::Config(format!("model.merges: {error}")))?;
-        if reader.pairs.len() >= NO_MERGE as usize {
+        Ok(reader.list)
+    }
+
+    pub fn push(&mut self, [left, right, result]: [u32; 3]) {
+        self.pairs.push(pair(left, right));
+        self.results.push(result);
+    }
+}
+
+pub(crate) struct Merges {
+    pub table: Pairs,
+    list: MergeList,
+}
+
+impl Merges {
+    pub fn new(list: MergeList) -> Result<Self> {
+        if list.pairs.len() >= NO_MERGE as usize {
             return Err(Error::Config(format!("model.merges has more than {NO_MERGE} entries")));
         }
-        let Reader { pairs, results, .. } = reader;
-        Ok(Self { table: Pairs::new(&pairs, &results), pairs, results })
+        Ok(Self { table: Pairs::new(&list.pairs, &list.results)?, list })
     }
 
     /// [`NO_MERGE`] if the two do not merge.
@@ -44,24 +58,23 @@ impl Merges {
 
     #[inline(always)]
     pub fn result(&self, rank: u32) -> u32 {
-        self.results[rank as usize]
+        self.list.results[rank as usize]
     }
 
     pub fn results(&self) -> &[u32] {
-        &self.results
+        &self.list.results
     }
 
     /// The left and right id of every merge.
     pub fn parts(&self) -> impl Iterator<Item = u32> {
-        self.pairs.iter().flat_map(|&pair| [(pair >> 32) as u32, pair as u32])
+        self.list.pairs.iter().flat_map(|&pair| [(pair >> 32) as u32, pair as u32])
     }
 }
 
 struct Reader<'a> {
     vocab: &'a Vocab,
     prefix_len: usize,
-    pairs: Vec<u64>,
-    results: Vec<u32>,
+    list: MergeList,
     /// The two tokens of the merge being read, joined.
     text: String,
     last_entry: usize,
@@ -74,10 +87,8 @@ impl Reader<'_> {
         let vocab = self.vocab;
         let missing = |token: &str| E::custom(format_args!("{token:?} is not in the vocabulary"));
         let (left, right) = self.text.split_at(middle);
-        self.pairs.push(pair(
-            vocab.id(left).ok_or_else(|| missing(left))?,
-            vocab.id(right).ok_or_else(|| missing(right))?,
-        ));
+        let (left_id, right_id) =
+            (vocab.id(left).ok_or_else(|| missing(left))?, vocab.id(right).ok_or_else(|| missing(right))?);
         if self.prefix_len > 0 {
             right
                 .get(self.prefix_len..)
@@ -88,7 +99,7 @@ impl Reader<'_> {
         let next = Some(self.last_entry + 1)
             .filter(|&entry| entry < vocab.len() && vocab.text_at(entry) == self.text);
         self.last_entry = next.or_else(|| vocab.entry(&self.text)).ok_or_else(|| missing(&self.text))?;
-        self.results.push(vocab.id_at(self.last_entry));
+        self.list.push([left_id, right_id, vocab.id_at(self.last_entry)]);
         Ok(())
     }
 }

@@ -5,11 +5,14 @@ mod merges;
 mod pairs;
 mod word;
 
-pub(crate) use merges::Merges;
+pub(crate) use merges::{MergeList, Merges};
 pub(crate) use pairs::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
 pub(crate) use word::Word;
 
-use super::Unk;
+use hashbrown::HashSet;
+
+use super::hidden::{Hidden, Reserved};
+use super::unk::Unk;
 use crate::error::Result;
 use crate::model::vocab::Vocab;
 use crate::plan;
@@ -26,10 +29,10 @@ pub(crate) struct Bpe {
 }
 
 impl Bpe {
-    pub(super) fn new(options: &plan::Bpe, vocab: &Vocab, merges: &str) -> Result<Self> {
+    pub(super) fn new(options: &plan::Bpe, vocab: &Vocab, merges: MergeList) -> Result<Self> {
         Ok(Self {
             options: options.clone(),
-            merges: Merges::from_json(merges, vocab, options.prefix.len())?,
+            merges: Merges::new(merges)?,
             unk: options.unk_token.as_ref().map(|token| Unk::new(vocab, token)),
             byte_ids: options.byte_fallback.then(|| vocab.byte_fallback_ids()),
             ascii_ids: std::array::from_fn(|byte| vocab.id(char::from(byte as u8).encode_utf8(&mut [0; 4]))),
@@ -40,30 +43,70 @@ impl Bpe {
         !self.options.prefix.is_empty() || !self.options.suffix.is_empty()
     }
 
-    pub(super) fn encode(&self, vocab: &Vocab, text: &str, sink: &mut Sink) -> Result<()> {
+    /// Drops the ids that no text can give. GPT-2's end token is in its vocabulary, but no merge makes it.
+    pub(super) fn retain_reachable(&self, vocab: &Vocab, ids: &mut HashSet<u32>) {
+        if ids.is_empty() || self.options.ignore_merges || self.has_affixes() || !vocab.has_distinct_ids() {
+            return;
+        }
+        let bytes = self.byte_ids.iter().flat_map(|ids| ids.iter().flatten());
+        let made: HashSet<u32> =
+            self.merges.results().iter().chain(bytes).filter(|id| ids.contains(*id)).copied().collect();
+        ids.retain(|&id| {
+            made.contains(&id) || vocab.token(id).is_some_and(|token| token.chars().count() == 1)
+        });
+    }
+
+    /// Whether hiding `reserved` could change a stretch of a word that gives none of them.
+    pub fn builds_on(&self, reserved: &Reserved) -> bool {
+        let bytes = self.byte_ids.iter().flat_map(|ids| ids.iter().flatten().copied());
+        self.merges.parts().chain(bytes).any(|id| reserved.contains(id))
+    }
+
+    pub(super) fn encode(
+        &self,
+        vocab: &Vocab,
+        hidden: Hidden,
+        text: &str,
+        sink: &mut Sink,
+        word: &mut Word,
+    ) -> Result<()> {
         if self.options.ignore_merges
             && self.options.dropout == 0.0
-            && let Some(id) = sink.visible(vocab.id(text))
+            && let Some(id) = hidden.visible(vocab.id(text))
         {
             sink.push(id, Span::new(0, text.len()));
             return Ok(());
         }
-        self.merge_characters(vocab, text, sink)
+        self.merge_characters(vocab, hidden, text, sink, word)
     }
 
     /// Encodes `text` by merges alone, even if it is in the vocabulary.
-    pub fn merge_characters(&self, vocab: &Vocab, text: &str, sink: &mut Sink) -> Result<()> {
-        let mut word = sink.buffers.models.bpe.take().unwrap_or_default();
-        word.reset(text.len())?;
-        self.spell(vocab, text, &mut word, sink)?;
-        word.merge(&self.merges, self.options.dropout, sink)?;
-        word.emit(text.len(), sink);
-        sink.buffers.models.bpe = Some(word);
-        Ok(())
+    pub fn merge_characters(
+        &self,
+        vocab: &Vocab,
+        hidden: Hidden,
+        text: &str,
+        sink: &mut Sink,
+        word: &mut Word,
+    ) -> Result<()> {
+        // Under byte fallback the affixes are spelled out too.
+        let affixes =
+            if self.byte_ids.is_some() { self.options.prefix.len() + self.options.suffix.len() } else { 0 };
+        word.reset(text.len() * (1 + affixes))?;
+        self.spell(vocab, hidden, text, word, sink)?;
+        word.merge(&self.merges, self.options.dropout, hidden)?;
+        word.emit(text.len(), sink)
     }
 
     /// Gives each character its first symbols. A dropped character has no length, so later spans move up.
-    fn spell(&self, vocab: &Vocab, text: &str, word: &mut Word, sink: &mut Sink) -> Result<()> {
+    fn spell(
+        &self,
+        vocab: &Vocab,
+        hidden: Hidden,
+        text: &str,
+        word: &mut Word,
+        sink: &mut Sink,
+    ) -> Result<()> {
         // As in the reference, an unknown symbol waits for the next known character, and byte symbols overtake it.
         let mut waiting: Option<(u32, usize)> = None;
         let mut affixed = String::new();
@@ -77,10 +120,10 @@ impl Bpe {
                 symbol = &affixed;
             }
             let id = if symbol.len() == 1 { self.ascii_ids[c as usize] } else { vocab.id(symbol) };
-            if let Some(id) = sink.visible(id) {
+            if let Some(id) = hidden.visible(id) {
                 waiting.take().into_iter().for_each(|(unk, len)| word.push(unk, len));
                 word.push(id, range.len());
-            } else if !self.spell_in_bytes(symbol, word, sink) {
+            } else if !self.spell_in_bytes(symbol, word, hidden) {
                 sink.note_unknown(Span::new(range.start, range.end), self.unk.is_none());
                 let Some(unk) = &self.unk else { continue };
                 match &mut waiting {
@@ -96,9 +139,9 @@ impl Bpe {
         Ok(())
     }
 
-    fn spell_in_bytes(&self, symbol: &str, word: &mut Word, sink: &Sink) -> bool {
+    fn spell_in_bytes(&self, symbol: &str, word: &mut Word, hidden: Hidden) -> bool {
         let Some(byte_ids) = &self.byte_ids else { return false };
-        let ids = symbol.bytes().map(|byte| sink.visible(byte_ids[usize::from(byte)]));
+        let ids = symbol.bytes().map(|byte| hidden.visible(byte_ids[usize::from(byte)]));
         let spellable = ids.clone().all(|id| id.is_some());
         if spellable {
             ids.flatten().for_each(|id| word.push(id, 1));

@@ -9,6 +9,7 @@ use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::error::Result;
 use crate::runtime::pages::Pages;
 use crate::runtime::simd::prefetch;
 
@@ -74,17 +75,18 @@ pub(crate) struct Pairs {
 
 impl Pairs {
     /// A pair's rank is its place in `pairs`; of equal pairs, the last.
-    pub fn new(pairs: &[u64], results: &[u32]) -> Self {
+    pub fn new(pairs: &[u64], results: &[u32]) -> Result<Self> {
         let mut slots = pairs.len() + pairs.len() / 4 + 16;
         loop {
-            if let Some(table) = Self::try_build(pairs, results, slots) {
-                return table;
+            if let Some(table) = Self::try_build(pairs, results, Pages::zeroed(slots)?) {
+                return Ok(table);
             }
             slots += slots / 8;
         }
     }
 
-    fn try_build(pairs: &[u64], results: &[u32], slots: usize) -> Option<Self> {
+    fn try_build(pairs: &[u64], results: &[u32], room: Pages<Slot>) -> Option<Self> {
+        let slots = room.len();
         let seed = foldhash::fast::RandomState::default().hash_one(slots);
         let mut buckets = vec![0; pairs.len() / PAIRS_PER_BUCKET + 1];
         let hashed = || pairs.iter().zip(0u32..).map(|(&pair, rank)| (hash(pair, seed), rank));
@@ -111,7 +113,7 @@ impl Pairs {
             buckets[bucket] = hashes().fold(pilot, |word, hash| word | filter_mask(hash));
         }
 
-        let mut table = Self { buckets, slots: Pages::zeroed(slots), seed };
+        let mut table = Self { buckets, slots: room, seed };
         table.slots.fill(Slot { pair: 0, merge: Merge::NONE });
         for ((&pair, &result), rank) in pairs.iter().zip(results).zip(0..) {
             let slot = table.index_in(table.bucket(pair));
@@ -202,7 +204,7 @@ mod tests {
             let pairs: Vec<_> = (0..count).map(|_| pair(rng.u32(..ids), rng.u32(..ids))).collect();
             let results: Vec<_> = (0..count).map(|_| rng.u32(..)).collect();
             let (table, map) =
-                (Pairs::new(&pairs, &results), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
+                (Pairs::new(&pairs, &results).unwrap(), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
             for (left, right) in (0..ids).flat_map(|left| (0..ids).map(move |right| (left, right))) {
                 let Merge { rank, result } = table.get(left, right);
                 assert_eq!(rank, map.get(&pair(left, right)).copied().unwrap_or(NO_MERGE));

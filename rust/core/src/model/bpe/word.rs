@@ -1,9 +1,12 @@
 //! The merge loop, in memory that is reused from word to word.
 
 use super::agenda::{Agenda, Candidate};
-use super::{Merges, NO_MERGE};
+use super::merges::Merges;
+use super::pairs::NO_MERGE;
 use crate::error::Result;
+use crate::model::hidden::Hidden;
 use crate::runtime::simd::{bits, low_bits};
+use crate::runtime::{interrupt, memory};
 use crate::stages::sink::Sink;
 use crate::text::span::Span;
 
@@ -18,6 +21,16 @@ pub(crate) struct Word {
     links: Vec<Link>,
     agenda: Agenda,
     skipped: Vec<Candidate>,
+    dice: Dice,
+}
+
+/// Decides which merges dropout skips.
+struct Dice(fastrand::Rng);
+
+impl Default for Dice {
+    fn default() -> Self {
+        Self(fastrand::Rng::with_seed(0))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +42,10 @@ struct Link {
 }
 
 impl Word {
+    pub fn seed(&mut self, seed: u64) {
+        self.dice.0.seed(seed);
+    }
+
     #[inline]
     pub fn reset(&mut self, symbols: usize) -> Result<()> {
         self.ids.clear();
@@ -43,24 +60,26 @@ impl Word {
         self.lens.push(len as u32);
     }
 
-    pub fn merge(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
+    pub fn merge(&mut self, merges: &Merges, dropout: f32, hidden: Hidden) -> Result<()> {
         if self.ids.len() < 2 {
             Ok(())
-        } else if self.ids.len() <= SHORT && dropout == 0.0 && sink.hidden.is_none() {
+        } else if self.ids.len() <= SHORT && dropout == 0.0 && hidden.0.is_none() {
             self.merge_short(merges);
             Ok(())
         } else {
-            self.merge_long(merges, dropout, sink)
+            self.merge_long(merges, dropout, hidden)
         }
     }
 
-    pub fn emit(&self, word_len: usize, sink: &mut Sink) {
+    pub fn emit(&self, word_len: usize, sink: &mut Sink) -> Result<()> {
+        sink.reserve(self.ids.len())?;
         let mut start = 0;
         for (&id, &len) in self.ids.iter().zip(&self.lens) {
             let span = Span { start, end: start + len };
             sink.push(id, if span.end as usize > word_len { span.pinned() } else { span });
             start += len;
         }
+        Ok(())
     }
 
     /// Symbols stay in place, and a bit mask says which are left.
@@ -103,7 +122,7 @@ impl Word {
     }
 
     /// A linked list and an agenda: n log n for a word of any length.
-    fn merge_long(&mut self, merges: &Merges, dropout: f32, sink: &mut Sink) -> Result<()> {
+    fn merge_long(&mut self, merges: &Merges, dropout: f32, hidden: Hidden) -> Result<()> {
         let count = self.ids.len();
         let mut links = std::mem::take(&mut self.links);
         links.clear();
@@ -125,16 +144,16 @@ impl Word {
         {
             steps = steps.wrapping_add(1);
             if steps.is_multiple_of(1 << 18) {
-                sink.poll()?;
+                interrupt::check()?;
             }
-            if dropout > 0.0 && sink.rng.f32() < dropout {
-                self.skipped.push(top);
+            if dropout > 0.0 && self.dice.0.f32() < dropout {
+                memory::push(&mut self.skipped, top)?;
                 continue;
             }
             self.skipped.drain(..).try_for_each(|skipped| self.agenda.push(skipped))?;
             let (rank, left) = (top.rank(), top.at());
             let Link { previous, next: right, rank: current } = links[left as usize];
-            let Some(id) = sink.visible((rank == current).then(|| merges.result(rank))) else { continue };
+            let Some(id) = hidden.visible((rank == current).then(|| merges.result(rank))) else { continue };
             let next = links[right as usize].next;
             self.ids[left as usize] = id;
             self.lens[left as usize] += self.lens[right as usize];

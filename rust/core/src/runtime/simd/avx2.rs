@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Block, Kernel, Simd};
+use super::operations::{Block, Kernel, Simd};
 
 /// Proof that the CPU has AVX2 and the bit instructions of its generation.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! The back end for any CPU.
 
-use super::{Block, Simd};
+use super::operations::{Block, Simd};
 
 #[derive(Clone, Copy)]
 pub(super) struct Portable;

@@ -1,6 +1,9 @@
 //! Normalizers. Each records the reference's own operations and not a true diff, since offsets follow them.
 
+mod chain;
 mod precompiled;
+
+pub(crate) use chain::{Chain, Normalize};
 
 use std::ops::Range;
 
@@ -11,16 +14,8 @@ use crate::error::Result;
 use crate::plan::Normalizer;
 use crate::stages::pattern::{Compile, Matcher};
 use crate::text::align::{Rewrite, char_ranges};
-use crate::text::span::Span;
 use crate::text::unicode::byte_alphabet;
-
-pub(crate) trait Normalize: Send + Sync {
-    /// Writes the normalized `text` to `out`, or returns false to say that it stays as it is.
-    fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool>;
-
-    /// This normalizer as it acts on a part that does not start its text; `None` if it then does nothing.
-    fn past_the_start(&self) -> Option<&dyn Normalize>;
-}
+use chain::transform;
 
 pub(crate) fn compile(normalizer: &Normalizer, compile: Compile) -> Result<Box<dyn Normalize>> {
     let simple = |function| Box::new(Simple(function));
@@ -49,53 +44,6 @@ pub(crate) fn compile(normalizer: &Normalizer, compile: Compile) -> Result<Box<d
     })
 }
 
-/// The outputs of the normalizers that changed a text, in order.
-#[derive(Default)]
-pub(crate) struct Chain {
-    rewrites: Vec<Rewrite>,
-    used: usize,
-}
-
-impl Chain {
-    pub fn run<'a>(
-        &mut self,
-        stages: impl Iterator<Item = &'a dyn Normalize>,
-        text: &str,
-        tracked: bool,
-    ) -> Result<()> {
-        self.used = 0;
-        for stage in stages {
-            if self.rewrites.len() == self.used {
-                self.rewrites.push(Rewrite::default());
-            }
-            let (done, next) = self.rewrites.split_at_mut(self.used);
-            next[0].reset(tracked);
-            if stage.apply(done.last().map_or(Ok(text), Rewrite::text)?, &mut next[0])? {
-                self.used += 1;
-            }
-            // Without offsets, only the latest text is needed.
-            if !tracked && self.used == 2 {
-                self.rewrites.swap(0, 1);
-                self.used = 1;
-            }
-        }
-        Ok(())
-    }
-
-    /// The result of the last run, whose input was `source`.
-    pub fn text<'a>(&'a self, source: &'a str) -> Result<&'a str> {
-        self.rewrites().last().map_or(Ok(source), Rewrite::text)
-    }
-
-    pub fn rewrites(&self) -> &[Rewrite] {
-        &self.rewrites[..self.used]
-    }
-
-    pub fn source_of(&self, span: Span) -> Span {
-        self.rewrites().iter().rev().fold(span, |span, rewrite| rewrite.mapper()(span))
-    }
-}
-
 /// A normalizer with no settings.
 struct Simple(fn(&str, &mut Rewrite));
 
@@ -115,25 +63,6 @@ impl Normalize for Simple {
 fn expand<I: IntoIterator<Item = char>>(text: &str, out: &mut Rewrite, replace: impl Fn(char) -> I) {
     for (from, c) in char_ranges(text) {
         replace(c).into_iter().for_each(|c| out.put_char(c, from.clone()));
-    }
-}
-
-/// Follows a script of edits. A positive change inserts a character, which points at the last one
-/// consumed. Any other replaces the next character, and then deletes as many as it is below zero.
-fn transform(text: &str, edits: impl Iterator<Item = (char, isize)>, out: &mut Rewrite) {
-    if !out.is_tracked() {
-        return edits.for_each(|(c, _)| out.put_char(c, 0..0));
-    }
-    let mut source = char_ranges(text).map(|(range, _)| range);
-    let mut consumed = Rewrite::NOTHING;
-    for (c, change) in edits {
-        if change <= 0 {
-            consumed = source.next().unwrap_or(consumed);
-        }
-        out.put_char(c, consumed.clone());
-        for _ in change..0 {
-            consumed = source.next().unwrap_or(consumed);
-        }
     }
 }
 

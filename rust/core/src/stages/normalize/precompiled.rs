@@ -4,8 +4,9 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Normalize, transform};
+use super::chain::{Normalize, transform};
 use crate::error::{Error, Result};
+use crate::runtime::{interrupt, memory};
 use crate::text::align::{Rewrite, char_ranges};
 
 /// From this length on, a grapheme is looked up one character at a time.
@@ -60,16 +61,17 @@ impl Normalize for Precompiled {
         let mut edits = Vec::new();
         edits.try_reserve(text.len())?;
         for grapheme in text.graphemes(true) {
+            interrupt::tick(grapheme.len())?;
             if grapheme.len() < WHOLE_GRAPHEME_BYTES
                 && let Some(new) = self.replacement(grapheme)
             {
-                record(&mut edits, grapheme.chars().count(), new);
+                record(&mut edits, grapheme.chars().count(), new)?;
                 continue;
             }
             for (range, c) in char_ranges(grapheme) {
                 match self.replacement(&grapheme[range]) {
-                    Some(new) => record(&mut edits, 1, new),
-                    None => edits.push((c, 0)),
+                    Some(new) => record(&mut edits, 1, new)?,
+                    None => memory::push(&mut edits, (c, 0))?,
                 }
             }
         }
@@ -83,11 +85,13 @@ impl Normalize for Precompiled {
 }
 
 /// Deletions are charged to the last edit. At the start there is none, so all later offsets shift.
-fn record(edits: &mut Vec<(char, isize)>, old_chars: usize, new: &str) {
+fn record(edits: &mut Vec<(char, isize)>, old_chars: usize, new: &str) -> Result<()> {
+    edits.try_reserve(new.len())?;
     let before = edits.len();
     edits.extend(new.chars().enumerate().map(|(index, c)| (c, isize::from(index >= old_chars))));
     let deleted = old_chars.saturating_sub(edits.len() - before);
     if let Some((_, change)) = edits.last_mut() {
         *change -= deleted as isize;
     }
+    Ok(())
 }

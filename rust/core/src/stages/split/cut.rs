@@ -46,12 +46,12 @@ impl Cut {
         pieces.reset(text)?;
         match *self {
             Self::Pattern { ref pattern, behavior, invert } => {
-                let mut splitter = Splitter::new(behavior, invert, pieces);
+                let mut splitter = PieceMaker::new(behavior, invert, pieces);
                 pattern.find_all(text, &mut |start, end| splitter.found(start, end))?;
                 splitter.finish(text.len());
             }
             Self::Class { class, behavior } => {
-                let mut splitter = Splitter::new(behavior, false, pieces);
+                let mut splitter = PieceMaker::new(behavior, false, pieces);
                 char_ranges(text)
                     .filter(|&(_, c)| class.contains(c))
                     .for_each(|(at, _)| splitter.found(at.start, at.end));
@@ -87,7 +87,7 @@ fn cut_at(starts: impl Iterator<Item = usize>, text: &str, pieces: &mut Pieces) 
 
 /// Turns matches into pieces. The text is a row of stretches, each a delimiter or not, and a
 /// behaviour says which neighbours join.
-struct Splitter<'a> {
+struct PieceMaker<'a> {
     behavior: Behavior,
     invert: bool,
     pieces: &'a mut Pieces,
@@ -96,7 +96,7 @@ struct Splitter<'a> {
     last_was_delimiter: Option<bool>,
 }
 
-impl<'a> Splitter<'a> {
+impl<'a> PieceMaker<'a> {
     fn new(behavior: Behavior, invert: bool, pieces: &'a mut Pieces) -> Self {
         Self { behavior, invert, pieces, piece_start: 0, end: 0, last_was_delimiter: None }
     }

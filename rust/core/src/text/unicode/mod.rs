@@ -1,9 +1,10 @@
 //! Character properties, each from the Unicode version that the reference uses for it.
 
 pub(crate) mod byte_alphabet;
+mod char_set;
 pub(crate) mod scripts;
 
-use regex_syntax::hir::{Class, HirKind};
+pub(crate) use char_set::CharSet;
 use unicode_categories::UnicodeCategories;
 
 pub(crate) fn is_punctuation(c: char) -> bool {
@@ -30,23 +31,4 @@ pub(crate) fn multibyte_at(bytes: &[u8], at: usize) -> (u32, usize) {
 #[inline(always)]
 pub(crate) fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
-}
-
-/// The characters of a regex class, in Unicode 16 like Oniguruma's.
-pub(crate) struct CharSet(Vec<(char, char)>);
-
-impl CharSet {
-    /// `class` is a constant of this crate.
-    pub fn new(class: &'static str) -> Self {
-        match regex_syntax::parse(class).map(|hir| hir.into_kind()) {
-            Ok(HirKind::Class(Class::Unicode(set))) => {
-                Self(set.iter().map(|range| (range.start(), range.end())).collect())
-            }
-            _ => unreachable!("{class} is not a character class"),
-        }
-    }
-
-    pub fn contains(&self, c: char) -> bool {
-        self.0.get(self.0.partition_point(|&(_, last)| last < c)).is_some_and(|&(first, _)| first <= c)
-    }
 }

@@ -2,7 +2,7 @@
 
 use unicode_script::{Script, UnicodeScript};
 
-use super::CharSet;
+use super::char_set::CharSet;
 
 pub(crate) struct Scripts {
     assigned: CharSet,

@@ -1,0 +1,64 @@
+//! A decoder, and a decoder together with the vocabulary that it serves.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::lexicon::Lexicon;
+use super::step::{DecodeStep, run};
+use super::table::Table;
+use crate::error::Result;
+use crate::fast::Report;
+use crate::model::Model;
+use crate::plan::{self, Accelerator};
+use crate::runtime::memory;
+use crate::splitter::Splitter;
+use crate::stages::pattern;
+
+/// The part of a tokenizer that turns tokens into text.
+pub struct Decoder(pub(super) Vec<DecodeStep>);
+
+impl Decoder {
+    pub fn new(plan: &[plan::Decoder]) -> Result<Self> {
+        plan.iter().map(|step| DecodeStep::compile(step, &pattern::compile)).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn decode(&self, tokens: Vec<String>) -> Result<String> {
+        run(&self.0, tokens)
+    }
+}
+
+pub struct Detokenizer {
+    pub(super) decoder: Arc<Decoder>,
+    pub(crate) lexicon: Lexicon,
+    table: Option<Table>,
+}
+
+impl Detokenizer {
+    pub(crate) fn new(
+        decoder: Arc<Decoder>,
+        splitter: Arc<Splitter>,
+        model: Arc<Model>,
+        report: &mut Report,
+    ) -> Self {
+        let ids = model.vocab.len() + splitter.added.all().len();
+        let table = report.attempt(Accelerator::DecodeTable, || {
+            Ok((Table::new(&decoder.0, ids)?, "each id's bytes are remembered".into()))
+        });
+        Self { decoder, lexicon: Lexicon { splitter, model }, table }
+    }
+
+    /// `bytes` is working memory, which the text may borrow.
+    pub fn decode<'a>(
+        &self,
+        ids: &[u32],
+        skip_special: bool,
+        bytes: &'a mut Vec<u8>,
+    ) -> Result<Cow<'a, str>> {
+        if let Some(table) = &self.table {
+            return table.decode(&self.decoder.0, &self.lexicon, ids, skip_special, bytes);
+        }
+        let tokens = || ids.iter().filter_map(|&id| self.lexicon.token(id, skip_special));
+        memory::ensure(tokens().map(|token| 96 + token.len()).sum())?;
+        self.decoder.decode(tokens().map(str::to_owned).collect()).map(Cow::from)
+    }
+}
