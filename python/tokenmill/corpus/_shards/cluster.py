@@ -6,14 +6,14 @@ from collections.abc import Callable
 from ..._runtime import require
 from ...errors import TokenmillError
 from .._messages import log
-from .job import Job
 from .layout import Task
+from .sharder import Sharder
 
 
 def run_on_cluster(
-    address: str, job: Job, rounds: list[list[Task]], advance: Callable[[int], None]
+    address: str, sharder: Sharder, rounds: list[list[Task]], advance: Callable[[int], None]
 ) -> list[str]:
-    """Gives what `Job.run` gives, for all the tasks."""
+    """Gives what `Sharder.run` gives, for all the tasks."""
     replaced: list[str] = []
     distributed = require("distributed")
     try:
@@ -23,8 +23,8 @@ def run_on_cluster(
     with client:
         if not client.nthreads():
             log.warning(f"the scheduler at {address} has no workers yet; waiting for one")
-        # As a task, the job is sent once and can be made again. Scattered data is lost with its worker.
-        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+        # As a task, the sharder is sent once and can be made again. Scattered data is lost with its worker.
+        shared = client.submit(pickle.loads, pickle.dumps(sharder), pure=False)
         for tasks in rounds:
             futures = [client.submit(_run, shared, task, pure=False) for task in tasks]
             try:
@@ -37,7 +37,7 @@ def run_on_cluster(
     return replaced
 
 
-def _run(job: Job, task: Task) -> tuple[int, list[str]]:
-    if not job.folder.state.is_dir():
-        raise TokenmillError(f"a worker cannot see {job.folder.path}; all must share one file system")
-    return task.stored, job.run(task)
+def _run(sharder: Sharder, task: Task) -> tuple[int, list[str]]:
+    if not sharder.folder.state.is_dir():
+        raise TokenmillError(f"a worker cannot see {sharder.folder.path}; all must share one file system")
+    return task.stored, sharder.run(task)

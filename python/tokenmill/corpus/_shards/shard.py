@@ -12,10 +12,10 @@ from .._read.inputs import Files, Input, Reading, ReadingKeywords, StrPath, find
 from .._streams import Meter, Progress, total_size
 from .cluster import run_on_cluster
 from .folder import Folder
-from .job import Job
 from .layout import Task, divide
 from .manifest import VERSION, InputFile, Manifest, Settings
 from .recipe import Recipe
+from .sharder import Sharder
 
 DEFAULT_SHARD_SIZE = 256_000_000
 
@@ -62,18 +62,18 @@ def shard(
         how.field, bool(how.keep_case), shard_size, int(seed),
     )  # fmt: skip
     folder = Folder(path, Manifest(VERSION, recipe.tokenizer_hash, settings, _describe(inputs)), recipe.stamp)
-    job, own = Job(recipe, how, folder, threads), tasks[rank::world_size]
+    sharder, own = Sharder(recipe, how, folder, threads), tasks[rank::world_size]
     folder.claim(tasks, recipe.encoder.view.sha256_of_file_alone())
     folder.sweep(own, is_alone=world_size == 1)
     meter = Meter(progress, None if has_pipe else sum(task.stored for task in own))
     rounds = _checks_first(folder, own)
     if scheduler:
-        replaced = run_on_cluster(scheduler, job, rounds, meter.advance)
+        replaced = run_on_cluster(scheduler, sharder, rounds, meter.advance)
         folder.sweep(own, is_alone=False)
     else:
-        replaced = [name for round in rounds for task in round for name in job.run(task, meter.advance)]
+        replaced = [name for round in rounds for task in round for name in sharder.run(task, meter.advance)]
     for task in folder.in_doubt([task for task in tasks if task.number % world_size != rank]):
-        replaced += job.run(task)
+        replaced += sharder.run(task)
     for name in sorted(replaced):
         log.warning(f"{name} was not what this release and tokenizer write, and is now put right")
     manifest = folder.conclude(tasks)

@@ -25,7 +25,7 @@ from .recipe import Recipe
 _BAD_RECORDS_LISTED = 1000
 
 
-class Job(Struct, frozen=True):
+class Sharder(Struct, frozen=True):
     """All that a worker needs, beside its task."""
 
     recipe: Recipe
