@@ -1,7 +1,7 @@
 """One pass over a corpus, from its start to its end: `encode`, `count` and `decode`."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +18,7 @@ from ._read.places import bad_records
 from ._read.records import Documents, parse
 from ._view import Stretch
 
+T = TypeVar("T")
 # Called with the bytes of input that are done, and their total unless a pipe is among them.
 Progress = Callable[[int, int | None], object]
 
@@ -54,21 +55,34 @@ class Encoded(Struct, frozen=True):
 def encode_inputs(
     encoder: Encoder, inputs: list[Input], reading: Reading, threads: int | None, progress: Progress | None
 ) -> Iterator[Encoded]:
-    def work(block: Block, threads: int) -> Encoded:
+    for block, _, documents, result in read_inputs(encoder.encode, inputs, reading, threads, progress):
+        yield Encoded(block.piece.index, documents, *result)
+
+
+def read_inputs(
+    use: Callable[[Documents, int], T],
+    inputs: list[Input],
+    reading: Reading,
+    threads: int | None,
+    progress: Progress | None,
+) -> Iterator[tuple[Block, int, Documents, T]]:
+    """Each block in order, the lines above it, its documents, and what `use` made of them and its threads."""
+
+    def work(block: Block, threads: int) -> tuple[Documents, T]:
         documents = parse(block, reading)
-        return Encoded(block.piece.index, documents, *encoder.encode(documents, threads))
+        return documents, use(documents, threads)
 
     pieces = (Piece(input, index) for index, input in enumerate(inputs))
     blocks = (block for piece in pieces for block in read_blocks(piece, reading.field))
     meter, lines, skipped = Meter(progress, total_size(inputs)), 0, 0
-    for block, encoded in in_order(work, blocks, thread_count(threads)):
+    for block, (documents, result) in in_order(work, blocks, thread_count(threads)):
         lines = lines if block.number else 0
-        for record in bad_records(block, encoded.documents, lines, reading):
+        for record in bad_records(block, documents, lines, reading):
             log.warning(f"skipped {record.describe(block.piece.input.name, block.format)}")
             skipped += 1
-        lines += encoded.documents.line_count
         meter.advance(block.progress)
-        yield encoded
+        yield block, lines, documents, result
+        lines += documents.line_count
     if skipped:
         log.warning(f"skipped {counted(skipped, 'bad record')}")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ..._runtime import require
 from ...errors import TokenmillError
-from .._messages import log
+from .._dask import connect
 from .layout import Task
 from .sharder import Sharder
 
@@ -16,13 +16,7 @@ def run_on_cluster(
     """Gives what `Sharder.run` gives, for all the tasks."""
     replaced: list[str] = []
     distributed = require("distributed")
-    try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise TokenmillError(f"no Dask scheduler answers at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            log.warning(f"the scheduler at {address} has no workers yet; waiting for one")
+    with connect(address) as client:
         # As a task, the sharder is sent once and can be made again. Scattered data is lost with its worker.
         shared = client.submit(pickle.loads, pickle.dumps(sharder), pure=False)
         for tasks in rounds:
