@@ -42,8 +42,14 @@ def _text(text: str) -> str:
     return text
 
 
-def _add_files(parser: argparse.ArgumentParser, nargs: str) -> None:
-    parser.add_argument("files", metavar="FILE", nargs=nargs, help="a file, a folder, a glob, or - for stdin")
+def _add_files(parser: argparse.ArgumentParser, nargs: str, flag: str | None = None) -> None:
+    what = "a file, a folder, a glob, or - for stdin"
+    if flag:
+        parser.add_argument(
+            flag, dest="files", metavar="FILE", nargs=nargs, action="extend", required=True, help=what
+        )
+    else:
+        parser.add_argument("files", metavar="FILE", nargs=nargs, help=what)
     add = parser.add_argument_group("reading").add_argument
     add("--input-format", choices=FORMATS, help="text is one document a file (default: by extension)")
     add("--field", type=_text, default=DEFAULT_FIELD, help="the JSON field or Parquet column (default: text)")
@@ -113,6 +119,15 @@ def _shard(parser: argparse.ArgumentParser) -> None:
     add("--world-size", type=_at_least(1), metavar="N", help="the number of shares")
 
 
+def _compare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("others", metavar="TOK", nargs="+", help="those to compare it with")
+    _add_files(parser, "+", "--on")
+    _add_special_tokens(parser)
+    add("--html", metavar="OUT", help="also write one self-contained page, with plots")
+    add("--json", action="store_true", help="print the comparison as JSON")
+
+
 _COMMANDS = {
     "encode": (_encode, "Print one JSON array of ids a line for each document.", "--text 'Hello, world'"),
     "decode": (_decode, "Print the text of each JSON array of ids.", "ids.jsonl"),
@@ -123,6 +138,7 @@ _COMMANDS = {
         "Say what is wrong or odd in a tokenizer, and how well it fits a corpus.",
         "corpus.jsonl --html report.html",
     ),
+    "compare": (_compare, "Set tokenizers side by side on a corpus.", "other.json --on corpus.jsonl"),
     "repair": (_repair, "Write an irregular tokenizer.json in the standard form.", "-o repaired.json"),
     "shard": (_shard, "Turn a corpus into training shards.", "data/ -o shards/ --format megatron --eos"),
 }

@@ -18,6 +18,7 @@ from ..corpus._messages import counted, log, visible
 from ..corpus._read.inputs import STDIN
 from ..errors import RepairWarning
 from . import _terminal
+from ._comparison import render_comparison, render_comparison_page
 from ._page import render_page
 from ._report import render_counts, render_report
 from ._show import render_segments
@@ -94,6 +95,20 @@ def inspect(arguments: Namespace) -> None:
         _write_json(msgspec.to_builtins(report), indent=1)
     else:
         _terminal.write(render_report(report, arguments.tokenizer, _terminal.columns()))
+
+
+def compare(arguments: Namespace) -> None:
+    names = [arguments.tokenizer, *arguments.others]
+    toks = [(name, _load(Namespace(**vars(arguments) | {"tokenizer": name}))) for name in names]
+    options = _special_tokens(arguments) | _reading(arguments)
+    with _terminal.progress_bar() as progress:
+        result = corpus.compare(toks, arguments.files, progress=progress, **options)
+    if arguments.html:
+        write_atomically(arguments.html, render_comparison_page(result).encode())
+    if arguments.json:
+        _write_json(msgspec.to_builtins(result), indent=1)
+    else:
+        _terminal.write(render_comparison(result, _terminal.columns()))
 
 
 def repair(arguments: Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import html
 import itertools
+from collections.abc import Sequence
 
 from ..corpus._inspect.fit import Fit
 from ..corpus._inspect.report import Report
@@ -20,6 +21,10 @@ th { width: min(10rem, 35vw); text-align: left; font-weight: 600; }
 th, td { padding: .15rem .75rem .15rem 0; vertical-align: top; overflow-wrap: anywhere; }
 .bar { display: inline-block; height: .9em; margin-right: .4em; background: #4c8fd6; }
 .over { background: #dd8a2e; }
+.figures { overflow-x: auto; } .figures table { table-layout: auto; } .figures th { min-width: 10rem; }
+.figures td { text-align: right; white-space: nowrap; }
+svg { max-width: 40rem; font-size: 13px; text-anchor: middle; fill: currentColor; }
+line { stroke: #8886; } circle { fill: #4c8fd6; }
 .sample { font: 14px/1.7 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere;
   padding: .75rem; border: 1px solid #8886; border-radius: 6px; }
 .t0, .t1, .t2, .t3, .t4, .added { color: #000; }
@@ -30,21 +35,25 @@ th, td { padding: .15rem .75rem .15rem 0; vertical-align: top; overflow-wrap: an
 """
 
 
-def _escape(text: str, keep: str = "") -> str:
+def escape(text: str, keep: str = "") -> str:
     return html.escape(visible(text, keep))
 
 
 def render_page(report: Report, name: str) -> str:
-    body = [f"<h1>{_escape(name)}</h1>"]
+    body = [f"<h1>{escape(name)}</h1>"]
     for title, section in sections(report).items():
-        body += [f"<h2>{title}</h2>", _table(section)]
+        body += [f"<h2>{title}</h2>", section_table(section)]
         if title == "Corpus" and report.corpus and report.corpus.documents:
             body += [_histogram(report.corpus), _samples(report.corpus)]
+    return page(f"tokenmill inspect: {name}", body)
+
+
+def page(title: str, body: list[str]) -> str:
     head = [
         '<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>tokenmill inspect: {_escape(name)}</title>",
+        f"<title>{escape(title)}</title>",
         f"<style>{_STYLE}</style>",
     ]
     lines = [
@@ -57,20 +66,28 @@ def render_page(report: Report, name: str) -> str:
     return "\n".join(lines)
 
 
-def _table(section: Section) -> str:
-    rows = (f"<tr><th>{_escape(label)}</th><td>{_escape(value)}</td></tr>" for label, value in section)
+def section_table(section: Section) -> str:
+    rows = (f"<tr><th>{escape(label)}</th><td>{escape(value)}</td></tr>" for label, value in section)
     return "\n".join(["<table>", *rows, "</table>"])
 
 
+def bars(rows: Sequence[tuple[str, float, str, bool]]) -> str:
+    """Each row has a label, a value, the value's spelling, and whether its bar is orange."""
+    tallest, lines = max(value for _, value, _, _ in rows) or 1, []
+    for label, value, spelling, is_over in rows:
+        style = "bar over" if is_over else "bar"
+        bar = f'<span class="{style}" style="width: {75 * value / tallest:.1f}%"></span>'
+        lines.append(f"<tr><th>{escape(label)}</th><td>{bar}{spelling}</td></tr>")
+    return "\n".join(["<table>", *lines, "</table>"])
+
+
 def _histogram(fit: Fit) -> str:
-    tallest = max(bin.documents for bin in fit.histogram)
-    rows = []
-    for bin in fit.histogram:
-        style = "bar over" if bin.least > fit.max_length else "bar"
-        bar = f'<span class="{style}" style="width: {75 * bin.documents / tallest:.1f}%"></span>'
-        rows.append(f"<tr><th>{bin.least:,} to {bin.most:,}</th><td>{bar}{bin.documents:,}</td></tr>")
+    rows = [
+        (f"{bin.least:,} to {bin.most:,}", bin.documents, f"{bin.documents:,}", bin.least > fit.max_length)
+        for bin in fit.histogram
+    ]
     legend = f"<p>Documents by their number of tokens. Orange bars are wholly over {fit.max_length:,}.</p>"
-    return "\n".join(["<h2>Lengths</h2>", legend, "<table>", *rows, "</table>"])
+    return "\n".join(["<h2>Lengths</h2>", legend, bars(rows)])
 
 
 def _samples(fit: Fit) -> str:
@@ -85,6 +102,6 @@ def _sample(segments: list[Segment]) -> str:
     colours, spans = itertools.cycle(range(5)), []
     for segment in segments:
         style = f"t{next(colours)}" if segment.kind == "token" else segment.kind
-        ids, text = ", ".join(map(str, segment.ids)), _escape(segment.text, keep="\n\t")
+        ids, text = ", ".join(map(str, segment.ids)), escape(segment.text, keep="\n\t")
         spans.append(f'<span class="{style}" title="{ids}">{text}</span>')
     return f'<p class="sample">{"".join(spans)}</p>'

@@ -28,21 +28,21 @@ def sections(report: Report) -> dict[str, Section]:
 
 def _corpus(fit: Fit, vocabulary: int) -> Section:
     skipped = f", and {counted(fit.skipped, 'bad record')} skipped" if fit.skipped else ""
-    over = f"{counted(fit.over_max_length, 'document')} ({_percent(fit.over_max_length_share)})"
+    over = f"{counted(fit.over_max_length, 'document')} ({percent(fit.over_max_length_share)})"
     return [
         ("documents", f"{fit.documents:,}{skipped}"),
         ("bytes", f"{fit.bytes:,}"),
         ("tokens", f"{fit.tokens:,}"),
         ("bytes a token", f"{fit.bytes_per_token:.2f}"),
-        ("unknown", f"{counted(fit.unknowns, 'character')} ({_percent(fit.unknown_rate)})"),
-        ("dropped", f"{counted(fit.dropped, 'character')} ({_percent(fit.dropped_rate)})"),
+        ("unknown", f"{counted(fit.unknowns, 'character')} ({percent(fit.unknown_rate)})"),
+        ("dropped", f"{counted(fit.dropped, 'character')} ({percent(fit.dropped_rate)})"),
         *([("worst", ", ".join(map(_culprit, fit.worst[:10])))] if fit.worst else []),
-        ("vocabulary used", f"{fit.vocabulary_used:,} of {vocabulary:,} ({_percent(fit.vocabulary_share)})"),
+        ("vocabulary used", f"{fit.vocabulary_used:,} of {vocabulary:,} ({percent(fit.vocabulary_share)})"),
         (f"over {fit.max_length:,} tokens", f"{over}; the longest has {fit.longest:,}"),
     ]
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return "under 0.01%" if 0 < share < 1e-4 else f"{share:.2%}"
 
 

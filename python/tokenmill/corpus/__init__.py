@@ -8,13 +8,14 @@ are reported as warnings of the logger `tokenmill`.
 import sys
 
 from ._inspect import findings, fit, segments
+from ._inspect.compare import compare
 from ._inspect.report import inspect
 from ._read import places
 from ._shards import formats, manifest, recipe
 from ._shards.shard import shard
 from ._streams import count, decode, encode
 
-__all__ = ["count", "decode", "encode", "inspect", "shard"]
+__all__ = ["compare", "count", "decode", "encode", "inspect", "shard"]
 
 # Stored pickles name these modules as `corpus._fit` and so on.
 for _module in (findings, fit, formats, manifest, places, recipe, segments):

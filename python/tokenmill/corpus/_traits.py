@@ -3,21 +3,14 @@
 from msgspec import Struct
 
 from .._config import schema
+from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._config.document import Json
-from .._engine.plan import Tuning, plan
+from .._engine.plan import plan_splitter
+from .._engine.templates import plan_templates
 from .._tokenizer import Tokenizer
 from ._view import View
 
 BYTES_OF_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
-
-
-def _byte_alphabet() -> list[str]:
-    """The character that stands for each byte: itself if it is printable, else the next from U+0100 on."""
-    stand_ins = map(chr, range(0x100, 0x200))
-    return [c if c.isprintable() and c != " " else next(stand_ins) for c in map(chr, range(0x100))]
-
-
-BYTE_ALPHABET = _byte_alphabet()
 
 
 class Traits(Struct, frozen=True):
@@ -38,8 +31,10 @@ class Traits(Struct, frozen=True):
 
 
 def find_traits(tok: Tokenizer, view: View) -> Traits:
-    lowered = plan(view.config, Tuning(), exact_scores=False)
-    pieces = [piece["content"] for piece in lowered["templates"]["kinds"][0][1]["layouts"][0][0]["pieces"]]
+    config = view.config
+    lowered = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
+    templates = plan_templates(config.post_processor)
+    pieces = [piece["content"] for piece in templates["kinds"][0][1]["layouts"][0][0]["pieces"]]
     texts = [at for at, piece in enumerate(pieces) if "text" in piece] or [len(pieces)]
     parts = pieces[: texts[0]], pieces[texts[-1] + 1 :], pieces
     opening, closing, anywhere = (
@@ -63,7 +58,7 @@ def _missing_bytes(tok: Tokenizer, view: View, is_byte_level: bool) -> list[int]
     if is_byte_level and not has_affixes:
         spellings = BYTE_ALPHABET
     elif model.byte_fallback:
-        spellings = [f"<0x{byte:02X}>" for byte in range(0x100)]
+        spellings = BYTE_TOKENS
     else:
         return None
     # An added token is found by its spelling, but the model may not have it or may have to avoid it.
