@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self, final
 
 import numpy as np
@@ -15,6 +15,7 @@ __all__ = [
     "Splitter",
     "Stream",
     "Template",
+    "WordCounts",
     "available_threads",
     "check_pattern",
     "crc32",
@@ -148,3 +149,24 @@ class Stream:
     def step(self, token_id: int) -> str | None: ...
     def flush(self) -> str: ...
     def __copy__(self) -> Self: ...
+
+@final
+class WordCounts:
+    """Each trainer takes the JSON form of its `Options` in `rust/train/`, and leaves nothing counted."""
+
+    def __new__(cls) -> Self: ...
+    def add_texts(
+        self, splitter: Splitter, texts: Iterable[Any], threads: int | None, first_row: int, count_added: bool
+    ) -> None:
+        """Errors count rows from `first_row`, and spoil the counts. Added tokens may count as words."""
+
+    def add_counts(self, counts: Mapping[str, int]) -> None: ...
+    def to_dict(self) -> dict[str, int]:
+        """In no particular order."""
+
+    def __len__(self) -> int: ...
+    def train_bpe(self, options: bytes, threads: int | None) -> tuple[list[str], list[tuple[int, int]]]:
+        """The tokens by id, and the new merges by rank."""
+
+    def train_word_level(self, options: bytes) -> list[str]: ...
+    def train_unigram(self, options: bytes, threads: int | None) -> list[tuple[str, float]]: ...

@@ -99,10 +99,7 @@ impl Engine {
             out.set_item(intern!(py, "windows"), objects::list(py, output.windows.iter().map(windows))?)?;
         }
         if options.tokens {
-            out.set_item(
-                intern!(py, "tokens"),
-                objects::list(py, output.tokens.iter().map(|token| objects::string(py, token)))?,
-            )?;
+            out.set_item(intern!(py, "tokens"), objects::strings(py, &output.tokens)?)?;
         }
         Ok(())
     }

@@ -25,15 +25,11 @@ pub(crate) fn run<T: Send>(
     settings: Settings,
     work: impl FnOnce(Run) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let runtime = || py.import(intern!(py, "tokenmill._runtime"));
-    let threads = match settings.threads {
-        _ if !engine.encoder.is_worth_threads(units) => 1,
-        Some(threads) => threads,
-        None => runtime()?.call_method0(intern!(py, "default_threads"))?.extract()?,
-    };
+    let threads =
+        if engine.encoder.is_worth_threads(units) { threads_or_default(py, settings.threads)? } else { 1 };
     let seed = match settings.seed {
         None if engine.model().is_random() => {
-            runtime()?.call_method0(intern!(py, "fresh_seed"))?.extract()?
+            runtime(py)?.call_method0(intern!(py, "fresh_seed"))?.extract()?
         }
         seed => seed.unwrap_or(0),
     };
@@ -48,4 +44,12 @@ pub(crate) fn detached<T: Send>(
 ) -> PyResult<T> {
     memory::restore_reserve().or_raise()?;
     if units < DETACH_UNITS { work() } else { py.detach(work) }.or_raise()
+}
+
+pub(crate) fn threads_or_default(py: Python, threads: Option<usize>) -> PyResult<usize> {
+    threads.map_or_else(|| runtime(py)?.call_method0(intern!(py, "default_threads"))?.extract(), Ok)
+}
+
+fn runtime(py: Python) -> PyResult<Bound<PyModule>> {
+    py.import(intern!(py, "tokenmill._runtime"))
 }

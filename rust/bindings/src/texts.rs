@@ -174,11 +174,17 @@ impl<'py> Texts<'py> {
 
     #[inline]
     pub fn input(&self) -> PyResult<Input<'_>> {
+        self.input_from(0)
+    }
+
+    /// For single texts that are a later batch of a stream, whose errors count rows from `first_row`.
+    #[inline]
+    pub fn input_from(&self, first_row: usize) -> PyResult<Input<'_>> {
         let (first, second, unpaired) = match &self.0 {
             Held::Rows { first, second, unpaired } => (first, second, unpaired),
             Held::Singles(items) => {
                 let mut texts = Vec::new();
-                items.read(|row| format!("row {row}"), &mut texts)?;
+                items.read(|row| format!("row {}", first_row + row), &mut texts)?;
                 return Input::singles(texts).or_raise();
             }
         };

@@ -19,7 +19,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn in_row(self, row: usize) -> Self {
+    pub fn in_row(self, row: usize) -> Self {
         match self {
             Self::Encode(cause) => Self::Encode(format!("row {row}: {cause}")),
             other => other,

@@ -7,6 +7,7 @@ mod engine;
 mod batch;
 mod decode;
 
+mod pieces;
 mod pipeline;
 
 mod splitter;
@@ -32,7 +33,8 @@ pub use decode::{Decoder, Detokenizer, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::{Model, Tables, respell_scores};
+pub use pieces::{CutterMemory, Cutting, PieceCutter};
 pub use splitter::Splitter;
 pub use stages::pattern::check_pattern;
 pub use text::input::Text;
-pub use text::span::Span;
+pub use text::span::{Bounds, Span};

@@ -25,6 +25,7 @@ pub struct Splitter {
     pub(crate) steps: Vec<SplitStep>,
     /// Some step treats the very start of a text differently.
     asks_for_start: bool,
+    pub(crate) tuning: Tuning,
     pub(crate) verdicts: Vec<Verdict>,
 }
 
@@ -95,7 +96,15 @@ impl Splitter {
         })?;
         let asks_for_start =
             plan.steps.iter().any(|step| matches!(step, plan::Step::Prefix { only_first: true, .. }));
-        Ok(Self { plan, added, normalizers, steps, asks_for_start, verdicts: report.verdicts })
+        Ok(Self {
+            plan,
+            added,
+            normalizers,
+            steps,
+            asks_for_start,
+            tuning: tuning.clone(),
+            verdicts: report.verdicts,
+        })
     }
 
     pub fn normalize(&self, text: &str) -> Result<String> {

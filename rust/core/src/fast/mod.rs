@@ -5,7 +5,7 @@ mod char_map;
 mod parts;
 pub(crate) mod patterns;
 mod report;
-mod scan;
+pub(crate) mod scan;
 pub(crate) mod words;
 
 pub(crate) use byte_table::ByteTable;

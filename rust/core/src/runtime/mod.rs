@@ -4,7 +4,9 @@ pub mod fork;
 pub mod interrupt;
 pub(crate) mod memo;
 pub mod memory;
-pub(crate) mod pages;
+pub mod pages;
 pub(crate) mod pool;
 pub(crate) mod simd;
 pub mod workers;
+
+pub use simd::prefetch;

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice on pages of its own: huge ones where the system has them, which fill faster and spare the TLB.
-pub(crate) struct Pages<T> {
+pub struct Pages<T> {
     map: MmapMut,
     len: usize,
     item: PhantomData<T>,

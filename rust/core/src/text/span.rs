@@ -166,8 +166,9 @@ impl Pieces {
     }
 }
 
+/// Where each piece of a text starts and ends.
 #[derive(Clone, Copy)]
-pub(crate) struct Bounds<'a> {
+pub struct Bounds<'a> {
     pub starts: &'a [u32],
     pub ends: &'a [u32],
 }
@@ -180,6 +181,10 @@ impl<'a> Bounds<'a> {
 
     pub fn len(self) -> usize {
         self.starts.len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.starts.is_empty()
     }
 
     #[inline(always)]

@@ -15,7 +15,7 @@ mod symbols;
 mod whole_words;
 
 pub(crate) use lookup::Stages;
-pub(crate) use select::Words;
+pub(crate) use select::{Words, scannable};
 
 use super::scan::ScanMemory;
 use crate::error::Result;
@@ -102,7 +102,7 @@ impl Words {
         let is_one_word = self.cuts_inside_words() && pieces.len() > 1;
         let kind = if is_one_word { PieceKind::Stretch } else { PieceKind::Words };
         let mut lookup = Lookup::new(self, stages, sink.tracked, lookup)?;
-        while pieces.len() > 0 {
+        while !pieces.is_empty() {
             let now;
             (now, pieces) = pieces.split_at(block_len(pieces, request.quota.wanted(sink)));
             lookup.fill(padded, now, kind, block, sink)?;

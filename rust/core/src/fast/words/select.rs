@@ -1,5 +1,7 @@
 //! Decides where the word cache goes in a list of steps, and which scanner feeds it.
 
+use std::ops::Range;
+
 use super::junctions::Junctions;
 use super::lanes::Lanes;
 use super::symbols::{Alphabet, Symbols};
@@ -72,11 +74,7 @@ impl Words {
 fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
     let mut report = Report::new(tuning);
     let (cache_entries, level) = (tuning.cache_entries, report.level());
-    // A cached piece must not depend on where it stands.
-    let earliest = steps
-        .iter()
-        .rposition(|step| matches!(step, Step::Prefix { only_first: true, .. }))
-        .map_or(0, |at| at + 1);
+    let earliest = past_positional(steps);
     let first_fine_cut =
         (earliest..steps.len()).find(|&at| scanner_for(&steps[at..]).is_some() || picks_words(&steps[at]));
     let cut = first_fine_cut.or_else(|| (earliest..steps.len()).rfind(|&at| is_cut(&steps[at])));
@@ -157,6 +155,20 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         level,
         verdicts: report.verdicts,
     }
+}
+
+/// A piece that is remembered must not depend on where it stands, so it is cut no earlier than this.
+fn past_positional(steps: &[Step]) -> usize {
+    steps
+        .iter()
+        .rposition(|step| matches!(step, Step::Prefix { only_first: true, .. }))
+        .map_or(0, |at| at + 1)
+}
+
+/// The first steps that a scanner can stand in for with any model, and its rules.
+pub(crate) fn scannable(steps: &[Step]) -> Option<(Range<usize>, Rules)> {
+    (past_positional(steps)..steps.len())
+        .find_map(|at| scanner_for(&steps[at..]).map(|(rules, replaced, _)| (at..at + replaced, rules)))
 }
 
 fn scanner_for(steps: &[Step]) -> Option<Found> {

@@ -71,7 +71,7 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 #[inline(always)]
-pub(crate) fn prefetch<T>(_place: &T) {
+pub fn prefetch<T>(_place: &T) {
     #[cfg(target_arch = "x86_64")]
     avx2::prefetch(_place);
 }
