@@ -7,6 +7,7 @@ from ._engine.diagnostics import Diagnostic
 from ._engine.results import Batch, Rows
 from ._loading import load, loads
 from ._tokenizer import Tokenizer
+from ._train import count_words, from_alphabet, train
 from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
 
 __version__: str = _core.VERSION
@@ -21,7 +22,10 @@ __all__ = [
     "Tokenizer",
     "TokenmillError",
     "accelerate",
+    "count_words",
+    "from_alphabet",
     "load",
     "loads",
     "pack",
+    "train",
 ]

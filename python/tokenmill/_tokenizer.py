@@ -454,6 +454,32 @@ class Tokenizer(_core.Front):
         roles = find_roles(compiled, self._companions, (token.content for token in added)) | self._roles
         return self._create(compiled, roles, self._companions, self._repairs)
 
+    def extend(
+        self,
+        texts: Texts,
+        new_tokens: int,
+        *,
+        min_frequency: int = 0,
+        max_token_length: int | None = None,
+        threads: int | None = None,
+    ) -> "Tokenizer":
+        """A new BPE tokenizer with this many more tokens. No id changes, and the old merges rank first."""
+        from ._train.extension import Extension
+
+        extension = Extension(self, new_tokens, min_frequency, max_token_length)
+        return extension.learn(extension.pipeline.count(texts, threads), threads)
+
+    def prune(
+        self, texts: Texts, vocab_size: int, *, threads: int | None = None
+    ) -> "tuple[Tokenizer, NDArray[np.int64]]":
+        """A new tokenizer with the tokens that `texts` use most, and the old id of each of its ids.
+
+        Added tokens and the alphabet stay, and so do the parts that a kept token is merged from.
+        """
+        from ._train.pruning import prune
+
+        return prune(self, texts, vocab_size, threads)
+
     def _with_roles(self, tokens: Mapping[str, str | None]) -> "Tokenizer":
         roles, companions = (
             self._roles | given_roles(self._compiled, tokens),

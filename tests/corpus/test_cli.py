@@ -1,10 +1,8 @@
 """The commands, run as processes."""
 
-import contextlib
 import gzip
 import json
 import os
-import pty
 import re
 import shlex
 import signal
@@ -21,6 +19,7 @@ from tests.support.corpora import (
     GPT2,
     flat,
     json_lines,
+    on_a_terminal,
     proteins,
     reference,
     reference_ids,
@@ -204,18 +203,6 @@ def test_ctrl_c_ends_quietly(tmp_path, command):
             process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1] == b"tokenmill: interrupted\n"
     assert process.returncode == 130
-
-
-def on_a_terminal(*arguments):
-    ours, theirs = pty.openpty()
-    environment, shown = os.environ | {"TERM": "xterm"}, b""
-    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=environment):
-        os.close(theirs)
-        with contextlib.suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    return shown.decode()
 
 
 def test_progress_shows_on_a_terminal_and_not_in_a_log(tmp_path):

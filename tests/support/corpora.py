@@ -1,7 +1,9 @@
 """What the tests of corpora, shards and commands share."""
 
+import contextlib
 import json
 import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +30,18 @@ def run(*arguments, input=None, env=None, **options):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr
     return done
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    environment, shown = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    return shown.decode()
 
 
 def reference(name):

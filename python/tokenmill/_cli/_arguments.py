@@ -128,6 +128,37 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the comparison as JSON")
 
 
+def _train(parser: argparse.ArgumentParser) -> None:
+    from .._train.presets import PRESETS
+
+    _add_files(parser, "+")
+    add = parser.add_argument
+    add("-o", "--output", metavar="DIR", required=True, help="the folder to write")
+    add(
+        "--size",
+        type=_at_least(1),
+        metavar="N",
+        required=True,
+        help="tokens in all; with --extend, new tokens",
+    )
+    one_of = parser.add_mutually_exclusive_group().add_argument
+    one_of("--preset", choices=list(PRESETS), help="the model and its pipeline (default: gpt4)")
+    one_of("--like", metavar="TOK", help="take this tokenizer's pipeline, roles and templates")
+    one_of("--extend", metavar="TOK", help="add tokens to this BPE tokenizer, and change no id")
+    add("--revision", help="the branch, tag or commit of the Hub model to take or extend")
+    special = "once for each; these replace a preset's, or join those of --like"
+    add("--special-token", dest="special_tokens", action="append", type=_text, metavar="TOKEN", help=special)
+    add("--min-frequency", type=_at_least(0), default=0, metavar="N", help="learn nothing that is rarer")
+    add(
+        "--max-token-length",
+        type=_at_least(1),
+        metavar="N",
+        help="in characters, or bytes for a byte-level model",
+    )
+    add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address, tcp://HOST:PORT")
+    add("--json", action="store_true", help="print how well it fits as JSON")
+
+
 _COMMANDS = {
     "encode": (_encode, "Print one JSON array of ids a line for each document.", "--text 'Hello, world'"),
     "decode": (_decode, "Print the text of each JSON array of ids.", "ids.jsonl"),
@@ -138,6 +169,7 @@ _COMMANDS = {
         "Say what is wrong or odd in a tokenizer, and how well it fits a corpus.",
         "corpus.jsonl --html report.html",
     ),
+    "train": (_train, "Train a tokenizer, and save it as a folder.", "data/ -o tokenizer/ --size 32000"),
     "compare": (_compare, "Set tokenizers side by side on a corpus.", "other.json --on corpus.jsonl"),
     "repair": (_repair, "Write an irregular tokenizer.json in the standard form.", "-o repaired.json"),
     "shard": (_shard, "Turn a corpus into training shards.", "data/ -o shards/ --format megatron --eos"),
@@ -161,11 +193,13 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     # Not a subparser, since those cannot take files after an option.
     name = chosen.command
     add_arguments, summary, example = _COMMANDS[name]
-    parser = new_parser(
-        f"tokenmill {name}", summary, f"example:\n  tokenmill {name} tokenizer.json {example}"
-    )
-    parser.add_argument("tokenizer", metavar="TOK", help="a tokenizer.json, a folder with one, or a Hub name")
-    parser.add_argument("--revision", help="the Hub model's branch, tag or commit")
+    example = example if name == "train" else f"tokenizer.json {example}"
+    parser = new_parser(f"tokenmill {name}", summary, f"example:\n  tokenmill {name} {example}")
+    if name != "train":
+        parser.add_argument(
+            "tokenizer", metavar="TOK", help="a tokenizer.json, a folder with one, or a Hub name"
+        )
+        parser.add_argument("--revision", help="the Hub model's branch, tag or commit")
     add_arguments(parser)
     parser.set_defaults(run=getattr(_commands, name))
     arguments = (parser.parse_args if "--" in chosen.rest else parser.parse_intermixed_args)(chosen.rest)
@@ -186,6 +220,8 @@ def _conflict(command: str, parser: argparse.ArgumentParser, arguments: argparse
         for option in ("input_format", "field", "keep_case", "skip_bad", "max_length"):
             if getattr(arguments, option, None) != parser.get_default(option):
                 return f"--{option.replace('_', '-')} is for reading files, and there are none"
+    if command == "train" and arguments.revision and arguments.like is None and arguments.extend is None:
+        return "--revision goes with --like or --extend"
     if command == "shard" and (arguments.rank is None) != (arguments.world_size is None):
         return "--rank and --world-size go together"
     if command == "shard" and arguments.rank is not None and arguments.rank >= arguments.world_size:

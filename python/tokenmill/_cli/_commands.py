@@ -32,6 +32,10 @@ def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = 
     return tok
 
 
+def _load_named(arguments: Namespace, name: str) -> Tokenizer:
+    return _load(Namespace(**vars(arguments) | {"tokenizer": name}))
+
+
 def _repairs(tok: Tokenizer) -> list[str]:
     return [diagnostic for diagnostic in tok.diagnostics if diagnostic.kind == "repair"]
 
@@ -97,9 +101,18 @@ def inspect(arguments: Namespace) -> None:
         _terminal.write(render_report(report, arguments.tokenizer, _terminal.columns()))
 
 
+def train(arguments: Namespace) -> None:
+    from ._train import run
+
+    like, extend = (
+        None if it is None else _load_named(arguments, it) for it in (arguments.like, arguments.extend)
+    )
+    run(arguments, like, extend, **_reading(arguments))
+
+
 def compare(arguments: Namespace) -> None:
     names = [arguments.tokenizer, *arguments.others]
-    toks = [(name, _load(Namespace(**vars(arguments) | {"tokenizer": name}))) for name in names]
+    toks = [(name, _load_named(arguments, name)) for name in names]
     options = _special_tokens(arguments) | _reading(arguments)
     with _terminal.progress_bar() as progress:
         result = corpus.compare(toks, arguments.files, progress=progress, **options)

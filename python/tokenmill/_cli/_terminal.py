@@ -65,10 +65,21 @@ def table(rows: Sequence[Sequence[object]], *, numbers: int = 0, width: int = 1 
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
 
+def _shows_progress() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def spinner(message: str) -> contextlib.AbstractContextManager[object]:
+    """For work of unknown length."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(message) if _shows_progress() else contextlib.nullcontext()
+
+
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress | None]:
     """None unless standard error is a terminal, so that logs stay clean."""
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+    if not _shows_progress():
         yield None
         return
     from rich import progress

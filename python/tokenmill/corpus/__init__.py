@@ -14,8 +14,9 @@ from ._read import places
 from ._shards import formats, manifest, recipe
 from ._shards.shard import shard
 from ._streams import count, decode, encode
+from ._train.train import train
 
-__all__ = ["compare", "count", "decode", "encode", "inspect", "shard"]
+__all__ = ["compare", "count", "decode", "encode", "inspect", "shard", "train"]
 
 # Stored pickles name these modules as `corpus._fit` and so on.
 for _module in (findings, fit, formats, manifest, places, recipe, segments):

@@ -1,0 +1,99 @@
+"""All of a tokenizer but its vocabulary."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from .._config import schema
+from .._engine.compile import compile_config
+from .._engine.options import check_token
+from .._formats.roles import Companions, find_roles
+from .._tokenizer import Tokenizer
+from ..errors import ConfigError
+from .renumber import renumber, stated_tokens
+
+
+class Blueprint(msgspec.Struct, frozen=True):
+    # Its model gives the kind and the settings, and its ids are places in `reserved`. Its added tokens are
+    # matched when words are counted.
+    config: schema.Config
+    # The tokens that take the first ids.
+    reserved: list[str]
+    # Those of them that become special once there is a vocabulary. As in the reference, counting takes
+    # their spellings for text.
+    special_tokens: list[str]
+    # By names such as `pad_token`.
+    roles: dict[str, str]
+    companions: Companions
+
+    @classmethod
+    def like(cls, tok: Tokenizer, special_tokens: list[str]) -> Self:
+        config = tok._compiled.config
+        known = {token.content for token in config.added_tokens}
+        special_tokens = [token for token in special_tokens if token not in known]
+        reserved = list(dict.fromkeys(fixed_tokens(tok) + special_tokens))
+        ids = {token: id for id, token in enumerate(reserved)}
+
+        def move(stated: str, id: int) -> tuple[str, int]:
+            token = tok.id_to_token(id) or stated
+            return token, ids.get(token, 0)
+
+        added = [replace(it, id=ids[it.content]) for it in config.added_tokens if it.content]
+        config = replace(renumber(config, move), added_tokens=added)
+        if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
+            config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
+        roles = {role: token for role, id in tok._roles.items() if (token := tok.id_to_token(id))}
+        return cls(config, reserved, special_tokens, roles, tok._companions)
+
+    def build(self, model: schema.Model) -> Tokenizer:
+        """The vocabulary of `model` begins with the reserved tokens."""
+        ids = {token: id for id, token in enumerate(self.reserved)}
+        added = self.config.added_tokens + [
+            schema.AddedToken(ids[token], token, False, False, False, normalized=False, special=True)
+            for token in self.special_tokens
+        ]
+        compiled = compile_config(replace(self.config, model=model, added_tokens=added))
+        found = find_roles(compiled, self.companions, self.special_tokens)
+        # A learned token may happen to be spelled like one that has a role.
+        roles = {role: id for role, id in found.items() if id < len(ids)}
+        roles |= {role: ids[token] for role, token in self.roles.items()}
+        return Tokenizer._create(compiled, roles, self.companions, ())
+
+
+def fixed_tokens(tok: Tokenizer) -> list[str]:
+    """The tokens that something other than the vocabulary relies on, in the order of their ids."""
+    config, companions = tok._compiled.config, tok._companions
+    tokens = [token.content for token in config.added_tokens]
+    tokens += [tok.id_to_token(id) or stated for stated, id in stated_tokens(config)]
+    tokens += [
+        tok.id_to_token(id) or "" for id in (*tok._roles.values(), tok._engine.unk_id()) if id is not None
+    ]
+    named = (*companions.special_tokens.values(), *companions.unnamed_special_tokens)
+    tokens += [token for token in named if tok.token_to_id(token) is not None]
+    if not isinstance(config.model, schema.Unigram) and config.model.unk_token:
+        tokens.append(config.model.unk_token)
+    ids = {token: tok.token_to_id(token) for token in tokens if token}
+    return sorted(ids, key=lambda token: (ids[token] is None, ids[token]))
+
+
+def distinct_strings(name: str, given: Iterable[str]) -> list[str]:
+    if isinstance(given, set | frozenset):
+        raise TypeError(f"the order of {name} decides ids, so give a list and not a set")
+    seen: dict[str, None] = {}
+    for item in given:
+        if not isinstance(item, str):
+            raise TypeError(f"{name} must hold str, not {type(item).__name__}")
+        if not item:
+            raise ConfigError(f"{name} holds an empty string")
+        if item in seen:
+            raise ConfigError(f"{item!r:.80} is repeated in {name}")
+        seen[check_token(str(item))] = None
+    return list(seen)
+
+
+def check_special_tokens(given: Iterable[str]) -> list[str]:
+    if isinstance(given, str):
+        raise TypeError("special_tokens is a list of tokens, not one str")
+    return distinct_strings("special_tokens", given)
