@@ -1,4 +1,4 @@
-"""`shard --scheduler` on a real cluster of processes."""
+"""`shard` and `train` with `--scheduler`, on a real cluster of processes."""
 
 import gzip
 import os
@@ -20,6 +20,7 @@ from tests.support.corpora import (
     run,
     write,
 )
+from tokenmill import corpus
 
 PROTEIN = data.fixture("protein-bpe")
 
@@ -76,3 +77,36 @@ def test_a_worker_is_killed_mid_run(client, tmp_path):
         assert process.wait(120) == 0
     run(*arguments, tmp_path / "alone")
     assert contents(out) == contents(tmp_path / "alone")
+
+
+def test_a_cluster_trains_the_same_tokenizer(client, tmp_path):
+    lines = json_lines(proteins(2000))
+    write(tmp_path / "in/a.jsonl", lines * 9 + b"{\n" + json_lines(["WWWW"] * 5000))
+    write(tmp_path / "in/b.jsonl.gz", gzip.compress(b"[]\n" + lines[: lines.index(b"\n", 9000)]))
+    arguments = ["train", "in", "--size", 500, "--preset", "sequences", "-o"]
+    scheduler = ["--scheduler", client.scheduler.address]
+    refused = run(*arguments, "out", *scheduler, cwd=tmp_path)
+    assert refused.returncode == 1
+    assert "a.jsonl, line 18001:" in refused.stderr or "b.jsonl.gz, line 1:" in refused.stderr
+    spread = run(*arguments, "cluster", "--skip-bad", *scheduler, cwd=tmp_path)
+    alone = run(*arguments, "alone", "--skip-bad", cwd=tmp_path)
+    assert (spread.returncode, spread.stderr) == (0, alone.stderr)
+    assert contents(tmp_path / "cluster") == contents(tmp_path / "alone")
+    assert sorted(os.listdir(tmp_path)) == ["alone", "cluster", "in"]
+
+
+def test_a_worker_is_killed_while_counting(client, tmp_path):
+    # Each stretch has its own texts, so a task that was lost or counted twice would show.
+    texts = proteins(400)
+    path = write(tmp_path / "a.jsonl", b"".join(json_lines([text]) * 900 for text in texts))
+    client.wait_for_workers(2)
+    victim, shares = min(client.run(os.getpid).values()), []
+
+    def kill_once(done, total):
+        if not shares:
+            os.kill(victim, signal.SIGKILL)
+        shares.append(done / total)
+
+    spread = corpus.train(path, 2000, scheduler=client.scheduler.address, progress=kill_once)
+    assert (shares[0] < 0.2, shares[-1]) == (True, 1)
+    assert spread.to_str() == corpus.train(path, 2000).to_str()

@@ -38,10 +38,8 @@ def _differences(result: Comparison) -> list[tuple[str, Section]]:
                 f"{token!r}:{id}" for token, id in zip(excerpt.tokens, excerpt.ids, strict=True)
             )
             rows.append((names[excerpt.tokenizer], tokens or "no tokens"))
-        return (
-            f"{pair} first differ in {it.file}, line {it.line}, after {counted(it.tokens_alike, 'token')}",
-            rows,
-        )
+        place = f"{it.file}, {'row' if it.format == 'parquet' else 'line'} {it.line}"
+        return f"{pair} first differ in {place}, after {counted(it.tokens_alike, 'token')}", rows
 
     pairs = ((a, b) for a in range(len(names)) for b in range(a + 1, len(names)))
     return [describe(f"{names[a]} and {names[b]}", found.get((a, b))) for a, b in pairs]

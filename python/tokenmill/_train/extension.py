@@ -51,7 +51,7 @@ class Extension:
             max_token_length=self._longest,
             prefix=prefix,
             suffix=suffix,
-            unknown_separates=bool(model.byte_fallback) or model.unk_token is not None,
+            unknown_separates=True,
             ignore_merges=bool(model.ignore_merges),
             banned=fixed_tokens(tok) + (BYTE_TOKENS if model.byte_fallback else []),
         ).learn(counts, threads)

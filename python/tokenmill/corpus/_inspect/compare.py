@@ -51,6 +51,7 @@ class Difference(Struct, frozen=True):
     """The first document to which two tokenizers give different ids."""
 
     file: str
+    format: str
     # From 1. For Parquet, the row.
     line: int
     # How many of its tokens are the same before they part. The text and the excerpts are from around there.
@@ -139,7 +140,9 @@ def compare(
                 first, second = (_excerpt(it, encoders[it], results[it][0], row, alike) for it in (a, b))
                 text = _text_around(encoders[a], documents.texts[row], alike)
                 line = above + documents.lines[row] + 1
-                differences[a, b] = Difference(block.piece.input.name, line, alike, text, (first, second))
+                differences[a, b] = Difference(
+                    block.piece.input.name, block.format, line, alike, text, (first, second)
+                )
     if not characters:
         raise TokenmillError("the corpus is empty: there is no text to compare on")
     standings = [
