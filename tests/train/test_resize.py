@@ -100,6 +100,15 @@ def test_pruning(name):
         assert new.decode_batch(new.encode_batch(unseen)) == old.decode_batch(old.encode_batch(unseen))
 
 
+def test_a_special_token_that_is_normalized():
+    file = json.loads(train(PROTEINS, 400, preset="llama").to_str())
+    file["normalizer"] = {"type": "Prepend", "prepend": "▁"}
+    file["added_tokens"] = [token | {"normalized": True} for token in file["added_tokens"]]
+    old = tokenmill.loads(json.dumps(file))
+    for new in (train(PROTEINS, 350, like=old), old.prune(PROTEINS, 350)[0], old.extend(PROTEINS, 5)):
+        assert (new.encode(""), new.bos_token_id, new.token_to_id("▁<s>")) == ([1], 1, None)
+
+
 @pytest.mark.parametrize("name", data.shared_files("tokenizers/wild")[:: max(1, round(5 / data.SCALE))])
 def test_files_from_the_wild(name):
     old = tokenmill.loads(data.read(name))
@@ -123,4 +132,5 @@ def test_files_from_the_wild(name):
         return
     check(smaller)
     vocab = old.get_vocab()
-    assert [vocab[smaller.id_to_token(id)] for id in range(len(smaller))] == old_ids.tolist()
+    assert all(old_ids[id] == vocab[token] for token, id in smaller.get_vocab().items())
+    assert sorted(smaller.get_vocab().values()) == list(range(len(old_ids)))

@@ -1,6 +1,6 @@
 """All of a tokenizer but its vocabulary."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import msgspec
@@ -30,21 +30,21 @@ class Blueprint(msgspec.Struct, frozen=True):
 
     @classmethod
     def like(cls, tok: Tokenizer, special_tokens: list[str]) -> Self:
-        config = tok._compiled.config
+        config, token_at = tok._compiled.config, tokens_by_id(tok)
         known = {token.content for token in config.added_tokens}
         special_tokens = [token for token in special_tokens if token not in known]
         reserved = list(dict.fromkeys(fixed_tokens(tok) + special_tokens))
         ids = {token: id for id, token in enumerate(reserved)}
 
         def move(stated: str, id: int) -> tuple[str, int]:
-            token = tok.id_to_token(id) or stated
+            token = token_at(id) or stated
             return token, ids.get(token, 0)
 
         added = [replace(it, id=ids[it.content]) for it in config.added_tokens if it.content]
         config = replace(renumber(config, move), added_tokens=added)
         if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
             config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
-        roles = {role: token for role, id in tok._roles.items() if (token := tok.id_to_token(id))}
+        roles = {role: token for role, id in tok._roles.items() if (token := token_at(id))}
         return cls(config, reserved, special_tokens, roles, tok._companions)
 
     def build(self, model: schema.Model) -> Tokenizer:
@@ -62,14 +62,18 @@ class Blueprint(msgspec.Struct, frozen=True):
         return Tokenizer._create(compiled, roles, self.companions, ())
 
 
+def tokens_by_id(tok: Tokenizer) -> Callable[[int], str | None]:
+    """Like `id_to_token`, but an added token is spelled as its content, and never normalized."""
+    added = {id: token for token, id in tok._engine.added_ids()}
+    return lambda id: added.get(id) or tok.id_to_token(id)
+
+
 def fixed_tokens(tok: Tokenizer) -> list[str]:
     """The tokens that something other than the vocabulary relies on, in the order of their ids."""
-    config, companions = tok._compiled.config, tok._companions
+    config, companions, token_at = tok._compiled.config, tok._companions, tokens_by_id(tok)
     tokens = [token.content for token in config.added_tokens]
-    tokens += [tok.id_to_token(id) or stated for stated, id in stated_tokens(config)]
-    tokens += [
-        tok.id_to_token(id) or "" for id in (*tok._roles.values(), tok._engine.unk_id()) if id is not None
-    ]
+    tokens += [token_at(id) or stated for stated, id in stated_tokens(config)]
+    tokens += [token_at(id) or "" for id in (*tok._roles.values(), tok._engine.unk_id()) if id is not None]
     named = (*companions.special_tokens.values(), *companions.unnamed_special_tokens)
     tokens += [token for token in named if tok.token_to_id(token) is not None]
     if not isinstance(config.model, schema.Unigram) and config.model.unk_token:

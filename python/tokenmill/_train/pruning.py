@@ -17,7 +17,7 @@ from .._engine.options import whole
 from .._formats.roles import Companions
 from .._tokenizer import Tokenizer
 from ..errors import ConfigError, EncodeError
-from .blueprint import fixed_tokens
+from .blueprint import fixed_tokens, tokens_by_id
 from .counting import Pipeline
 from .merges import Merge, read_merges
 from .renumber import renumber, stated_tokens
@@ -147,9 +147,10 @@ def _choose(
 
 def _rebuild(tok: Tokenizer, kept: list[str], merges: list[Merge]) -> Tokenizer:
     config, ids = tok._compiled.config, {token: id for id, token in enumerate(kept)}
+    token_at = tokens_by_id(tok)
 
     def new_id(old: int) -> int:
-        return ids[tok.id_to_token(old) or ""]
+        return ids[token_at(old) or ""]
 
     model = config.model
     if isinstance(model, schema.Unigram):
