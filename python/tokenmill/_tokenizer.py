@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._config.schema import AddedToken
+from ._config.schema import AddedToken, Config
 from ._engine.compile import Compiled, compile_file
 from ._engine.diagnostics import Diagnostic, diagnostics, explain
-from ._engine.options import Call, check_seed, check_threads, check_token, ragged, rectangular
-from ._engine.results import Batch, Rows, cast_arrays, share_with_torch
+from ._engine.options import Call, check_seed, check_threads, check_token, for_targets, ragged, rectangular
+from ._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
 from ._formats.roles import Companions, find_roles, given_roles
+from .errors import EncodeError
 
 Text = str | bytes
 # Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
 Texts = Iterable[Any]
 OnUnknown = Literal["default", "error"]
 Side = Literal["left", "right"]
+Crop = Literal["right", "left", "random"]
 
 PICKLE_VERSION = 1
 _REMEMBERED_CALLS = 256
@@ -165,11 +167,12 @@ class Tokenizer(_core.Front):
         on_unknown: OnUnknown = "default",
         threads: int | None = None,
         seed: int | None = None,
+        text_target: Text | Texts | None = None,
     ) -> Batch:
         """Texts to rectangular arrays. A single text is a batch of one.
 
         An argument left at None takes the file's own padding or truncation. With no padding there, rows are
-        padded to the longest.
+        padded to the longest. `text_target` adds `labels`: those texts' ids, with -100 at padding.
         """
         # A plain tuple in the order of `Call`, since building a named one costs as much as encoding a line.
         key = (
@@ -178,27 +181,59 @@ class Tokenizer(_core.Front):
             return_token_type_ids, return_special_tokens_mask, return_offsets_mapping, return_word_ids,
             split_special_tokens, on_unknown,
         )  # fmt: skip
-        if (known := self._calls.get(key)) is None:
-            if len(self._calls) >= _REMEMBERED_CALLS:
-                self._calls.clear()
-            config, call = self._compiled.config, Call(*key)
-            if defaults := self._companions.call_defaults:
-                config, call = defaults.apply(config, call)
-            known = self._calls[key] = rectangular(config, self.pad_token_id, call)
-        options, narrow_type = known
+        options, narrow_type = self._calls.get(key) or self._compile_call(key)
         if isinstance(text, (str, bytes)) or (is_split_into_words and _is_list_of_words(text)):
             text, text_pair = [text], None if text_pair is None else [text_pair]
+            text_target = None if text_target is None else [text_target]
         if threads is not None or seed is not None:
             threads, seed = check_threads(threads), check_seed(seed)
         batch = Batch()
         self._engine.encode(batch, text, text_pair, options, threads, seed, bool(is_split_into_words))
         if return_overflowing_tokens:
             batch.setdefault("overflow_to_sample_mapping", np.arange(len(batch["input_ids"]), dtype=np.int64))
+        if text_target is not None:
+            self._add_labels(batch, text_target, Call(*key), bool(is_split_into_words), threads, seed)
         if narrow_type is not None:
             cast_arrays(batch, narrow_type)
         if return_tensors == "pt":
             share_with_torch(batch)
         return batch
+
+    def _with_defaults(self, call: Call) -> tuple[Config, Call]:
+        config, defaults = self._compiled.config, self._companions.call_defaults
+        return defaults.apply(config, call) if defaults else (config, call)
+
+    def _compile_call(self, key: tuple[Any, ...]) -> tuple[_core.Options, np.dtype[Any] | None]:
+        if len(self._calls) >= _REMEMBERED_CALLS:
+            self._calls.clear()
+        config, call = self._with_defaults(Call(*key))
+        known = self._calls[key] = rectangular(config, self.pad_token_id, call)
+        return known
+
+    def _add_labels(
+        self,
+        batch: Batch,
+        targets: Any,
+        call: Call,
+        may_be_words: bool,
+        threads: int | None,
+        seed: int | None,
+    ) -> None:
+        call = for_targets(*self._with_defaults(call))
+        options, _ = self._calls.get(call) or self._compile_call(call)
+        targets = (
+            [targets] if isinstance(targets, str | bytes) else list(targets) if may_be_words else targets
+        )
+        out, are_words = Batch(), may_be_words and not _is_list_of_words(targets)
+        try:
+            self._engine.encode(out, targets, None, options, threads, seed, are_words)
+        except (EncodeError, TypeError) as error:
+            raise type(error)(f"text_target: {error}") from None
+        labels = np.where(out["attention_mask"], out["input_ids"], IGNORED_LABEL)
+        sources = batch.get("overflow_to_sample_mapping", np.arange(len(batch["input_ids"])))
+        if (count := sources.max(initial=-1) + 1) != len(labels):
+            raise EncodeError(f"there are {count} texts, but text_target has {len(labels)}")
+        batch["labels"] = labels[sources]
 
     @overload
     def count(
@@ -257,13 +292,18 @@ class Tokenizer(_core.Front):
         split_special_tokens: bool = False,
         on_unknown: OnUnknown = "default",
         seed: int | None = None,
+        side: Side = "right",
     ) -> str:
-        """A prefix of `text` that encodes to at most `max_length` tokens, special ones included."""
+        """As much of `text` as encodes to at most `max_length` tokens, special ones included.
+
+        `side` is where it is cut, so "left" keeps the end.
+        """
         from ._data.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
-        return Budget(self._engine, text, max_length, *options).truncate()
+        return Budget(self._compiled, max_length, *options, threads=1).truncate(text, side)
 
+    @overload
     def chunk(
         self,
         text: str,
@@ -274,15 +314,43 @@ class Tokenizer(_core.Front):
         split_special_tokens: bool = False,
         on_unknown: OnUnknown = "default",
         seed: int | None = None,
-    ) -> list[tuple[int, int]]:
+        threads: int | None = None,
+    ) -> list[tuple[int, int]]: ...
+    @overload
+    def chunk(
+        self,
+        text: Texts,
+        max_length: int,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> list[list[tuple[int, int]]]: ...
+    def chunk(
+        self,
+        text: str | Texts,
+        max_length: int,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        *,
+        split_special_tokens: bool = False,
+        on_unknown: OnUnknown = "default",
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> list[tuple[int, int]] | list[list[tuple[int, int]]]:
         """Spans that cover `text`, each of which encodes to at most `max_length` tokens on its own.
 
         They end at a paragraph, line, sentence or word where they can, and share up to `overlap` tokens.
+        Many texts give a list of spans each.
         """
         from ._data.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
-        return list(Budget(self._engine, text, max_length, *options).chunks(overlap))
+        budget = Budget(self._compiled, max_length, *options, threads=threads)
+        return budget.chunks([text], overlap)[0] if isinstance(text, str) else budget.chunks(text, overlap)
 
     # Training data
 
@@ -295,22 +363,41 @@ class Tokenizer(_core.Front):
         mlm_probability: float | None = None,
         seed: int | None = None,
         return_tensors: Literal["np", "pt"] = "pt",
+        crop: Crop | None = None,
+        target_column: str | None = None,
         **options: Any,
     ) -> Callable[[Iterable[Any]], Batch]:
-        """A `collate_fn` for samples that are texts, or mappings whose other fields it passes through.
+        """A `collate_fn` for texts, ids or conversations, or for mappings whose other fields pass through.
 
-        `causal` or `mlm_probability` adds `labels`. The `options` are those of calling the tokenizer.
+        `causal`, `mlm_probability` or `target_column` adds `labels`; conversations and stored rows bring
+        their own. `crop` is where a row over `max_length` is cut: on the right, unless the tokenizer's own
+        side is the left. The `options` are those of calling the tokenizer, and of `encode_chat`.
         """
         from ._data.collate import Collator
 
+        options |= _given(crop=crop, target_column=target_column)
         return Collator(self, column, pair_column, causal, mlm_probability, seed, return_tensors, options)
 
     def mapper(
-        self, column: str = "text", pair_column: str | None = None, **options: Any
+        self,
+        column: str = "text",
+        pair_column: str | None = None,
+        *,
+        causal: bool = False,
+        mlm_probability: float | None = None,
+        crop: Crop | None = None,
+        target_column: str | None = None,
+        **options: Any,
     ) -> Callable[[Any], Any]:
-        """A function for `datasets.map` that adds unpadded `input_ids`. Takes `encode_batch`'s options."""
+        """A function for `datasets.map` that adds unpadded `input_ids`, and `labels` as a collator would.
+
+        The `options` are those of `encode_batch`, and of `encode_chat`.
+        """
         from ._data.mapper import Mapper
 
+        options |= _given(
+            causal=causal or None, mlm_probability=mlm_probability, crop=crop, target_column=target_column
+        )
         return Mapper(self, (column,) if pair_column is None else (column, pair_column), options)
 
     # Chat
@@ -529,6 +616,10 @@ class Tokenizer(_core.Front):
         state = _State(self._compiled.exact_scores, self._roles, self._companions, self._repairs)
         settings = msgspec.json.encode(state, order="deterministic")
         return _unpickle, (PICKLE_VERSION, self._compiled.dump(), settings)
+
+
+def _given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _is_list_of_words(text: object) -> bool:

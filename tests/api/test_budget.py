@@ -8,7 +8,7 @@ import pytest
 
 import tokenmill
 from tests.support.compare import plain_reference
-from tests.support.data import corpus, read, scaled
+from tests.support.data import corpus, need, read, scaled
 from tests.support.texts import awkward
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
@@ -52,6 +52,28 @@ def test_truncate_gives_a_full_prefix(name):
             assert prefix == text
         else:
             assert count(prefix) == budget or count(text[: len(prefix) + 1]) > budget
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_truncate_from_the_left_gives_a_full_suffix(name):
+    tok, count = both(name)
+    for text, budget in itertools.product(samples(name), [2, 7, 50]):
+        suffix = tok.truncate(text, budget, side="left")
+        assert text.endswith(suffix)
+        assert count(suffix) <= budget
+        if count(text) <= budget:
+            assert suffix == text
+        else:
+            assert count(suffix) == budget or count(text[-len(suffix) - 1 :]) > budget
+
+
+@pytest.mark.parametrize("name", [GPT2, T5, "protein-bpe"])
+def test_many_texts_are_chunked_as_each_is_alone(name):
+    tok, texts = both(name)[0], ["", *samples(name)]
+    expected = [tok.chunk(text, 40, 5) for text in texts]
+    assert tok.chunk(iter(texts), 40, 5, threads=1) == expected
+    assert tok.chunk(need("pyarrow").array(texts), 40, 5, threads=3) == expected
+    assert tok.chunk([], 40) == []
 
 
 def test_truncate_cuts_where_the_ids_are_cut():
@@ -110,11 +132,13 @@ def test_chunks_end_at_the_best_boundary(name, unit, ending):
 def test_chunking_reads_each_character_a_bounded_number_of_times(name, unit, monkeypatch):
     from tokenmill._data.budget import Budget
 
-    counted, count = [], Budget._count
-    monkeypatch.setattr(Budget, "_count", lambda self, a, b: counted.append(b - a) or count(self, a, b))
+    counted, counts = [], Budget._counts
+    monkeypatch.setattr(
+        Budget, "_counts", lambda self, texts: counted.extend(map(len, texts.values())) or counts(self, texts)
+    )
     text = unit * (200_000 // len(unit))
     assert both(name)[0].chunk(text, 32)[-1][1] == len(text)
-    assert sum(counted) < 60 * len(text)
+    assert 0 < sum(counted) < 60 * len(text)
 
 
 def test_spelled_special_tokens_count_as_asked():
@@ -137,4 +161,10 @@ def test_limits_and_errors():
     with pytest.raises(tokenmill.EncodeError, match="position 600"):
         bert.chunk("hello " * 100 + "😀", 8, on_unknown="error")
     with pytest.raises(TypeError, match="one str, not list"):
-        bert.chunk(["hello"], 8)
+        bert.truncate(["hello"], 8)
+    with pytest.raises(TypeError, match=r"row 1: .*not NoneType"):
+        bert.chunk(["hello", None], 8)
+    with pytest.raises(tokenmill.EncodeError, match=r"row 1: .*'😀' at position 1"):
+        gpt2.chunk(["a", "a😀"], 1)
+    with pytest.raises(tokenmill.EncodeError, match="side must be"):
+        bert.truncate("hello", 8, side="end")

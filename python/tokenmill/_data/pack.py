@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from .._engine.options import choice, whole
 from .._engine.results import IGNORED_LABEL, Batch, Rows, share_with_torch
 from ..errors import EncodeError
+from .crop import NO_ENDS, crop
+from .ragged import Ints, Ragged, check_parallel, counting_up, flatten
 
-Ints = NDArray[np.int64]
+_FIELDS = ("input_ids", "labels", "attention_mask")
 
 
 def pack(
@@ -21,34 +23,41 @@ def pack(
     *,
     pad_id: int = 0,
     return_tensors: Literal["np", "pt"] = "np",
+    overlong: Literal["split", "truncate", "drop"] = "split",
 ) -> Batch:
-    """Packs documents into rows of `max_length` by best fit. One that is longer is split, never cut short.
+    """Packs documents into rows of `max_length` by best fit. `overlong` says what becomes of a longer one.
 
-    `rows` is the result of `encode_batch` or `encode_chat`, or lists of ids. The result has `input_ids`,
+    `rows` is the result of `encode_batch`, `encode_chat` or `open_shards`; lists of ids; or samples or
+    columns with `input_ids`, and `labels` if they have any. The result has `input_ids`,
     `labels`, `position_ids` and `document_ids` (-1 for padding) with a row each, and the boundaries in all
     rows laid end to end: `cu_seq_lens_q`, `cu_seq_lens_k`, `max_length_q` and `max_length_k`.
     """
     width = whole("max_length", max_length, least=1, most=2**31 - 1)
     pad_id = whole("pad_id", pad_id, most=2**32 - 1)
     choice("return_tensors", return_tensors, "np", "pt")
-    rows = rows if isinstance(rows, Rows) else _gather(rows)
+    found = _gather(rows)
+    if choice("overlong", overlong, "split", "truncate", "drop") == "truncate":
+        found = crop(found, width, "right", NO_ENDS, None)
+    elif overlong == "drop":
+        fits = found.lengths <= width
+        found = found.taking(np.repeat(fits, found.lengths), found.lengths * fits)
+    ids, lengths = found.columns["input_ids"], found.lengths
 
-    lengths = np.diff(rows.row_splits)
     piece_counts = -(-lengths // width)
-    documents = np.repeat(np.arange(len(rows)), piece_counts)
-    sizes = np.minimum(lengths[documents] - _counting_up(piece_counts) * width, width)
+    documents = np.repeat(np.arange(len(lengths)), piece_counts)
+    sizes = np.minimum(lengths[documents] - counting_up(piece_counts) * width, width)
     starts, row_count = _best_fit(sizes, width)
     if (cells := row_count * width) >= 2**31:
         raise EncodeError(f"{cells} tokens are more than int32 boundaries can count; pack them in parts")
 
-    targets = np.repeat(starts, sizes) + _counting_up(sizes)
+    targets = np.repeat(starts, sizes) + counting_up(sizes)
 
     def spread(values: NDArray[Any], padding: int) -> Ints:
         array = np.full(cells, padding, np.int64)
         array[targets] = values
         return array.reshape(row_count, width)
 
-    labels = spread(rows.ids if rows.labels is None else rows.labels, IGNORED_LABEL)
+    labels = spread(found.columns.get("labels", ids), IGNORED_LABEL)
     # Or a document's first token would be predicted from the one before it.
     labels.reshape(-1)[starts] = IGNORED_LABEL
     # The padding of a row is a sequence of its own.
@@ -56,9 +65,9 @@ def pack(
     is_boundary[::width] = is_boundary[starts + sizes] = True
     boundaries = np.flatnonzero(is_boundary)
     batch = Batch(
-        input_ids=spread(rows.ids, pad_id),
+        input_ids=spread(ids, pad_id),
         labels=labels,
-        position_ids=_counting_up(np.diff(boundaries)).reshape(row_count, width),
+        position_ids=counting_up(np.diff(boundaries)).reshape(row_count, width),
         document_ids=spread(np.repeat(documents, sizes), -1),
         cu_seq_lens_q=boundaries.astype(np.int32),
         cu_seq_lens_k=boundaries.astype(np.int32),
@@ -69,21 +78,36 @@ def pack(
     return batch
 
 
-def _gather(rows: Iterable[Any]) -> Rows:
-    arrays = [np.zeros(0, np.uint32)]
-    for row, ids in enumerate(rows):
-        array = np.asarray(ids.values if type(ids).__module__.startswith("pyarrow") else ids)
-        if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-            raise TypeError(f"row {row}: expected a list of ids, not {ids!r:.60}")
-        if array.size and not 0 <= array.min() <= array.max() < 2**32:
-            raise EncodeError(f"row {row}: ids run from 0 to {2**32 - 1}, not {array.min()} to {array.max()}")
-        arrays.append(array.astype(np.uint32))
-    return Rows(np.concatenate(arrays), np.cumsum([len(array) for array in arrays]))
+def _gather(rows: Any) -> Ragged:
+    if isinstance(rows, Rows):
+        return Ragged.of(rows)
+    columns = _columns(rows)
+    if "input_ids" not in columns:
+        raise EncodeError("the rows have no field 'input_ids'; encode them first")
+    ids, lengths = flatten(columns.pop("input_ids"))
+    found = Ragged({"input_ids": ids}, lengths)
+    for name, column in columns.items():
+        found.columns[name], own_lengths = flatten(column, name)
+        check_parallel(name, own_lengths, lengths)
+    if (mask := found.columns.pop("attention_mask", None)) is None:
+        return found
+    tokens = np.flatnonzero(mask)
+    return found.taking(tokens, np.diff(np.searchsorted(tokens, np.cumsum(lengths)), prepend=0))
 
 
-def _counting_up(lengths: Ints) -> Ints:
-    """0 to n - 1 for each length n, end to end."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+def _columns(rows: Any) -> dict[str, Any]:
+    if hasattr(rows, "with_format") and hasattr(rows, "num_rows"):
+        rows = rows.with_format("arrow")[:]
+    if names := list(rows) if isinstance(rows, Mapping) else getattr(rows, "column_names", None):
+        return {name: rows[name] for name in _FIELDS if name in names}
+    if hasattr(rows, "null_count"):
+        return {"input_ids": rows}
+    rows = list(rows)
+    if not (rows and isinstance(rows[0], Mapping)):
+        return {"input_ids": rows}
+    # A row that lacks what another has is then named.
+    samples = [row if isinstance(row, Mapping) else {} for row in rows]
+    return {name: [it.get(name) for it in samples] for name in _FIELDS if any(name in it for it in samples)}
 
 
 def _best_fit(sizes: Ints, width: int) -> tuple[Ints, int]:

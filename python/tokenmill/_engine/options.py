@@ -84,25 +84,49 @@ def ragged(
 class Call(NamedTuple):
     """The arguments of `Tokenizer.__call__` that decide its options."""
 
-    has_pairs: bool
-    add_special_tokens: bool
-    padding: bool | str | None
-    pad_id: int | None
-    padding_side: str | None
-    pad_to_multiple_of: int | None
-    truncation: bool | str | None
-    max_length: int | None
-    truncation_side: str | None
-    return_overflowing_tokens: bool
-    stride: int | None
-    return_tensors: str
-    dtype: Any
-    return_token_type_ids: bool | None
-    return_special_tokens_mask: bool
-    return_offsets_mapping: bool
-    return_word_ids: bool
-    split_special_tokens: bool
-    on_unknown: str
+    has_pairs: bool = False
+    add_special_tokens: bool = True
+    padding: bool | str | None = None
+    pad_id: int | None = None
+    padding_side: str | None = None
+    pad_to_multiple_of: int | None = None
+    truncation: bool | str | None = None
+    max_length: int | None = None
+    truncation_side: str | None = None
+    return_overflowing_tokens: bool = False
+    stride: int | None = None
+    return_tensors: str = "np"
+    dtype: Any = None
+    return_token_type_ids: bool | None = None
+    return_special_tokens_mask: bool = False
+    return_offsets_mapping: bool = False
+    return_word_ids: bool = False
+    split_special_tokens: bool = False
+    on_unknown: str = "default"
+
+
+def shape_of(
+    config: Config, pad_id: int | None, call: Call
+) -> tuple[Json | None, Json | None, np.dtype[Any] | None]:
+    """The core's truncation and padding, and the type of the arrays if it is not int64."""
+    return _truncation(config, call), _padding(config, pad_id, call), _integer_type(call.dtype)
+
+
+def for_targets(config: Config, call: Call) -> Call:
+    """The call that encodes the `text_target` of another. Its padding is replaced, so any id serves."""
+    cut = _truncation(config, call)
+    return Call(
+        add_special_tokens=call.add_special_tokens,
+        padding=call.padding,
+        pad_id=0,
+        padding_side=call.padding_side,
+        pad_to_multiple_of=call.pad_to_multiple_of,
+        truncation=cut is not None,
+        max_length=call.max_length,
+        truncation_side=call.truncation_side,
+        split_special_tokens=call.split_special_tokens,
+        on_unknown=call.on_unknown,
+    )
 
 
 def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.Options, np.dtype[Any] | None]:
@@ -120,15 +144,16 @@ def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.O
         "word_ids": call.return_word_ids,
         "sequence_ids": call.return_word_ids,
     }
+    truncation, padding, narrow_type = shape_of(config, pad_id, call)
     options = compile_options(
         **_text_fields(call.add_special_tokens, call.split_special_tokens, call.on_unknown),
-        truncation=_truncation(config, call),
-        padding=_padding(config, pad_id, call),
+        truncation=truncation,
+        padding=padding,
         columns=[column for column, is_wanted in columns.items() if is_wanted],
         rectangular=True,
         wide=True,
     )
-    return options, _integer_type(call.dtype)
+    return options, narrow_type
 
 
 def _integer_type(dtype: Any) -> np.dtype[Any] | None:

@@ -40,6 +40,9 @@ class Batch(dict[str, Any]):
 def cast_arrays(batch: Batch, dtype: np.dtype[Any]) -> None:
     limits = np.iinfo(dtype)
     for key, array in batch.items():
+        if key == "labels":
+            # Losses take only int64.
+            continue
         if array.size and not limits.min <= array.min() <= array.max() <= limits.max:
             raise EncodeError(f"{key} runs from {array.min()} to {array.max()}, which {dtype} cannot hold")
         batch[key] = array.astype(dtype)

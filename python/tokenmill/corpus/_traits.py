@@ -5,8 +5,8 @@ from msgspec import Struct
 from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._config.document import Json
+from .._data.crop import Ends
 from .._engine.plan import plan_splitter
-from .._engine.templates import plan_templates
 from .._tokenizer import Tokenizer
 from ._view import View
 
@@ -33,13 +33,7 @@ class Traits(Struct, frozen=True):
 def find_traits(tok: Tokenizer, view: View) -> Traits:
     config = view.config
     lowered = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
-    templates = plan_templates(config.post_processor)
-    pieces = [piece["content"] for piece in templates["kinds"][0][1]["layouts"][0][0]["pieces"]]
-    texts = [at for at, piece in enumerate(pieces) if "text" in piece] or [len(pieces)]
-    parts = pieces[: texts[0]], pieces[texts[-1] + 1 :], pieces
-    opening, closing, anywhere = (
-        [id for piece in part if "fixed" in piece for id in piece["fixed"]["ids"]] for part in parts
-    )
+    opening, closing, anywhere = Ends.of(config)
     rewrites = [step["op"] for step in lowered["steps"] if step["op"] in ("bytes", "prefix", "swap_spaces")]
     is_byte_level = rewrites[-1:] == ["bytes"]
     missing = _missing_bytes(tok, view, is_byte_level)
