@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self, final
+from typing import Any, Literal, Self, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,11 @@ from typing_extensions import Buffer, disjoint_base
 __all__ = [
     "VERSION",
     "Decoder",
+    "DropInFront",
+    "EncodingView",
     "Engine",
     "Front",
+    "JsonTexts",
     "Model",
     "Options",
     "Splitter",
@@ -19,11 +22,13 @@ __all__ = [
     "available_threads",
     "check_pattern",
     "crc32",
+    "note_change",
     "respell_scores",
     "to_lists",
 ]
 
 VERSION: str
+_View = TypeVar("_View", bound=EncodingView)
 
 def available_threads() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
@@ -33,6 +38,9 @@ def check_pattern(source: str) -> None:
 
 def crc32(data: bytes, so_far: int) -> int:
     """The result of `zlib.crc32`, in a third of its time."""
+
+def note_change() -> None:
+    """Makes every `DropInFront` not ready."""
 
 def respell_scores(table: str) -> str:
     """Writes exact Unigram scores with digits that the reference reads back to those scores."""
@@ -102,6 +110,19 @@ class Engine:
         order, in which special tokens do not match.
         """
 
+    def encodings(
+        self,
+        cls: type[_View],
+        source: Any,
+        texts: Iterable[Any],
+        pairs: Iterable[Any] | None,
+        options: Options,
+        threads: int | None,
+        seed: int | None,
+        pre_split: bool,
+    ) -> list[_View]:
+        """A `cls()` for each row. The options' columns are input_ids, token_type_ids and attention_mask."""
+
     def count(
         self,
         texts: Iterable[Any],
@@ -116,7 +137,9 @@ class Engine:
         """Row, start and end of each stretch that has no token, and whether it was dropped altogether."""
 
     def decode(self, ids: Iterable[Any], skip_special: bool) -> str: ...
-    def decode_batch(self, rows: Iterable[Any], skip_special: bool) -> list[str]: ...
+    def decode_batch(
+        self, rows: Iterable[Any], skip_special: bool, threads: int | None = None
+    ) -> list[str]: ...
     def model_vocab(self) -> dict[str, int]: ...
     def added_ids(self) -> list[tuple[str, int]]: ...
     def vocab_size(self, with_added_tokens: bool) -> int: ...
@@ -170,3 +193,42 @@ class WordCounts:
 
     def train_word_level(self, options: bytes) -> list[str]: ...
     def train_unigram(self, options: bytes, threads: int | None) -> list[tuple[str, float]]: ...
+
+@final
+class JsonTexts:
+    @staticmethod
+    def read(data: bytes, field: str) -> JsonTexts | None:
+        """The field of each line. None unless every line is an object that has it once, as a string."""
+
+    @property
+    def utf8_size(self) -> int: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, row: int, /) -> str: ...
+
+@disjoint_base
+class EncodingView:
+    """A view of nothing, as it is when new or after `_forget`, asks its subclass's `_field(name)`."""
+
+    _source: Any
+    _row: int
+    def __new__(cls, *_args: Any, **_kwargs: Any) -> Self: ...
+    @property
+    def ids(self) -> list[int]: ...
+    @property
+    def type_ids(self) -> list[int]: ...
+    @property
+    def attention_mask(self) -> list[int]: ...
+    def __len__(self) -> int: ...
+    def _forget(self) -> None: ...
+
+@disjoint_base
+class DropInFront:
+    def __new__(cls, *_args: Any, **_kwargs: Any) -> Self: ...
+    def _set_ready(self, engine: Engine | None, cls: type[EncodingView], context: Any) -> None: ...
+    def encode(
+        self, sequence: Any, pair: Any = None, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> Any:
+        """If ready and given one str: a view whose source is `(context, sequence, add_special_tokens)`.
+
+        Otherwise it calls its subclass's `_encode`.
+        """

@@ -12,7 +12,7 @@ from ..errors import TokenmillError
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",
-    "cache", "lanes", "queue", "fragments", "parts", "decode_table",
+    "cache", "lanes", "queue", "fragments", "parts", "lengths", "decode_table",
 )  # fmt: skip
 
 

@@ -2,15 +2,14 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyList, PyString};
+use pyo3::types::{PyBool, PyDict, PyList, PyString, PyType};
 use tokenmill_core::{Column, Span};
 
-use crate::errors::{EncodeError, OrRaise};
-use crate::ids::Reader;
+use crate::errors::EncodeError;
 use crate::parts::{Decoder, Model, Splitter, Template, read_plan};
 use crate::run::{Settings, run};
 use crate::texts::Texts;
-use crate::{arrays, objects, signals};
+use crate::{arrays, decoding, encoding, objects, signals};
 
 #[pyclass(frozen, module = "tokenmill._core")]
 pub(crate) struct Options(tokenmill_core::Options);
@@ -104,6 +103,27 @@ impl Engine {
         Ok(())
     }
 
+    #[expect(clippy::too_many_arguments)]
+    #[pyo3(signature = (cls, source, texts, pairs, options, threads, seed, pre_split))]
+    fn encodings<'py>(
+        &self,
+        cls: &Bound<'py, PyType>,
+        source: &Bound<PyAny>,
+        texts: &Bound<PyAny>,
+        pairs: Option<&Bound<PyAny>>,
+        options: &Options,
+        threads: Option<usize>,
+        seed: Option<u64>,
+        pre_split: bool,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let texts = Texts::hold(texts, pairs, pre_split)?;
+        let input = texts.input()?;
+        let output = run(cls.py(), &self.core, input.cost(), Settings { threads, seed }, |run| {
+            self.core.encoder.encode(&input, &options.0, run)
+        })?;
+        encoding::views(cls, source, output)
+    }
+
     fn count<'py>(
         &self,
         texts: &Bound<'py, PyAny>,
@@ -146,22 +166,17 @@ impl Engine {
     }
 
     fn decode<'py>(&self, ids: &Bound<'py, PyAny>, skip_special: bool) -> PyResult<Bound<'py, PyString>> {
-        self.decode_row(ids.py(), Reader::default().read(ids, None)?, skip_special, &mut Vec::new())
+        decoding::one(&self.core.detokenizer, ids, skip_special)
     }
 
+    #[pyo3(signature = (rows, skip_special, threads=None))]
     fn decode_batch<'py>(
         &self,
         rows: &Bound<'py, PyAny>,
         skip_special: bool,
+        threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (py, mut reader, mut buffer) = (rows.py(), Reader::default(), Vec::new());
-        let decode = |(row, ids): (usize, PyResult<Bound<PyAny>>)| {
-            if row % 256 == 255 {
-                py.check_signals()?;
-            }
-            self.decode_row(py, reader.read(&ids?, Some(row))?, skip_special, &mut buffer)
-        };
-        objects::appended(py, rows.try_iter()?.enumerate().map(decode))
+        decoding::many(&self.core.detokenizer, rows, skip_special, threads)
     }
 
     fn model_vocab<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -206,19 +221,6 @@ impl Engine {
     fn verdicts(&self) -> Vec<(String, bool, &str)> {
         let name = |accelerator| serde_json::json!(accelerator).as_str().unwrap_or_default().to_owned();
         self.core.verdicts().iter().map(|it| (name(it.accelerator), it.active, it.detail.as_str())).collect()
-    }
-}
-
-impl Engine {
-    fn decode_row<'py>(
-        &self,
-        py: Python<'py>,
-        ids: &[u32],
-        skip_special: bool,
-        buffer: &mut Vec<u8>,
-    ) -> PyResult<Bound<'py, PyString>> {
-        let text = self.core.detokenizer.decode(ids, skip_special, buffer).or_raise()?;
-        objects::string(py, &text)
     }
 }
 

@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use tokenmill_core::runtime::memory;
+use tokenmill_core::runtime::{memory, prefetch};
 
 use crate::errors::{OrRaise, TokenmillError, reserve, type_name};
 use crate::{borrow, objects};
@@ -15,31 +15,34 @@ use crate::{borrow, objects};
 /// What PyTorch's losses ignore.
 const IGNORED_LABEL: i64 = -100;
 
-const RECENT_INTS: usize = 1 << 11;
+/// Larger ids are rare enough to get a new `int` each time.
+const SHARED_INTS: usize = 1 << 18;
 
-type KnownInt = (u32, Py<PyAny>);
-
-/// By the low bits of their value. A table for all ids would miss the CPU's cache, which costs more than
-/// making an `int`. Nobody waits for the lock.
-static INTS: Mutex<Vec<Option<KnownInt>>> = Mutex::new(Vec::new());
+/// By value, made on first use. Nobody waits for the lock.
+static INTS: Mutex<Vec<Option<Py<PyAny>>>> = Mutex::new(Vec::new());
 
 #[inline]
 pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     let Ok(mut ints) = INTS.try_lock() else {
         return objects::list(py, ids.iter().map(|&id| objects::int(py, id)));
     };
-    ints.resize_with(RECENT_INTS, || None);
-    let int = |&id: &u32| match &mut ints[id as usize % RECENT_INTS] {
-        Some((known, int)) if *known == id => Ok(int.bind(py).clone()),
-        slot => {
-            let int = objects::int(py, id)?;
-            if let Some((_, old)) = slot.replace((id, int.clone().unbind())) {
-                old.drop_ref(py);
-            }
-            Ok(int)
-        }
+    // Taking a reference writes to the `int`, so each would wait for its memory in turn.
+    ids.iter().filter_map(|&id| ints.get(id as usize)?.as_ref()).for_each(|int| prefetch(int.as_ptr()));
+    let int = |&id: &u32| match ints.get(id as usize) {
+        Some(Some(int)) => Ok(int.bind(py).clone()),
+        _ => share(py, id, &mut ints),
     };
     objects::list(py, ids.iter().map(int))
+}
+
+#[cold]
+fn share<'py>(py: Python<'py>, id: u32, ints: &mut Vec<Option<Py<PyAny>>>) -> PyResult<Bound<'py, PyAny>> {
+    let (int, at) = (objects::int(py, id)?, id as usize);
+    if at < SHARED_INTS {
+        ints.resize_with(ints.len().max(at + 1), || None);
+        ints[at] = Some(int.clone().unbind());
+    }
+    Ok(int)
 }
 
 /// Reads one row of ids after another.
@@ -53,16 +56,21 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn read(&mut self, ids: &Bound<PyAny>, row: Option<usize>) -> PyResult<&[u32]> {
         self.ids.clear();
-        self.row = row;
-        self.extend(ids)?;
+        self.append(ids, row)?;
         Ok(&self.ids)
+    }
+
+    pub fn append(&mut self, ids: &Bound<PyAny>, row: Option<usize>) -> PyResult<()> {
+        self.row = row;
+        self.extend(ids)
     }
 
     fn extend(&mut self, ids: &Bound<PyAny>) -> PyResult<()> {
         if let Ok(list) = ids.cast_exact::<PyList>() {
             reserve(&mut self.ids, list.len())?;
+            let before = self.ids.len();
             borrow::leading_ids(list, &mut self.ids);
-            return list.iter().skip(self.ids.len()).try_for_each(|id| self.push_object(&id));
+            return list.iter().skip(self.ids.len() - before).try_for_each(|id| self.push_object(&id));
         }
         if let Some(to_list) = ids.getattr_opt(intern!(ids.py(), "tolist"))? {
             if self.take_array::<u32>(ids)?

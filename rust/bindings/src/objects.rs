@@ -61,3 +61,25 @@ pub(crate) fn appended<'py, T>(
     let list = PyList::empty(py);
     items.try_for_each(|item| list.append(item?.into_any())).map(|()| list)
 }
+
+/// While it lives, the garbage collector does not run. It would read every new list of ints several times.
+pub(crate) struct CollectorPause<'py> {
+    was_on: bool,
+    _attached: Python<'py>,
+}
+
+impl<'py> CollectorPause<'py> {
+    pub fn new(py: Python<'py>) -> Self {
+        // SAFETY: this thread is attached to the interpreter.
+        Self { was_on: unsafe { ffi::PyGC_Disable() } == 1, _attached: py }
+    }
+}
+
+impl Drop for CollectorPause<'_> {
+    fn drop(&mut self) {
+        if self.was_on {
+            // SAFETY: it still is.
+            unsafe { ffi::PyGC_Enable() };
+        }
+    }
+}

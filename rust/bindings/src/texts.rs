@@ -10,11 +10,13 @@ use tokenmill_core::runtime::{interrupt, memory};
 use tokenmill_core::{Input, Sample, Text};
 
 use crate::errors::{EncodeError, OrRaise, reserve, type_name};
+use crate::json_lines::JsonTexts;
 use crate::{arrow, borrow};
 
 enum Items<'py> {
     Objects(Vec<Bound<'py, PyAny>>),
     Arrow(Vec<ArrayRef>),
+    Json(Bound<'py, JsonTexts>),
 }
 
 impl<'py> Items<'py> {
@@ -22,6 +24,9 @@ impl<'py> Items<'py> {
     fn hold(items: &Bound<'py, PyAny>) -> PyResult<Self> {
         if let Ok(list) = items.cast_exact::<PyList>() {
             return memory::collect(list.iter()).or_raise().map(Self::Objects);
+        }
+        if let Ok(texts) = items.cast_exact::<JsonTexts>() {
+            return Ok(Self::Json(texts.clone()));
         }
         if borrow::text(items).is_some() {
             return Err(PyTypeError::new_err("expected a list of texts, not one text"));
@@ -59,6 +64,8 @@ impl<'py> Items<'py> {
                     out.push(borrow::text(object).ok_or_else(|| fault(at, &type_name(object)))?);
                 }
             }
+            Self::Json(texts) => reserve(out, texts.get().iter().len())
+                .map(|()| out.extend(texts.get().iter().map(Text::from)))?,
             Self::Arrow(chunks) => {
                 let len = chunks.iter().map(|chunk| chunk.len()).sum();
                 reserve(out, len)?;
@@ -90,6 +97,7 @@ impl<'py> Items<'py> {
                     memory::restore_reserve().and_then(|()| memory::push(&mut lists, words)).or_raise()?;
                 }
             }
+            Self::Json(_) => return Err(fault(0, "str")),
             Self::Arrow(chunks) => {
                 for chunk in chunks {
                     reserve(&mut lists, chunk.len())?;

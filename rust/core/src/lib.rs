@@ -32,6 +32,7 @@ pub use batch::{
 pub use decode::{Decoder, Detokenizer, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
+pub use model::vocab::WithStr;
 pub use model::{Model, Tables, respell_scores};
 pub use pieces::{CutterMemory, Cutting, PieceCutter};
 pub use splitter::Splitter;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::fast::words::{Request, Stages, Words, WordsMemory};
-use crate::fast::{ByteTable, Parts, Report, Verdict};
+use crate::fast::words::{Cache, Request, Stages, Words, WordsMemory};
+use crate::fast::{ByteTable, Lengths, Parts, Report, Verdict};
 use crate::model::Model;
 use crate::model::hidden::Reserved;
 use crate::plan::{Accelerator, Tuning};
@@ -23,24 +23,18 @@ pub(crate) struct Pipeline {
     byte_table: Option<ByteTable>,
     /// Rests on the steps and the model alone, so it outlives a change of added tokens or normalizer.
     words: Option<Arc<Words>>,
+    caches: [Cache; 2],
     parts: Option<Parts>,
+    pub lengths: Option<Lengths>,
     pub verdicts: Vec<Verdict>,
 }
 
 /// What a thread reuses from text to text.
 #[derive(Default)]
 pub(crate) struct PipelineMemory {
-    chain: Chain,
+    pub chain: Chain,
     walker: Walker,
     pub words: WordsMemory,
-}
-
-impl PipelineMemory {
-    /// Frees what a huge text has left behind.
-    pub fn shrink(&mut self) {
-        (self.chain, self.walker) = Default::default();
-        self.words.shrink();
-    }
 }
 
 impl Pipeline {
@@ -71,6 +65,7 @@ impl Pipeline {
                 Parts::new(plan, &splitter.added, &splitter.normalizers, &model, words)
             });
         }
+        let lengths = report.attempt(Accelerator::Lengths, || Lengths::new(&splitter.plan, &model));
         let guards_whole_words = words.as_ref().is_some_and(|words| words.cuts_inside_words())
             && model.as_bpe().zip(reserved.as_ref()).is_some_and(|(bpe, reserved)| bpe.builds_on(reserved));
         Self {
@@ -80,7 +75,9 @@ impl Pipeline {
             guards_whole_words,
             byte_table,
             words,
+            caches: Default::default(),
             parts,
+            lengths,
             verdicts: report.verdicts,
         }
     }
@@ -93,6 +90,10 @@ impl Pipeline {
     /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
     pub fn can_queue(&self, is_truncated: bool, guarded: bool) -> bool {
         self.words(guarded).is_some_and(|words| words.can_queue(is_truncated))
+    }
+
+    pub fn has_reserved(&self) -> bool {
+        self.reserved.is_some()
     }
 
     /// About how many units of text make a token.
@@ -170,6 +171,12 @@ impl Pipeline {
 
     #[inline]
     fn stages(&self, guarded: bool) -> Stages<'_> {
-        Stages { steps: &self.splitter.steps, model: &self.model, reserved: self.reserved.as_ref(), guarded }
+        Stages {
+            steps: &self.splitter.steps,
+            model: &self.model,
+            reserved: self.reserved.as_ref(),
+            guarded,
+            caches: &self.caches,
+        }
     }
 }

@@ -180,7 +180,7 @@ pub enum Decoder {
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Tuning {
     pub disabled: Vec<Accelerator>,
-    /// The most entries that one worker's word cache may hold.
+    /// The most entries that the word cache may hold.
     pub cache_entries: usize,
     /// The amount of text that is worth handing to another thread.
     pub task_bytes: usize,
@@ -205,5 +205,6 @@ pub enum Accelerator {
     Queue,
     Fragments,
     Parts,
+    Lengths,
     DecodeTable,
 }

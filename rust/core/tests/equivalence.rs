@@ -44,5 +44,5 @@ macro_rules! accelerators {
 
 accelerators! {
     char_map: [], patterns: [], byte_table: ["patterns"], scanner: [], cache: [], lanes: [], queue: [],
-    fragments: [], parts: ["scanner", "fragments"], decode_table: [],
+    fragments: [], parts: ["scanner", "fragments"], lengths: [], decode_table: [],
 }

@@ -171,15 +171,20 @@ impl Encoder {
     /// The length of each sample's row, without keeping any ids.
     pub fn count(&self, input: &Input, options: &Options, run: Run) -> Result<Vec<usize>> {
         let (_, bounds) = self
-            .spread(Mode { discard: true, ..self.mode(options, false, run) }, run)
+            .spread(Mode { discard: true, by_lengths: false, ..self.mode(options, false, run) }, run)
             .encode(input, self.wanted(options))?;
         memory::collect(Rows::new(&self.templates, input, &bounds, options)?.rows.iter().map(|row| row.len))
     }
 
     /// Every stretch that the model has no token for, with the index of its text.
     pub fn unknowns(&self, input: &Input, options: &Options, run: Run) -> Result<Vec<(usize, Unknown)>> {
-        let mode =
-            Mode { discard: true, places: true, list_unknowns: true, ..self.mode(options, false, run) };
+        let mode = Mode {
+            discard: true,
+            places: true,
+            by_lengths: false,
+            list_unknowns: true,
+            ..self.mode(options, false, run)
+        };
         Ok(self.spread(mode, run).encode(input, usize::MAX)?.0.unknowns)
     }
 
@@ -191,17 +196,21 @@ impl Encoder {
     #[inline]
     fn mode(&self, options: &Options, has_literal_ranges: bool, run: Run) -> Mode {
         let offsets = options.columns.contains(&Column::OffsetMapping);
+        let must_track = options.columns.contains(&Column::WordIds)
+            || options.tokens
+            || options.refuse_unknown
+            || has_literal_ranges;
+        // Special tokens that are hidden may leave their text without any.
+        let guarded = options.special_text == SpecialText::Literal;
+        let may_drop = guarded && self.pipeline.has_reserved();
         Mode {
-            places: offsets
-                || options.columns.contains(&Column::WordIds)
-                || options.tokens
-                || options.refuse_unknown
-                || has_literal_ranges,
+            places: offsets || must_track,
+            by_lengths: offsets && !must_track && !self.trims && !may_drop && self.pipeline.lengths.is_some(),
             margins: offsets && self.trims,
             strings: options.tokens,
             refuse_unknown: options.refuse_unknown,
             match_specials: options.special_text == SpecialText::Matched,
-            guarded: options.special_text == SpecialText::Literal,
+            guarded,
             seed: run.seed,
             ..Mode::default()
         }

@@ -15,6 +15,7 @@ use crate::pipeline::Pipeline;
 use crate::runtime::pool::Pool;
 use crate::runtime::workers::{self, lock};
 use crate::runtime::{interrupt, memory};
+use crate::text::input::Text;
 
 /// Tasks for each thread, so that none is left with much to do when the others finish.
 const TASKS_PER_THREAD: usize = 8;
@@ -80,7 +81,8 @@ impl Spread<'_> {
         for mut job in jobs {
             if job.range.len() > 2 * size
                 && job.wanted == usize::MAX
-                && !self.mode.places
+                // A part's offsets start at its first unit, which in UTF-8 is no count of characters.
+&& (!self.mode.places || (self.mode.by_lengths && !matches!(job.text, Text::Utf8(_))))
                 && job.text.check_size().is_ok()
             {
                 while job.range.len() > 2 * size
@@ -166,7 +168,7 @@ impl Spread<'_> {
     }
 }
 
-fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = Job<'a>> {
+fn jobs<'a>(input: &'a Input, wanted: usize) -> impl Iterator<Item = Job<'a>> + Clone {
     input.samples.iter().enumerate().flat_map(move |(row, sample)| {
         // How a pair is cut depends on the full length of both texts.
         let wanted = if sample.second.is_none() { wanted } else { usize::MAX };

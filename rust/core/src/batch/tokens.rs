@@ -20,6 +20,8 @@ pub(crate) struct Tokens {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Mode {
     pub places: bool,
+    /// Of the places, only the spans are wanted, and they can be told from the lengths of tokens.
+    pub by_lengths: bool,
     pub margins: bool,
     pub strings: bool,
     pub list_unknowns: bool,
@@ -30,6 +32,13 @@ pub(crate) struct Mode {
     /// The model gives no special id either.
     pub guarded: bool,
     pub seed: u64,
+}
+
+impl Mode {
+    /// Whether the stages keep track of places as they go.
+    pub fn tracks(self) -> bool {
+        self.places && !self.by_lengths
+    }
 }
 
 /// How many blank characters a token starts and ends with, for trimming its offsets.

@@ -8,10 +8,10 @@ use super::tokens::{Mode, Tokens};
 use crate::error::{Error, Result};
 use crate::fast::words::Request;
 use crate::pipeline::{Pipeline, PipelineMemory};
-use crate::runtime::interrupt;
+use crate::runtime::{interrupt, memory};
 use crate::splitter::Literal;
 use crate::stages::quota::Quota;
-use crate::stages::sink::{Mark, Sink};
+use crate::stages::sink::{Mark, Place, Sink};
 use crate::text::input::Text;
 use crate::text::span::Span;
 
@@ -61,15 +61,14 @@ impl<'a> Worker<'a> {
     pub fn new(pipeline: &'a Pipeline, mode: Mode, memory: &'a mut WorkerMemory, mut tokens: Tokens) -> Self {
         let mut sink = Sink::default();
         (sink.ids, sink.places) = (std::mem::take(&mut tokens.ids), std::mem::take(&mut tokens.places));
-        (sink.tracked, sink.spelled) = (mode.places, mode.margins || mode.strings);
+        (sink.tracked, sink.spelled) = (mode.tracks(), mode.margins || mode.strings);
         Self { pipeline, mode, sink, memory, tokens, largest: 0 }
     }
 
     #[inline]
     pub fn finish(self) -> Tokens {
         if self.largest > HUGE_UNITS {
-            self.memory.pipeline.shrink();
-            (self.memory.utf8, self.memory.char_counts) = Default::default();
+            *self.memory = WorkerMemory::default();
         }
         Tokens { ids: self.sink.ids, places: self.sink.places, ..self.tokens }
     }
@@ -77,11 +76,12 @@ impl<'a> Worker<'a> {
     /// Puts the number of each job's tokens in `counts`.
     pub fn encode_all<'j>(
         &mut self,
-        jobs: impl Iterator<Item = Job<'j>>,
+        jobs: impl Iterator<Item = Job<'j>> + Clone,
         counts: &mut [usize],
     ) -> Result<()> {
         // A call that failed may have left texts there.
         self.memory.pipeline.words.queue.clear();
+        let (again, mut rewritten) = (jobs.clone(), Vec::new());
         let mut jobs = jobs.enumerate().peekable();
         while let Some((at, job)) = jobs.next() {
             if let Some((_, next)) = jobs.peek() {
@@ -93,8 +93,38 @@ impl<'a> Worker<'a> {
             }
             counts[at] = self.encode(&job, queues.then_some(at)).map_err(|error| error.in_row(job.row))?;
             interrupt::tick(job.range.len() + TEXT_OVERHEAD)?;
+            if self.mode.by_lengths {
+                memory::push(&mut rewritten, std::mem::take(&mut self.memory.pipeline.chain.has_rewritten))?;
+            }
         }
-        self.flush(counts)
+        self.flush(counts)?;
+        again
+            .zip(counts)
+            .zip(rewritten)
+            .try_for_each(|((job, count), is_rewritten)| self.place(&job, *count, is_rewritten))
+    }
+
+    /// Gives the job's `count` tokens their places: from their lengths, or else by encoding it again.
+    fn place(&mut self, job: &Job, count: usize, is_rewritten: bool) -> Result<()> {
+        let Pipeline { lengths, splitter, model, .. } = self.pipeline;
+        let (start, first_char) = (self.sink.places.len(), job.range.start as u32);
+        let (ids, places) = (&self.sink.ids[start..start + count], &mut self.sink.places);
+        places.try_reserve(count)?;
+        if !is_rewritten
+            && lengths.as_ref().is_some_and(|it| it.place(ids, first_char, &splitter.added, model, places))
+        {
+            return interrupt::tick(count);
+        }
+        let outer = std::mem::replace(&mut self.sink, Sink::tracked());
+        let result = self.encode(&Job { wanted: count, ..job.clone() }, None);
+        let tracked = std::mem::replace(&mut self.sink, outer);
+        result?;
+        let shifted = tracked.places[..count]
+            .iter()
+            .map(|place| Place { span: place.span.shifted(job.range.start), ..*place });
+        self.sink.places.truncate(start);
+        self.sink.places.extend(shifted);
+        Ok(())
     }
 
     #[inline]
@@ -106,7 +136,7 @@ impl<'a> Worker<'a> {
         } else {
             job.range.len() <= QUEUED_UNITS
         };
-        is_small && !self.mode.places && self.pipeline.can_queue(is_truncated, self.mode.guarded)
+        is_small && !self.sink.tracked && self.pipeline.can_queue(is_truncated, self.mode.guarded)
     }
 
     fn flush(&mut self, counts: &mut [usize]) -> Result<()> {
@@ -153,7 +183,7 @@ impl<'a> Worker<'a> {
     #[inline]
     fn part_end(&self, job: &Job, start: usize, count: usize, wanted: usize) -> Option<usize> {
         let (rest, wanted) = (job.range.end - start, wanted.min(PART_UNITS));
-        if self.mode.places || rest < wanted + SHORTEST_PART {
+        if self.sink.tracked || rest < wanted + SHORTEST_PART {
             return None;
         }
         let guess = match count {
@@ -191,7 +221,7 @@ impl<'a> Worker<'a> {
         if !satisfied {
             result?;
         }
-        if self.mode.places {
+        if sink.tracked {
             locate::to_characters(text, mark, sink, &mut self.memory.char_counts)?;
             if let Some(word) = job.word {
                 sink.places[mark.tokens..].iter_mut().for_each(|place| place.word = word);

@@ -210,7 +210,7 @@ impl CharMap {
 
 impl Normalize for CharMap {
     fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
-        if self.keeps_ascii && text.is_ascii() {
+        if self.keeps_ascii && (text.is_ascii() || self.level.run(LeavesAlone { map: self, text })) {
             return Ok(false);
         }
         out.reserve(text.len() + 64)?;
@@ -219,6 +219,31 @@ impl Normalize for CharMap {
 
     fn past_the_start(&self) -> Option<&dyn Normalize> {
         Some(self)
+    }
+}
+
+/// Whether every character outside ASCII stays as it is, as most text does under NFC.
+struct LeavesAlone<'a> {
+    map: &'a CharMap,
+    text: &'a str,
+}
+
+impl Kernel for LeavesAlone<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> bool {
+        let bytes = self.text.as_bytes();
+        for at in (0..bytes.len()).step_by(64) {
+            let (block, mut kinds) = (simd::load(bytes, at), SAME);
+            for lead in simd::bits(simd.flagged(&block, 0x80) & simd.flagged(&block, 0x40)) {
+                kinds |= self.map.kind(multibyte_at(bytes, at + lead).0);
+            }
+            if kinds != SAME {
+                return false;
+            }
+        }
+        true
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod byte_table;
 mod char_map;
+mod lengths;
 mod parts;
 pub(crate) mod patterns;
 mod report;
@@ -10,6 +11,7 @@ pub(crate) mod words;
 
 pub(crate) use byte_table::ByteTable;
 pub(crate) use char_map::fuse_normalizers;
+pub(crate) use lengths::Lengths;
 pub(crate) use parts::Parts;
 pub(crate) use report::Report;
 pub use report::Verdict;

@@ -166,7 +166,7 @@ impl<'de> Visitor<'de> for VocabBuilder {
 }
 
 /// Lends a JSON string to a function, which saves an allocation for every token.
-pub(crate) struct WithStr<F>(pub F);
+pub struct WithStr<F>(pub F);
 
 impl<'de, F: FnOnce(&str)> DeserializeSeed<'de> for WithStr<F> {
     type Value = ();

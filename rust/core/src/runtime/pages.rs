@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use bytemuck::Pod;
+use bytemuck::Zeroable;
 use memmap2::MmapMut;
 
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ pub struct Pages<T> {
     item: PhantomData<T>,
 }
 
-impl<T: Pod> Pages<T> {
+impl<T: Zeroable> Pages<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         Self::map(len).ok_or(Error::OutOfMemory)
     }
@@ -35,17 +35,17 @@ impl<T: Pod> Pages<T> {
     }
 }
 
-impl<T: Pod> Deref for Pages<T> {
+impl<T: Zeroable> Deref for Pages<T> {
     type Target = [T];
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: the mapping is page-aligned, holds `len` items, and any bytes are a valid `T`.
+        // SAFETY: the mapping is page-aligned, holds `len` items, which were zeros or were written as `T`.
         unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.len) }
     }
 }
 
-impl<T: Pod> DerefMut for Pages<T> {
+impl<T: Zeroable> DerefMut for Pages<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`, and `&mut self` makes the access exclusive.

@@ -55,7 +55,7 @@ impl<'a> Text<'a> {
             Self::Ucs2(units) => bytemuck::cast_slice(&units[range]),
             Self::Ucs4(units) => bytemuck::cast_slice(&units[range]),
         };
-        bytes.iter().step_by(64).take(32).for_each(prefetch);
+        bytes.iter().step_by(64).take(32).for_each(|byte| prefetch(byte));
     }
 
     /// The characters from the unit `at` on, up to the first fault.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text};
 
-pub const ACCELERATORS: [&str; 11] = [
+pub const ACCELERATORS: [&str; 12] = [
     "simd",
     "char_map",
     "patterns",
@@ -16,6 +16,7 @@ pub const ACCELERATORS: [&str; 11] = [
     "queue",
     "fragments",
     "parts",
+    "lengths",
     "decode_table",
 ];
 
@@ -94,7 +95,7 @@ impl Case {
         let cut = json!({"max_length": choices.below(60), "strategy": "longest_first", "left": choices.one_in(4), "stride": 0, "overflow": choices.one_in(4)});
         let columns = ["input_ids", "offset_mapping", "word_ids"];
         let options = json!({
-            "columns": columns[..choices.pick(&[1, 1, 3])], "truncation": choices.one_in(4).then_some(cut),
+            "columns": columns[..choices.pick(&[1, 1, 2, 2, 3])], "truncation": choices.one_in(4).then_some(cut),
             "special_text": choices.pick(&["matched", "literal", "unmatched", "literal"]),
             "refuse_unknown": choices.one_in(12), "tokens": choices.one_in(8),
         });
@@ -248,11 +249,15 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
     let mut tokens = vec!["<unk>".to_owned()];
     let byte_fallback = choices.one_in(3);
     tokens.extend((0..=255).filter(|_| byte_fallback).map(|byte| format!("<0x{byte:02X}>")));
+    let has_every_byte = has("bytes") && !choices.one_in(3);
+    tokens.extend((0..=255).filter(|_| has_every_byte).map(|byte| spell_byte(byte).to_string()));
     tokens.extend(spell(&alphabet[choices.below(2)..].concat()).chars().map(String::from));
     let mut merges = Vec::new();
     for _ in 0..choices.pick(&[30, 30, 8, 0]) {
+        // Under bytes, some of these start or end inside a character.
+        let (text, skipped) = (spell(&choices.text(alphabet, 3)), choices.pick(&[0, 0, 0, 1, 2]));
         let mut parts: Vec<_> =
-            spell(&choices.text(alphabet, 3)).chars().take(10).map(String::from).collect();
+            text.chars().skip(skipped).take(choices.pick(&[10, 10, 2, 4])).map(String::from).collect();
         tokens.extend(parts.clone());
         while parts.len() > 1 {
             let at = choices.below(parts.len() - 1);
@@ -282,6 +287,10 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
             "fuse_unk": choices.one_in(4), "byte_fallback": byte_fallback, "ignore_merges": choices.one_in(3),
         }),
     };
+    let mut seen = std::collections::HashSet::new();
+    // Otherwise a repeated token leaves a gap in the ids.
+    let keeps_gaps = choices.one_in(4);
+    tokens.retain(|token| seen.insert(token.clone()) || keeps_gaps);
     let vocab: Map<_, _> = tokens.iter().cloned().zip((0..).map(Value::from)).collect();
     (model, tokens, Value::from(vocab).to_string(), json!(merges).to_string())
 }

@@ -178,7 +178,7 @@ fn check_unknowns_stand_alone(bpe: &Bpe) -> Result<(), &'static str> {
         (None, Some(unk)) if !bpe.options.fuse_unk => unk.id.into_iter().collect(),
         _ => return Err("unknown characters can vanish or fuse"),
     };
-    if bpe.merges.parts().any(|id| stand_ins.contains(&id)) {
+    if bpe.merges.pairs().flatten().any(|id| stand_ins.contains(&id)) {
         return Err("a merge uses the unknown token or a byte token");
     }
     Ok(())

@@ -5,8 +5,10 @@
 
 use arrayvec::ArrayVec;
 
+use super::speller::{Speller, Spelling};
 use super::symbols::{NO_SYMBOL, Symbols};
 use super::whole_words::WholeWords;
+use super::wide_lanes::{self, MergeWide, WideLane};
 use crate::model::bpe::{Bpe, Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
 use crate::model::vocab::Vocab;
 use crate::runtime::simd::{Kernel, Level, Simd, bits, low_bits};
@@ -26,6 +28,8 @@ pub(super) struct Lane {
     ids: [u32; WIDTH],
     starts: [u8; WIDTH],
     alive: u32,
+    /// The places whose first merge is yet to be looked up.
+    unranked: u32,
     /// The caller's name for the word.
     pub owner: u32,
 }
@@ -35,10 +39,6 @@ impl Lane {
     fn set(&mut self, at: usize, merge: Merge) {
         self.keys[at % WIDTH] = merge.rank << 6 | at as u32;
         self.results[at % WIDTH] = merge.result;
-    }
-
-    pub fn len(&self) -> usize {
-        self.alive.count_ones() as usize - 2
     }
 
     #[inline(always)]
@@ -51,7 +51,9 @@ impl Lane {
 }
 
 pub(super) struct Lanes {
-    symbols: Symbols,
+    pub speller: Speller,
+    /// The most bytes of a piece that a wide lane takes.
+    pub widest: usize,
     pub whole_words: Option<WholeWords>,
     /// The merge of every pair of bytes, which is where most words begin.
     first_merges: Box<[[Merge; 256]]>,
@@ -63,12 +65,21 @@ impl Lanes {
         let (ids, pairs) = (&symbols.of_byte, &bpe.merges.table);
         let whole_words = bpe.options.ignore_merges.then(|| WholeWords::new(vocab, symbols.alphabet));
         let first_merges = ids.iter().map(|&left| ids.map(|right| pairs.get(left, right))).collect();
-        Self { symbols, whole_words, first_merges, level }
+        let widest =
+            if bpe.merges.results().len() < wide_lanes::MOST_RANKS { wide_lanes::MOST_SYMBOLS } else { 0 };
+        Self { speller: Speller::new(symbols, bpe, vocab), widest, whole_words, first_merges, level }
     }
 
     /// Returns false if the piece is too long, or has a character that is no symbol.
     #[inline(always)]
-    pub fn load(&self, pairs: &Pairs, piece: &str, lane: &mut Lane) -> bool {
+    pub fn load(
+        &self,
+        bpe: &Bpe,
+        vocab: &Vocab,
+        piece: &str,
+        spelling: &mut Spelling,
+        lane: &mut Lane,
+    ) -> bool {
         const COUNTING: [u8; WIDTH] = {
             let (mut starts, mut at) = ([0; WIDTH], 1);
             while at < WIDTH {
@@ -77,35 +88,58 @@ impl Lanes {
             starts
         };
         lane.keys = [u32::MAX; WIDTH];
-        let mut count = 0;
-        if piece.len() <= MOST_SYMBOLS && self.symbols.are_bytes_of(piece) {
+        let (mut count, symbols) = (0, &self.speller.symbols);
+        if piece.len() <= MOST_SYMBOLS && piece.is_ascii() && symbols.are_bytes_of(piece) {
             let mut last = 0;
             for byte in piece.bytes().map(usize::from) {
                 lane.set(count, self.first_merges[last][byte]);
                 (count, last) = (count + 1, byte);
-                lane.ids[count % WIDTH] = self.symbols.of_byte[byte];
+                lane.ids[count % WIDTH] = symbols.of_byte[byte];
             }
-            lane.starts = COUNTING;
+            (lane.starts, lane.unranked) = (COUNTING, 0);
         } else {
-            for (start, c) in piece.char_indices() {
-                let Some(&id) = self.symbols.of_char.get(&c).filter(|_| count < MOST_SYMBOLS) else {
-                    return false;
-                };
-                lane.set(count, pairs.get(lane.ids[count], id));
-                count += 1;
-                (lane.ids[count], lane.starts[count]) = (id, start as u8);
+            if piece.len() > 3 * MOST_SYMBOLS
+                || !self.speller.spell(bpe, vocab, piece, spelling)
+                || spelling.len > MOST_SYMBOLS
+            {
+                return false;
             }
-            lane.starts[count + 1] = piece.len() as u8;
+            (count, lane.ids) = (spelling.len, *spelling.ids.first_chunk().expect("there is room"));
+            lane.starts
+                .iter_mut()
+                .zip(&spelling.starts[..WIDTH])
+                .for_each(|(start, &wide)| *start = wide as u8);
+            lane.unranked = low_bits(count) as u32 & !1;
         }
         (lane.keys[0], lane.ids[0], lane.ids[count + 1]) = (u32::MAX, NO_SYMBOL, NO_SYMBOL);
         lane.alive = low_bits(count + 2) as u32;
         true
     }
 
+    /// The merge of each symbol of `piece` with the next, by the index of the former.
+    #[inline(always)]
+    pub fn first_merges_of<'a>(
+        &'a self,
+        piece: &'a str,
+        bpe: &'a Bpe,
+        spelling: &'a Spelling,
+    ) -> impl Fn(usize) -> Merge {
+        let is_bytes =
+            spelling.len == piece.len() && self.speller.symbols.are_bytes_of(piece) && piece.is_ascii();
+        move |at| match piece.as_bytes().get(at.wrapping_sub(1)..at + 1) {
+            Some(&[left, right]) if is_bytes => self.first_merges[usize::from(left)][usize::from(right)],
+            _ => bpe.merges.table.get(spelling.ids[at], spelling.ids[at + 1]),
+        }
+    }
+
     /// Merges up to [`LANES`] loaded words to their end.
     #[inline]
     pub fn merge(&self, pairs: &Pairs, lanes: &mut [Lane]) {
         self.level.run(MergeAll { pairs, lanes });
+    }
+
+    pub fn merge_wide(&self, pairs: &Pairs, lanes: &mut [WideLane]) {
+        self.level.run(MergeWide { pairs, lanes });
     }
 }
 
@@ -127,6 +161,7 @@ impl Kernel for MergeAll<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { pairs, lanes } = self;
+        lanes.chunks_mut(LANES / 4).for_each(|lanes| rank_first_pairs(lanes, pairs));
         // Each lane that is still merging, with its best key.
         let mut active: [(u8, u32); LANES] = const {
             let (mut active, mut lane) = ([(0, 0); LANES], 0);
@@ -179,5 +214,21 @@ fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
         places: [previous as u8, left as u8],
         pairs,
         buckets: [table.bucket(pairs[0]), table.bucket(pairs[1])],
+    }
+}
+
+/// Asks for all the look-ups of some lanes before it reads any.
+#[inline(always)]
+fn rank_first_pairs(lanes: &mut [Lane], table: &Pairs) {
+    let mut asked = ArrayVec::<_, { LANES / 4 * WIDTH }>::new();
+    for (lane, index) in lanes.iter().zip(0u8..) {
+        for at in bits(lane.unranked.into()) {
+            let pair = pair(lane.ids[at % WIDTH], lane.ids[(at + 1) % WIDTH]);
+            asked.push((index, at as u8, pair, table.bucket(pair)));
+        }
+    }
+    asked.iter().for_each(|&(.., bucket)| _ = table.slot(bucket));
+    for &(lane, at, pair, bucket) in &asked {
+        lanes[usize::from(lane)].set(at.into(), table.slot(bucket).merge_of(pair));
     }
 }

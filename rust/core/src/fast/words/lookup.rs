@@ -6,11 +6,16 @@
 //! that are looked up in turn, and what remains is encoded.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::cache::{BLOCK, Cache, Hits, INLINE_BYTES, LONGEST_KEY, Probe};
+use super::answers::{Answers, Miss, Shares};
+use super::cache::{Cache, has_room};
 use super::lanes::{LANES, Lane};
 use super::places;
 use super::select::Words;
+use super::speller::Spelling;
+use super::table::{BLOCK, Hits, INLINE_BYTES, LONGEST_KEY, Stored, Table};
+use super::wide_lanes::{WIDE_LANES, WideLane};
 use crate::error::Result;
 use crate::model::hidden::{Hidden, Reserved};
 use crate::model::unigram::LONGEST_CUT_WORD;
@@ -20,7 +25,7 @@ use crate::runtime::pool::Spare;
 use crate::runtime::simd::{Kernel, Simd};
 use crate::stages::sink::{Mark, Sink};
 use crate::stages::split::{SplitStep, Start, Walker};
-use crate::text::span::{Bounds, Pieces, Span};
+use crate::text::span::{Bounds, Span};
 
 /// The one cell of a Unigram fragment whose tokens depend on the rest of its word. Unigram has no such id.
 const UNSETTLED: u32 = u32::MAX;
@@ -35,99 +40,6 @@ pub(super) enum PieceKind {
     Fragment,
 }
 
-struct Miss {
-    probe: Probe,
-    piece: Span,
-    /// In [`Answers::found`].
-    cells: Range<usize>,
-}
-
-/// The working memory for one block.
-pub(super) struct Answers {
-    hits: Hits,
-    misses: Vec<Miss>,
-    found: Vec<u32>,
-    /// By hash, a miss that may be equal to the next. Stale values do no harm, so it is never cleared.
-    recent: [u16; BLOCK],
-    /// Misses that are new, and those that repeat one, with the earlier one.
-    fresh: Vec<usize>,
-    repeats: Vec<(usize, usize)>,
-    /// Misses that were cut.
-    cut: Vec<usize>,
-    /// First fragments that still count as words, if the model has such, and all the others.
-    heads: Shares,
-    fragments: Shares,
-}
-
-/// Pieces and their cells, of which each miss that was cut has a share.
-#[derive(Default)]
-struct Shares {
-    pieces: Pieces,
-    piece_ends: Vec<usize>,
-    cells: Vec<u32>,
-    cell_ends: Vec<usize>,
-}
-
-impl Shares {
-    fn clear(&mut self) {
-        self.pieces.clear();
-        self.piece_ends.clear();
-        self.cells.clear();
-        self.cell_ends.clear();
-    }
-
-    fn close(&mut self) {
-        self.piece_ends.push(self.pieces.bounds().len());
-    }
-
-    /// Where the pieces of a share start, and its cells.
-    #[inline]
-    fn get(&self, share: usize) -> (&[u32], &[u32]) {
-        let range = |ends: &[usize]| share.checked_sub(1).map_or(0, |before| ends[before])..ends[share];
-        if self.cell_ends.is_empty() {
-            return (&[], &[]);
-        }
-        (&self.pieces.bounds().starts[range(&self.piece_ends)], &self.cells[range(&self.cell_ends)])
-    }
-}
-
-impl Default for Answers {
-    fn default() -> Self {
-        let (hits, misses, found, fresh, repeats, cut, heads, fragments) = Default::default();
-        Self { hits, misses, found, recent: [0; _], fresh, repeats, cut, heads, fragments }
-    }
-}
-
-impl Answers {
-    /// Appends the cells of all pieces, in order.
-    #[inline]
-    pub fn write(&self, out: &mut Vec<u32>) -> Result<()> {
-        let (hits, starts) = (self.hits.cells(), self.hits.starts());
-        out.try_reserve(hits.len() + self.misses.iter().map(|miss| miss.cells.len()).sum::<usize>())?;
-        let mut copied = 0;
-        for (&piece, miss) in self.hits.missed().iter().zip(&self.misses) {
-            let at = usize::from(starts[usize::from(piece)]);
-            out.extend_from_slice(&hits[copied..at]);
-            out.extend_from_slice(&self.found[miss.cells.clone()]);
-            copied = at;
-        }
-        out.extend_from_slice(&hits[copied..]);
-        Ok(())
-    }
-
-    /// Takes counts of pieces, in rising order, and gives how many cells that many pieces have.
-    pub fn ends(&self) -> impl FnMut(usize) -> usize {
-        let (mut passed, mut extra) = (0, 0);
-        move |pieces| {
-            while self.hits.missed().get(passed).is_some_and(|&missed| usize::from(missed) < pieces) {
-                extra += self.misses[passed].cells.len();
-                passed += 1;
-            }
-            extra + usize::from(self.hits.starts()[pieces])
-        }
-    }
-}
-
 /// The plain stages that pieces go through.
 #[derive(Clone, Copy)]
 pub(crate) struct Stages<'a> {
@@ -137,6 +49,8 @@ pub(crate) struct Stages<'a> {
     pub reserved: Option<&'a Reserved>,
     /// No word may give one.
     pub guarded: bool,
+    /// For ids alone, and for ids with places.
+    pub caches: &'a [Cache; 2],
 }
 
 impl<'a> Stages<'a> {
@@ -148,27 +62,27 @@ impl<'a> Stages<'a> {
 /// What a [`Lookup`] borrows.
 #[derive(Default)]
 pub(super) struct LookupMemory {
-    /// For ids alone, and for ids with places.
-    caches: [Option<Cache>; 2],
+    tables: [Option<Arc<Table>>; 2],
     fragment_blocks: Spare<Box<Answers>>,
-    lanes: Vec<Lane>,
+    lanes: LaneMemory,
     walker: Walker,
     pub model: ModelMemory,
 }
 
-impl LookupMemory {
-    pub fn only_caches(&mut self) -> Self {
-        Self { caches: std::mem::take(&mut self.caches), ..Self::default() }
-    }
+#[derive(Default)]
+struct LaneMemory {
+    narrow: Vec<Lane>,
+    wide: [WideLane; WIDE_LANES],
+    spelling: Spelling,
 }
 
 pub(super) struct Lookup<'a> {
     words: &'a Words,
     stages: Stages<'a>,
     model: &'a Model,
-    cache: &'a mut Cache,
+    table: &'a Table,
     blocks: &'a mut Spare<Box<Answers>>,
-    lanes: &'a mut Vec<Lane>,
+    lanes: &'a mut LaneMemory,
     walker: &'a mut Walker,
     model_memory: &'a mut ModelMemory,
 }
@@ -181,12 +95,10 @@ impl<'a> Lookup<'a> {
         tracked: bool,
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
-        let LookupMemory { caches, fragment_blocks: blocks, lanes, walker, model: model_memory } = memory;
-        let cache = match &mut caches[usize::from(tracked)] {
-            Some(cache) => cache,
-            empty => empty.insert(Cache::new(words.cache_entries.unwrap_or(0))?),
-        };
-        Ok(Self { words, stages, model: stages.model, cache, blocks, lanes, walker, model_memory })
+        let LookupMemory { tables, fragment_blocks: blocks, lanes, walker, model: model_memory } = memory;
+        let which = usize::from(tracked);
+        let table = stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1))?;
+        Ok(Self { words, stages, model: stages.model, table, blocks, lanes, walker, model_memory })
     }
 
     /// `text` is padded for the cache. The sink lends its memory, and is left as it was.
@@ -200,16 +112,21 @@ impl<'a> Lookup<'a> {
         sink: &mut Sink,
     ) -> Result<()> {
         let alternate = kind != PieceKind::Words && self.tells_words_from_parts();
-        let (cache, hits) = (&*self.cache, &mut block.hits);
-        self.words.level.run(FindInline { cache, text: text.as_bytes(), pieces, alternate, hits });
+        self.words.level.run(FindAtHome {
+            table: self.table,
+            text: text.as_bytes(),
+            pieces,
+            alternate,
+            hits: &mut block.hits,
+        });
         block.misses.clear();
         if block.hits.missed().is_empty() {
             return Ok(());
         }
         block.misses.extend(block.hits.missed().iter().map(|&at| {
             let piece = pieces.get(at.into());
-            let probe = cache.probe(text.as_bytes(), piece.clone(), alternate);
-            Miss { probe, piece: Span::new(piece.start, piece.end), cells: 0..0 }
+            let probe = self.table.probe(text.as_bytes(), piece.clone(), alternate);
+            Miss { probe, stored: Stored::Nothing, piece: Span::new(piece.start, piece.end), cells: 0..0 }
         }));
         self.resolve(text, kind, block, sink)
     }
@@ -222,7 +139,11 @@ impl<'a> Lookup<'a> {
     #[inline(never)]
     fn resolve(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         self.find_known(text.as_bytes(), block);
+        if block.fresh.is_empty() {
+            return Ok(());
+        }
         block.cut.clear();
+        block.long.clear();
         block.heads.clear();
         block.fragments.clear();
         let mut loaded = 0;
@@ -232,21 +153,26 @@ impl<'a> Lookup<'a> {
             let (piece, start) = (&text[span.range()], block.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
                 block.found.extend(places::PLAIN);
+            } else if let Some(id) = self.whole_word(piece, kind) {
+                pack([(id, Span::new(0, piece.len()))].into_iter(), sink.tracked, &mut block.found);
             } else if kind != PieceKind::Fragment
                 && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)?
             {
                 block.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
                 loaded += 1;
+            } else if self.words.lanes.as_ref().is_some_and(|lanes| piece.len() <= lanes.widest) {
+                block.long.push(index);
             } else {
                 self.encode_to_cells(piece, kind, &mut block.found, sink)?;
             }
             block.misses[index].cells = start..block.found.len();
             if loaded == LANES {
-                self.run_lanes(std::mem::take(&mut loaded), text, kind, block, sink.tracked);
+                self.run_lanes(std::mem::take(&mut loaded), block, sink.tracked);
             }
         }
-        self.run_lanes(loaded, text, kind, block, sink.tracked);
+        self.run_lanes(loaded, block, sink.tracked);
+        self.run_wide_lanes(text, kind, block, sink)?;
         self.join_fragments(text, block, sink)?;
         self.remember(text, kind, block, sink)?;
         for &(index, earlier) in &block.repeats {
@@ -256,20 +182,20 @@ impl<'a> Lookup<'a> {
     }
 
     /// Settles the misses that the cache has after all, and sorts the others into fresh ones and repeats.
+    #[inline(never)]
     fn find_known(&self, text: &[u8], block: &mut Answers) {
         let Answers { misses, found, recent, fresh, repeats, .. } = block;
         found.clear();
         fresh.clear();
         repeats.clear();
-        misses.iter().for_each(|miss| self.cache.prefetch_spill(&miss.probe));
+        misses.iter_mut().for_each(|miss| miss.stored = self.table.find(&miss.probe));
         for index in 0..misses.len() {
-            let Miss { probe, piece, .. } = misses[index];
-            let piece = &text[piece.range()];
-            if let Some(cells) = self.cache.get_spilled(&probe, piece) {
-                misses[index].cells = found.len()..found.len() + cells.len();
-                found.extend_from_slice(cells);
+            let (Miss { probe, stored, piece, .. }, start) = (&misses[index], found.len());
+            if self.table.read(*stored, text, piece.range(), found) {
+                misses[index].cells = start..found.len();
                 continue;
             }
+            let (probe, piece) = (*probe, &text[piece.range()]);
             let earlier =
                 usize::from(std::mem::replace(&mut recent[probe.hash % recent.len()], index as u16));
             match misses[..index].get(earlier) {
@@ -282,17 +208,20 @@ impl<'a> Lookup<'a> {
     }
 
     /// Caches the fresh pieces. One that gives a reserved id is encoded again instead, if there is a guard.
+    #[inline(never)]
     fn remember(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
-        let mut cut = block.cut.iter().peekable();
+        let has_room = self.words.cache_entries.is_some() && has_room(self.table);
+        let (mut cut, mut offers) = (block.cut.iter().peekable(), 0);
         for &index in &block.fresh {
-            let Miss { probe, piece, cells } = &mut block.misses[index];
-            let (piece, found) = (&text[piece.range()], &block.found[cells.clone()]);
+            let Miss { probe, piece: span, cells, .. } = &mut block.misses[index];
+            let (piece, found) = (&text[span.range()], &block.found[cells.clone()]);
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
             let longest = if cut.next_if_eq(&&index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
             let mut ids = found.iter().step_by(1 + usize::from(sink.tracked));
             if !self.stages.reserved.is_some_and(|reserved| ids.any(|&id| reserved.contains(id))) {
-                if piece.len() <= longest && self.words.cache_entries.is_some() {
-                    self.cache.insert(probe, piece.as_bytes(), found);
+                offers += usize::from(piece.len() <= longest);
+                if piece.len() <= longest && has_room {
+                    self.table.insert(probe, text.as_bytes(), span.range(), found);
                 }
             } else if self.stages.guarded {
                 let (start, mark) = (block.found.len(), sink.mark());
@@ -301,10 +230,11 @@ impl<'a> Lookup<'a> {
                 *cells = start..block.found.len();
             }
         }
+        self.table.note_offers(if self.words.cache_entries.is_some() { offers } else { 0 });
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> Result<bool> {
         let Some(junctions) = &self.words.junctions else { return Ok(false) };
         fragments.pieces.reserve(piece.len())?;
@@ -322,6 +252,7 @@ impl<'a> Lookup<'a> {
         Ok(is_cut)
     }
 
+    #[inline(never)]
     fn join_fragments(&mut self, text: &str, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         if block.cut.is_empty() {
             return Ok(());
@@ -373,31 +304,69 @@ impl<'a> Lookup<'a> {
     }
 
     #[inline]
-    fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
-        if self.lanes.len() == lane {
-            self.lanes.push(Lane::default());
-        }
-        self.lanes[lane].owner = owner as u32;
-        lanes.load(&bpe.merges.table, piece, &mut self.lanes[lane])
+    fn whole_word(&self, piece: &str, kind: PieceKind) -> Option<u32> {
+        self.words
+            .lanes
+            .as_ref()?
+            .whole_words
+            .as_ref()
+            .filter(|_| kind == PieceKind::Words)?
+            .id(&self.model.vocab, piece)
     }
 
-    fn run_lanes(&mut self, count: usize, text: &str, kind: PieceKind, block: &mut Answers, tracked: bool) {
-        let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
-        lanes.merge(&bpe.merges.table, &mut self.lanes[..count]);
-        let Answers { misses, found, .. } = block;
-        for lane in &self.lanes[..count] {
-            let (miss, start) = (&mut misses[lane.owner as usize], found.len());
-            let piece = miss.piece.range();
-            let whole = lanes.whole_words.as_ref().filter(|_| kind == PieceKind::Words && lane.len() > 1);
-            match (whole.and_then(|words| words.id(&self.model.vocab, &text[piece.clone()])), tracked) {
-                (Some(id), false) => found.push(id),
-                (Some(id), true) => places::pack_word([(id, Span::new(0, piece.len()))].into_iter(), found),
-                (None, false) => found.extend(lane.tokens().map(|(id, _)| id)),
-                (None, true) => places::pack_word(lane.tokens(), found),
-            }
-            miss.cells = start..found.len();
+    #[inline]
+    fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
+        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
+        let LaneMemory { narrow, spelling, .. } = self.lanes;
+        if narrow.len() == lane {
+            narrow.push(Lane::default());
         }
+        narrow[lane].owner = owner as u32;
+        lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
+    }
+
+    #[inline(never)]
+    fn run_lanes(&mut self, count: usize, block: &mut Answers, tracked: bool) {
+        let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
+        lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count]);
+        for lane in &self.lanes.narrow[..count] {
+            block.misses[lane.owner as usize].cells = pack(lane.tokens(), tracked, &mut block.found);
+        }
+    }
+
+    #[inline(never)]
+    fn run_wide_lanes(
+        &mut self,
+        text: &str,
+        kind: PieceKind,
+        block: &mut Answers,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(()) };
+        let Answers { misses, found, long, .. } = block;
+        // Words of a length finish together.
+        long.sort_unstable_by_key(|&index| misses[index].piece.range().len());
+        for group in long.chunks(WIDE_LANES) {
+            let mut loaded = 0;
+            for &index in group {
+                let (piece, start) = (&text[misses[index].piece.range()], found.len());
+                if lanes.speller.spell(bpe, &self.model.vocab, piece, &mut self.lanes.spelling) {
+                    self.lanes.wide[loaded]
+                        .load(&self.lanes.spelling, lanes.first_merges_of(piece, bpe, &self.lanes.spelling));
+                    (self.lanes.wide[loaded].owner, loaded) = (index as u32, loaded + 1);
+                } else {
+                    self.encode_to_cells(piece, kind, found, sink)?;
+                    misses[index].cells = start..found.len();
+                }
+                interrupt::tick(piece.len())?;
+            }
+            lanes.merge_wide(&bpe.merges.table, &mut self.lanes.wide[..loaded]);
+            for lane in &self.lanes.wide[..loaded] {
+                found.try_reserve(2 * lanes.widest)?;
+                misses[lane.owner as usize].cells = pack(lane.tokens(), sink.tracked, found);
+            }
+        }
+        Ok(())
     }
 
     fn encode_to_cells(
@@ -460,19 +429,31 @@ fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
     Ok(())
 }
 
-struct FindInline<'a> {
-    cache: &'a Cache,
+/// Appends the cells of a piece that is one word, and tells where they are.
+#[inline(always)]
+fn pack(tokens: impl Iterator<Item = (u32, Span)>, tracked: bool, out: &mut Vec<u32>) -> Range<usize> {
+    let start = out.len();
+    if tracked {
+        places::pack_word(tokens, out)
+    } else {
+        out.extend(tokens.map(|(id, _)| id))
+    }
+    start..out.len()
+}
+
+struct FindAtHome<'a> {
+    table: &'a Table,
     text: &'a [u8],
     pieces: Bounds<'a>,
     alternate: bool,
     hits: &'a mut Hits,
 }
 
-impl Kernel for FindInline<'_> {
+impl Kernel for FindAtHome<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        self.cache.find_inline(simd, self.text, self.pieces, self.alternate, self.hits);
+        self.table.find_at_home(simd, self.text, self.pieces, self.alternate, self.hits);
     }
 }

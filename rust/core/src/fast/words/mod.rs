@@ -3,17 +3,23 @@
 //! The steps of the pipeline fall into a head, which runs plainly; the cut that a scanner takes over;
 //! and a tail, which with the model is a pure function of the piece and so can be cached.
 
+mod answers;
 mod bitset;
 mod cache;
+mod characters;
 mod junctions;
 mod lanes;
 mod lookup;
 mod places;
 mod queue;
 mod select;
+mod speller;
 mod symbols;
+mod table;
 mod whole_words;
+mod wide_lanes;
 
+pub(crate) use cache::Cache;
 pub(crate) use lookup::Stages;
 pub(crate) use select::{Words, scannable};
 
@@ -25,10 +31,11 @@ use crate::stages::quota::Quota;
 use crate::stages::sink::Sink;
 use crate::stages::split::SplitStep;
 use crate::text::span::Bounds;
-use cache::{BLOCK, PADDING};
-use lookup::{Answers, Lookup, LookupMemory, PieceKind};
+use answers::Answers;
+use lookup::{Lookup, LookupMemory, PieceKind};
 use queue::Queue;
 use select::Cutter;
+use table::{BLOCK, PADDING};
 
 /// A generous guess at how much text a token takes, for not reading far past a truncation.
 const BYTES_PER_TOKEN: usize = 5;
@@ -54,11 +61,6 @@ pub(crate) struct WordsMemory {
 }
 
 impl WordsMemory {
-    /// Frees what a huge text has left behind.
-    pub fn shrink(&mut self) {
-        *self = Self { lookup: self.lookup.only_caches(), ..Self::default() };
-    }
-
     pub fn model(&mut self) -> &mut ModelMemory {
         &mut self.lookup.model
     }

@@ -2,8 +2,9 @@
 //!
 //! A line alone has too few pieces for its waits for memory to overlap, and a page too few new words.
 
-use super::cache::{BLOCK, PADDING};
-use super::lookup::{Answers, Lookup, PieceKind};
+use super::answers::Answers;
+use super::lookup::{Lookup, PieceKind};
+use super::table::{BLOCK, PADDING};
 use crate::error::Result;
 use crate::stages::sink::Sink;
 use crate::text::span::{Bounds, Pieces};
@@ -32,7 +33,7 @@ impl Queue {
     }
 
     pub fn is_full(&self) -> bool {
-        self.pieces.bounds().len() > BLOCK * 3 / 4
+        self.pieces.bounds().len() > BLOCK * 3 / 4 || self.text.len() > 1 << 17
     }
 
     pub fn clear(&mut self) {

@@ -134,8 +134,9 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         }
         Cutter::None
     });
-    let cache_entries =
-        report.attempt(Accelerator::Cache, || Ok((cache_entries, "each worker remembers its pieces".into())));
+    let cache_entries = report.attempt(Accelerator::Cache, || {
+        Ok((cache_entries, "all threads share the pieces that they have encoded".into()))
+    });
     let queue = report.attempt(Accelerator::Queue, || match cutter {
         _ if model.can_fail() => Err("unknown text is an error, which must name its row"),
         Cutter::InsideWords(_) if bpe.is_ok_and(|bpe| bpe.options.ignore_merges) => {

@@ -31,17 +31,19 @@ impl Alphabet {
         }
     }
 
-    /// The piece as the model would see it, if that fits.
+    /// The piece as the model would see it.
+    pub fn letters(self, piece: &str) -> impl Iterator<Item = char> {
+        let (bytes, chars, space) = match self {
+            Self::Bytes => (piece, "", ' '),
+            Self::Chars { space } => ("", piece, space),
+        };
+        bytes.bytes().map(char_of).chain(chars.chars().map(move |c| if c == ' ' { space } else { c }))
+    }
+
+    /// The same without an allocation, if it fits.
     pub fn respell(self, piece: &str) -> Option<ArrayString<128>> {
         let mut spelled = ArrayString::new();
-        let push = |c| spelled.try_push(c).ok();
-        match self {
-            Self::Bytes => piece.bytes().map(char_of).try_for_each(push),
-            Self::Chars { space } => {
-                piece.chars().map(|c| if c == ' ' { space } else { c }).try_for_each(push)
-            }
-        }?;
-        Some(spelled)
+        self.letters(piece).try_for_each(|c| spelled.try_push(c).ok()).map(|()| spelled)
     }
 }
 
@@ -50,7 +52,8 @@ pub(super) struct Symbols {
     pub alphabet: Alphabet,
     /// For each byte that is a symbol by itself.
     pub of_byte: [u32; 256],
-    pub of_char: HashMap<char, u32>,
+    /// By code point.
+    pub of_char: HashMap<u32, u32>,
     pub has_every_byte: bool,
 }
 
@@ -67,10 +70,10 @@ impl Symbols {
         let id_of = |c: char| vocab.id(c.encode_utf8(&mut [0; 4]));
         let of_byte = std::array::from_fn(|byte| symbol_of(byte as u8).and_then(id_of).unwrap_or(NO_SYMBOL));
         let mut of_char = HashMap::new();
-        if let Alphabet::Chars { space } = alphabet {
-            of_char.extend(vocab.iter().filter_map(|(token, id)| Some((token.parse::<char>().ok()?, id))));
-            of_char.remove(&' ');
-            of_char.extend(id_of(space).map(|id| (' ', id)));
+        if alphabet != Alphabet::Bytes {
+            of_char.extend(
+                vocab.iter().filter_map(|(token, id)| Some((u32::from(token.parse::<char>().ok()?), id))),
+            );
         }
         Ok(Self { alphabet, of_byte, of_char, has_every_byte: !of_byte.contains(&NO_SYMBOL) })
     }

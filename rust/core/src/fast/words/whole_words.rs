@@ -13,6 +13,8 @@ const FILTER_BITS: usize = 1 << 20;
 
 pub(super) struct WholeWords {
     alphabet: Alphabet,
+    /// The most bytes that a piece of any token can have.
+    longest: usize,
     /// The bytes of every token, hashed. It spares most new words their respelling and look-up.
     filter: Option<Bits<{ FILTER_BITS / 64 }>>,
 }
@@ -29,7 +31,7 @@ impl WholeWords {
             }
             filter
         });
-        Self { alphabet, filter }
+        Self { alphabet, longest: vocab.iter().map(|(token, _)| 4 * token.len()).max().unwrap_or(0), filter }
     }
 
     #[inline]
@@ -37,7 +39,11 @@ impl WholeWords {
         if self.filter.as_ref().is_some_and(|filter| !filter.get(hash(piece.as_bytes()))) {
             return None;
         }
-        vocab.id(&self.alphabet.respell(piece)?)
+        match self.alphabet.respell(piece) {
+            Some(token) => vocab.id(&token),
+            None if piece.len() > self.longest => None,
+            None => vocab.id(&self.alphabet.letters(piece).collect::<String>()),
+        }
     }
 }
 

@@ -65,9 +65,9 @@ impl Merges {
         &self.list.results
     }
 
-    /// The left and right id of every merge.
-    pub fn parts(&self) -> impl Iterator<Item = u32> {
-        self.list.pairs.iter().flat_map(|&pair| [(pair >> 32) as u32, pair as u32])
+    /// The left and right id of every merge, by rank.
+    pub fn pairs(&self) -> impl Iterator<Item = [u32; 2]> {
+        self.list.pairs.iter().map(|&pair| [(pair >> 32) as u32, pair as u32])
     }
 }
 

@@ -59,7 +59,7 @@ impl Bpe {
     /// Whether hiding `reserved` could change a stretch of a word that gives none of them.
     pub fn builds_on(&self, reserved: &Reserved) -> bool {
         let bytes = self.byte_ids.iter().flat_map(|ids| ids.iter().flatten().copied());
-        self.merges.parts().chain(bytes).any(|id| reserved.contains(id))
+        self.merges.pairs().flatten().chain(bytes).any(|id| reserved.contains(id))
     }
 
     pub(super) fn encode(

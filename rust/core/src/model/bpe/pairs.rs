@@ -101,16 +101,16 @@ impl Pairs {
             let members = &mut members[bounds[bucket] as usize..bounds[bucket + 1] as usize];
             members.sort_unstable();
             let hashes = || members.chunk_by(|a, b| a.0 == b.0).map(|equal| equal[0].0);
-            let fits = |&pilot: &u32| {
+            let filter = hashes().fold(0, |filter, hash| filter | filter_mask(hash));
+            let fits = |&word: &u32| {
                 found.clear();
                 let mut claim =
                     |slot: usize| !std::mem::replace(&mut taken[slot], true) && (found.push(slot), true).1;
-                let fits = hashes().all(|hash| claim(slot_of(hash, pilot, slots)));
+                let fits = hashes().all(|hash| claim(slot_of(hash, word, slots)));
                 found.iter().for_each(|&slot| taken[slot] = fits);
                 fits
             };
-            let pilot = (0..1 << PILOT_BITS).find(fits)?;
-            buckets[bucket] = hashes().fold(pilot, |word, hash| word | filter_mask(hash));
+            buckets[bucket] = (0..1 << PILOT_BITS).map(|pilot| filter | pilot).find(fits)?;
         }
 
         let mut table = Self { buckets, slots: room, seed };
@@ -141,7 +141,7 @@ impl Pairs {
 
     #[inline(always)]
     fn index_in(&self, Bucket { hash, word }: Bucket) -> usize {
-        let slot = slot_of(hash, word % (1 << PILOT_BITS), self.slots.len());
+        let slot = slot_of(hash, *word, self.slots.len());
         select_unpredictable(word & filter_mask(hash) == filter_mask(hash), slot, 0)
     }
 
@@ -154,23 +154,23 @@ impl Pairs {
 /// Different pairs get different hashes.
 #[inline(always)]
 fn hash(pair: u64, seed: u64) -> u64 {
-    let product = (pair ^ seed).wrapping_mul(ODD[0]);
-    product ^ product >> 32
+    (pair ^ seed).wrapping_mul(ODD[0])
 }
 
+/// `len` is below 2^32.
 #[inline(always)]
 fn scale(hash: u64, len: usize) -> usize {
-    ((u128::from(hash) * len as u128) >> 64) as usize
+    (((hash >> 32) * len as u64) >> 32) as usize
 }
 
 #[inline(always)]
 fn filter_mask(hash: u64) -> u32 {
-    FILTER_MASKS[usize::from(hash as u8)]
+    FILTER_MASKS[usize::from((hash >> 32) as u8)]
 }
 
 #[inline(always)]
-fn slot_of(hash: u64, pilot: u32, slots: usize) -> usize {
-    1 + scale((hash ^ u64::from(pilot).wrapping_mul(ODD[0])).wrapping_mul(ODD[1]), slots - 1)
+fn slot_of(hash: u64, word: u32, slots: usize) -> usize {
+    1 + scale(hash.rotate_left(27).wrapping_mul(ODD[1].wrapping_add(word.into())), slots - 1)
 }
 
 /// A counting sort: the items in order of their keys, and where each key starts.

@@ -34,15 +34,6 @@ impl Avx2 {
 
 impl Simd for Avx2 {
     #[inline(always)]
-    fn equal_halves(self, pairs: &[[u64; 2]; 2], pair: &[u64; 2]) -> u32 {
-        // SAFETY: `self` proves AVX2, and these instructions touch no memory.
-        unsafe {
-            let equal = _mm256_cmpeq_epi64(cast(*pairs), _mm256_broadcastsi128_si256(cast(*pair)));
-            _mm256_movemask_pd(_mm256_castsi256_pd(equal)) as u32
-        }
-    }
-
-    #[inline(always)]
     fn min(self, values: &[u32; 32]) -> u32 {
         let [a, b, c, d]: [__m256i; 4] = cast(*values);
         // SAFETY: `self` proves AVX2, and these instructions touch no memory.
@@ -89,7 +80,7 @@ impl Simd for Avx2 {
 }
 
 #[inline(always)]
-pub(super) fn prefetch<T>(place: &T) {
+pub(super) fn prefetch<T>(place: *const T) {
     // SAFETY: every x86-64 CPU has this instruction, and it is only a hint.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(place).cast()) }
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(place.cast()) }
 }

@@ -4,6 +4,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod operations;
 mod portable;
 
@@ -14,13 +16,17 @@ pub(crate) enum Level {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Level {
     pub fn detect(allowed: bool) -> Self {
         #[cfg(target_arch = "x86_64")]
         let best = avx2::Avx2::detect().map(Self::Avx2);
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let best = Some(Self::Neon);
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let best = None;
         best.filter(|_| allowed).unwrap_or(Self::Portable)
     }
@@ -30,6 +36,8 @@ impl Level {
             Self::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => "NEON",
         }
     }
 
@@ -39,6 +47,8 @@ impl Level {
             Self::Portable => kernel.run(portable::Portable),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => avx2.run(kernel),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => kernel.run(neon::Neon),
         }
     }
 }
@@ -71,9 +81,11 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 #[inline(always)]
-pub fn prefetch<T>(_place: &T) {
+pub fn prefetch<T>(_place: *const T) {
     #[cfg(target_arch = "x86_64")]
     avx2::prefetch(_place);
+    #[cfg(target_arch = "aarch64")]
+    neon::prefetch(_place);
 }
 
 #[cfg(test)]

@@ -8,8 +8,6 @@ pub(crate) trait Simd: Copy {
     /// Bit i of the result tells whether byte i has the single bit `flag`.
     fn flagged(self, block: &Block, flag: u8) -> u64;
     fn min(self, values: &[u32; 32]) -> u32;
-    /// Bit i of the result tells whether word i of `pairs` equals its counterpart in `pair`.
-    fn equal_halves(self, pairs: &[[u64; 2]; 2], pair: &[u64; 2]) -> u32;
 }
 
 pub(crate) trait Kernel {

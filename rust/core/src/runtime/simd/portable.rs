@@ -7,11 +7,6 @@ pub(super) struct Portable;
 
 impl Simd for Portable {
     #[inline(always)]
-    fn equal_halves(self, pairs: &[[u64; 2]; 2], pair: &[u64; 2]) -> u32 {
-        (0..4).map(|at| u32::from(pairs[at / 2][at % 2] == pair[at % 2]) << at).sum()
-    }
-
-    #[inline(always)]
     fn min(self, values: &[u32; 32]) -> u32 {
         values.iter().fold(u32::MAX, |least, &value| least.min(value))
     }

@@ -18,6 +18,8 @@ pub(crate) trait Normalize: Send + Sync {
 pub(crate) struct Chain {
     rewrites: Vec<Rewrite>,
     used: usize,
+    /// Set by any run that changes its text, and never cleared here.
+    pub has_rewritten: bool,
 }
 
 impl Chain {
@@ -35,7 +37,7 @@ impl Chain {
             let (done, next) = self.rewrites.split_at_mut(self.used);
             next[0].reset(tracked);
             if stage.apply(done.last().map_or(Ok(text), Rewrite::text)?, &mut next[0])? {
-                self.used += 1;
+                (self.used, self.has_rewritten) = (self.used + 1, true);
             }
             interrupt::tick(text.len())?;
             // Without offsets, only the latest text is needed.

@@ -25,11 +25,16 @@ pub(crate) fn char_of(byte: u8) -> char {
     CHARS[usize::from(byte)]
 }
 
+#[inline]
+pub(crate) fn byte_of(c: char) -> Option<u8> {
+    *BYTES.get(c as usize)?
+}
+
 /// Appends the bytes that `token` spells. If it holds any other character, appends nothing and returns false.
 pub(crate) fn append_bytes(token: &str, out: &mut Vec<u8>) -> bool {
     let before = out.len();
     for c in token.chars() {
-        let Some(&Some(byte)) = BYTES.get(c as usize) else {
+        let Some(byte) = byte_of(c) else {
             out.truncate(before);
             return false;
         };

@@ -1,0 +1,79 @@
+//! A piece as the symbols that merging starts from.
+
+use super::characters::{CODE_POINTS, Characters};
+use super::symbols::{Alphabet, NO_SYMBOL, Symbols};
+use crate::model::bpe::Bpe;
+use crate::model::vocab::Vocab;
+use crate::text::unicode::multibyte_at;
+
+/// Symbols from index 1 on, between two of [`NO_SYMBOL`], so that each has neighbours.
+#[derive(Default)]
+pub(super) struct Spelling {
+    pub ids: Vec<u32>,
+    /// In the piece. That of the closing [`NO_SYMBOL`] is the piece's length.
+    pub starts: Vec<u32>,
+    pub len: usize,
+}
+
+pub(super) struct Speller {
+    pub symbols: Symbols,
+    characters: Option<Characters>,
+    /// If there is byte fallback, and a token for every byte.
+    byte_tokens: Option<Vec<u32>>,
+}
+
+impl Speller {
+    pub fn new(symbols: Symbols, bpe: &Bpe, vocab: &Vocab) -> Self {
+        let byte_tokens = bpe.byte_ids.as_ref().and_then(|ids| ids.iter().copied().collect());
+        Self { characters: Characters::new(&symbols, vocab), symbols, byte_tokens }
+    }
+
+    /// False if the piece has text that the model does not know.
+    #[inline]
+    pub fn spell(&self, bpe: &Bpe, vocab: &Vocab, piece: &str, out: &mut Spelling) -> bool {
+        // Three symbols are written at a time, and a lane is copied whole.
+        let room = piece.len() + 36;
+        if out.ids.len() < room {
+            out.ids.resize(room, NO_SYMBOL);
+            out.starts.resize(room, 0);
+        }
+        let (ids, starts, bytes) = (&mut out.ids[..room], &mut out.starts[..room], piece.as_bytes());
+        let (mut at, mut next) = (0, 1);
+        while let Some(&byte) = bytes.get(at) {
+            let mut id = self.symbols.of_byte[usize::from(byte)];
+            let mut len = 1;
+            if byte >= 0xC0 {
+                let (code, width) = multibyte_at(bytes, at);
+                let own = &bytes[at..at + width];
+                if let Some(characters) = self.characters.as_ref().filter(|_| (code as usize) < CODE_POINTS) {
+                    let character = characters.get(code, own, &self.symbols, bpe, vocab);
+                    if character.is_safe_between(
+                        bytes.get(at.wrapping_sub(1)).copied(),
+                        bytes.get(at + width).copied(),
+                    ) {
+                        let (own_ids, own_starts, count) = character.symbols();
+                        ids[next..next + 3].copy_from_slice(&own_ids);
+                        starts[next..next + 3].copy_from_slice(&own_starts.map(|start| start + at as u32));
+                        (at, next) = (at + width, next + count);
+                        continue;
+                    }
+                } else if self.symbols.alphabet != Alphabet::Bytes {
+                    (id, len) = self.symbols.of_char.get(&code).map_or((NO_SYMBOL, 1), |&id| (id, width));
+                }
+            }
+            if id == NO_SYMBOL {
+                match &self.byte_tokens {
+                    // These two would be respelled first.
+                    Some(tokens) if byte != b' ' && self.symbols.alphabet != Alphabet::Bytes => {
+                        id = tokens[usize::from(byte)]
+                    }
+                    _ => return false,
+                }
+            }
+            (ids[next], starts[next]) = (id, at as u32);
+            (at, next) = (at + len, next + 1);
+        }
+        (ids[next], starts[next], out.len) = (NO_SYMBOL, at as u32, next - 1);
+        true
+    }
+}
