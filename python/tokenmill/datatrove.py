@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._engine.options import check_threads
 from ._runtime import require
-from .corpus._encoder import as_tokenizer, thread_count
+from .corpus._encoder import Encoder, as_tokenizer, thread_count
 from .corpus._read.records import Documents
 from .corpus._shards.drafts import Draft, remove_drafts
 from .corpus._shards.layout import Task
@@ -49,9 +49,8 @@ class ShardWriter(PipelineStep):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self.output_folder = require("datatrove.io").get_datafolder(output_folder)
-        self._recipe = Recipe(
-            as_tokenizer(tokenizer), format, eos, split_special_tokens, seed, tokenizer_name
-        )
+        encoder = Encoder(as_tokenizer(tokenizer), True, split_special_tokens)
+        self._recipe = Recipe(encoder, format, eos, seed, tokenizer_name)
         self._threads = check_threads(threads)
 
     def run(self, data: Iterable[Any], rank: int = 0, world_size: int = 1) -> None:

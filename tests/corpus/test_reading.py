@@ -20,33 +20,11 @@ import pytest
 import tokenizers
 import zstandard
 
-import tokenmill
 from tests.support.corpora import json_lines, write
 from tokenmill import TokenmillError, corpus
 from tokenmill.corpus._read import blocks
 
 TEXTS = ["Hello, wörld", "two\nlines", "", "中文 \u2028 😀", ' "quoted" \\ ']
-
-
-@pytest.fixture(scope="module")
-def bytewise():
-    """Gives every text ids of its own."""
-    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({c: id for id, c in enumerate(alphabet)}, []))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    return tokenizer
-
-
-@pytest.fixture(scope="module")
-def texts_of(bytewise):
-    tok = tokenmill.load(bytewise)
-
-    def texts_of(files, **options):
-        rows = [row for batch in corpus.encode(tok, files, **options) for row in batch.to_lists()]
-        return bytewise.decode_batch(rows)
-
-    return texts_of
 
 
 def in_two(compress, data):

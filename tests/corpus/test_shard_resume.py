@@ -196,7 +196,7 @@ def test_a_run_that_wrote_nothing_binds_nobody(tmp_path):
     [
         ("train.bin", "", "holds train.bin"),
         ("manifest.json", "{}", "not tokenmill's"),
-        ("manifest.json", '{"version": 2}', "needs a newer tokenmill"),
+        ("manifest.json", '{"version": 3}', "needs a newer tokenmill"),
     ],
 )
 def test_the_files_of_others_are_left_alone(tmp_path, name, content, message):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 
 import tokenmill
 
@@ -110,3 +111,18 @@ def labelled(tok, conversations, template, *args, **options):
     rows = tok.encode_chat(conversations, *args, chat_template=template, **options)
     runs = itertools.groupby(rows.labels.tolist(), lambda label: label >= 0)
     return [tok.decode(list(run), False) for is_learned, run in runs if is_learned]
+
+
+def records(count, seed=0):
+    """Conversations as a file has them. Half have a tool, and call it."""
+    rng, found = random.Random(seed), []
+    tool = {"type": "function", "function": {"name": "add", "description": "Adds numbers"}}
+    for number in range(count):
+        a, b = rng.randrange(10 ** rng.randint(1, 5)), rng.randrange(100)
+        question, answer = user(f"What is {a} + {b}?"), assistant(f"It is {a + b}.")
+        if number % 2:
+            calls = [assistant("", tool_calls=[call("add", a=a, b=b)]), result(str(a + b))]
+            found.append({"messages": [question, *calls, answer], "tools": [tool]})
+        else:
+            found.append({"messages": [question, answer]})
+    return found

@@ -38,21 +38,27 @@ def render_chat(
     return text
 
 
-def encode_chat(
+def encode_chat(*arguments: Any, **options: Any) -> Rows:
+    rows, _, doubts = encode_quietly(*arguments, **options)
+    _warn(doubts)
+    return rows
+
+
+def encode_quietly(
     compiled: Compiled,
     companions: Companions,
     conversations: Iterable[Any],
     train_on: str | None,
     *,
-    max_length: int | None,
     split_special_tokens: bool,
-    on_unknown: str,
     threads: int | None,
     seed: int | None,
-    variables: dict[str, Any],
+    max_length: int | None = None,
+    on_unknown: str = "default",
+    variables: Mapping[str, Any] = {},
     **settings: Any,
-) -> Rows:
-    """`settings` are those of `Reader`."""
+) -> tuple[Rows, list[str], list[str]]:
+    """The rows, their texts, and what to warn of. `settings` are those of `Reader`."""
     request = Request(
         train_on=choice("train_on", train_on, "assistant", "last", "all", None),
         keep_literal=bool(split_special_tokens),
@@ -66,9 +72,8 @@ def encode_chat(
         "sanitize_control_tokens": request.keep_literal,
     }
     reader = Reader(companions, variables=_template_variables(variables, done), **settings)
-    rows, doubts = encode_conversations(compiled, reader, conversations, request)
-    _warn(_unread(reader) + doubts)
-    return rows
+    rows, texts, doubts = encode_conversations(compiled, reader, conversations, request)
+    return rows, texts, _unread(reader) + doubts
 
 
 def _template_variables(keywords: Mapping[str, Any], done: Mapping[str, bool]) -> dict[str, Any]:

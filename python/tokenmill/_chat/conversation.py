@@ -54,11 +54,11 @@ class Reader:
         self,
         companions: Companions,
         *,
-        add_generation_prompt: bool,
-        continue_final_message: bool | str,
-        tools: object,
-        documents: object,
-        chat_template: str | None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tools: object = None,
+        documents: object = None,
+        chat_template: str | None = None,
         variables: Mapping[str, Any],
     ) -> None:
         if chat_template is not None and not isinstance(chat_template, str):

@@ -36,15 +36,15 @@ class _Rendered(NamedTuple):
 
 def encode_conversations(
     compiled: Compiled, reader: Reader, conversations: Iterable[Any], request: Request
-) -> tuple[Rows, list[str]]:
-    """The rows, and what the caller is to be warned of."""
+) -> tuple[Rows, list[str], list[str]]:
+    """The rows, their texts, and what the caller is to be warned of."""
     rendered = _render_all(compiled, reader, split_batch(conversations), request)
     texts, literal = [it.text for it in rendered], [it.literal for it in rendered]
     out: dict[str, Any] = {}
     compiled.engine.encode(out, texts, None, request.options, request.threads, request.seed, False, literal)
     rows = Rows(out["input_ids"], out["row_splits"])
     if not request.train_on:
-        return rows, []
+        return rows, texts, []
     learned = [it.learned.spans for it in rendered]
     if request.train_on == "all":
         is_learned = np.ones(len(rows.ids), np.bool_)
@@ -61,11 +61,12 @@ def encode_conversations(
         )
         raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
     if open_rows := [row for row, it in enumerate(rendered) if it.learned.is_open]:
-        return rows, [
+        doubt = (
             f"row {open_rows[0]}: the chat template writes no token after the last answer, so it does not "
             "teach the model to stop; give a chat_template that ends the last turn"
-        ]
-    return rows, []
+        )
+        return rows, texts, [doubt]
+    return rows, texts, []
 
 
 def _render_all(compiled: Compiled, reader: Reader, items: list[Any], request: Request) -> list[_Rendered]:

@@ -52,22 +52,44 @@ def _add_files(parser: argparse.ArgumentParser, nargs: str, flag: str | None = N
         parser.add_argument("files", metavar="FILE", nargs=nargs, help=what)
     add = parser.add_argument_group("reading").add_argument
     add("--input-format", choices=FORMATS, help="text is one document a file (default: by extension)")
-    add("--field", type=_text, default=DEFAULT_FIELD, help="the JSON field or Parquet column (default: text)")
-    add("--keep-case", action="store_true", help="do not upper-case FASTA sequences")
+    add("--field", type=_text, default=DEFAULT_FIELD, help="the JSON field or the column (default: text)")
+    add("--keep-case", action="store_true", help="do not upper-case FASTA or FASTQ")
     add("--skip-bad", action="store_true", help="count and list bad records instead of stopping")
     add("--threads", type=_at_least(1), metavar="N", help="default: every core that may be used")
 
 
-def _add_special_tokens(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--no-special-tokens", action="store_true", help="leave out the tokens that the template adds")
-    add("--split-special-tokens", action="store_true", help="keep text that spells a special token as text")
+def _add_encoding(parser: argparse.ArgumentParser, keeps_text: str = "for conversations") -> None:
+    """A flag that is not given is None."""
+    group = parser.add_argument_group("encoding")
+    add, one_of = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    leave = "leave out the tokens that the template adds"
+    add("--no-special-tokens", dest="add_special_tokens", action="store_const", const=False, help=leave)
+    keep = "keep text that spells a special token as text" + (keeps_text and f" (default {keeps_text})")
+    one_of("--split-special-tokens", action="store_const", const=True, help=keep)
+    match = "let such text become the token"
+    one_of(
+        "--match-special-tokens", dest="split_special_tokens", action="store_const", const=False, help=match
+    )
+    add("--seed", type=_at_least(0), metavar="N", help="for BPE dropout")
+
+
+def _add_chat(parser: argparse.ArgumentParser, has_labels: bool) -> None:
+    add = parser.add_argument_group("conversations, as with --field messages").add_argument
+    add("--chat-template", metavar="FILE", help="a Jinja file, or the name of one of TOK's templates")
+    if has_labels:
+        add("--train-on", choices=["assistant", "last", "all"], help="what gets labels (default: assistant)")
+
+
+def _add_json(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--json", action="store_true", help=f"print {what} as JSON")
 
 
 def _encode(parser: argparse.ArgumentParser) -> None:
     _add_files(parser, "*")
     parser.add_argument("--text", type=_text, help="encode this text instead of files")
-    _add_special_tokens(parser)
+    _add_json(parser, "objects with input_ids, and a conversation's labels,")
+    _add_encoding(parser)
+    _add_chat(parser, has_labels=True)
 
 
 def _decode(parser: argparse.ArgumentParser) -> None:
@@ -78,26 +100,33 @@ def _decode(parser: argparse.ArgumentParser) -> None:
 
 
 def _count(parser: argparse.ArgumentParser) -> None:
-    _add_files(parser, "+")
-    _add_special_tokens(parser)
+    _add_files(parser, "*")
+    parser.add_argument("--text", type=_text, help="count this text instead of files")
+    _add_json(parser, "the counts")
+    _add_encoding(parser)
+    _add_chat(parser, has_labels=False)
 
 
 def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", type=_text, help="the text to show")
-    _add_special_tokens(parser)
+    _add_json(parser, "the tokens")
+    _add_encoding(parser, keeps_text="")
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
     _add_files(parser, "*")
     add = parser.add_argument
     add("--html", metavar="OUT", help="also write the report as one self-contained page")
-    add("--json", action="store_true", help="print the report as JSON")
+    _add_json(parser, "the report")
     over = "count the documents over N tokens (default: the file's truncation, else 512)"
     add("--max-length", type=_at_least(0), metavar="N", help=over)
+    _add_encoding(parser)
+    _add_chat(parser, has_labels=False)
 
 
 def _repair(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the file to write")
+    _add_json(parser, "the repairs")
 
 
 def _shard(parser: argparse.ArgumentParser) -> None:
@@ -107,12 +136,13 @@ def _shard(parser: argparse.ArgumentParser) -> None:
     add("--format", required=True, choices=list(WRITERS), help="the layout of the shards")
     add("--eos", action="store_true", help="end each document with the end token, unless the template does")
     add("--eos-token", type=_text, metavar="TOKEN", help="the end token to use; implies --eos")
-    add("--match-special-tokens", action="store_true", help="let text that spells a special token become it")
     size = f"input for each shard (default: {DEFAULT_SHARD_SIZE // 10**6}MB)"
     add("--shard-size", type=_size, default=DEFAULT_SHARD_SIZE, metavar="SIZE", help=size)
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="for BPE dropout (default: 0)")
     name = "what nanotron is to load, for --format datatrove (default: TOK's folder or Hub name)"
     add("--tokenizer-name", type=_text, metavar="NAME", help=name)
+    _add_json(parser, "the manifest")
+    _add_encoding(parser, keeps_text="here")
+    _add_chat(parser, has_labels=True)
     add = parser.add_argument_group("clusters").add_argument
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address, tcp://HOST:PORT")
     add("--rank", type=_at_least(0), metavar="R", help="do only share R, counted from 0")
@@ -123,9 +153,9 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("others", metavar="TOK", nargs="+", help="those to compare it with")
     _add_files(parser, "+", "--on")
-    _add_special_tokens(parser)
+    _add_encoding(parser, keeps_text="")
     add("--html", metavar="OUT", help="also write one self-contained page, with plots")
-    add("--json", action="store_true", help="print the comparison as JSON")
+    _add_json(parser, "the comparison")
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
@@ -156,7 +186,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
         help="in characters, or bytes for a byte-level model",
     )
     add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address, tcp://HOST:PORT")
-    add("--json", action="store_true", help="print how well it fits as JSON")
+    _add_json(parser, "how well it fits")
 
 
 _COMMANDS = {
@@ -202,7 +232,15 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.add_argument("--revision", help="the Hub model's branch, tag or commit")
     add_arguments(parser)
     parser.set_defaults(run=getattr(_commands, name))
-    arguments = (parser.parse_args if "--" in chosen.rest else parser.parse_intermixed_args)(chosen.rest)
+    if "--" in chosen.rest:
+        arguments, rest = parser.parse_known_args(chosen.rest)
+        # argparse has settled for no files by the time that it meets those after an option.
+        if rest[:1] == ["--"] and getattr(arguments, "files", None) == []:
+            arguments.files = rest[1:]
+        elif rest:
+            parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    else:
+        arguments = parser.parse_intermixed_args(chosen.rest)
     # Python 3.11 turns the value `--` into an empty list.
     if getattr(arguments, "text", None) == []:
         arguments.text = "--"
@@ -214,12 +252,25 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _conflict(command: str, parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> str | None:
-    if command == "encode" and arguments.text is not None and arguments.files:
+    has_text = command in ("encode", "count") and arguments.text is not None
+    if has_text and arguments.files:
         return "give files or --text, not both"
-    if (command == "encode" and arguments.text is not None) or (command == "inspect" and not arguments.files):
-        for option in ("input_format", "field", "keep_case", "skip_bad", "max_length"):
+    if has_text or (command == "inspect" and not arguments.files):
+        for option in (
+            "input_format",
+            "field",
+            "keep_case",
+            "skip_bad",
+            "max_length",
+            "chat_template",
+            "train_on",
+        ):
             if getattr(arguments, option, None) != parser.get_default(option):
                 return f"--{option.replace('_', '-')} is for reading files, and there are none"
+    if command == "count" and not (has_text or arguments.files):
+        return "give files, - for standard input, or --text"
+    if command == "encode" and arguments.train_on and not arguments.json:
+        return "--train-on needs --json, which prints the labels"
     if command == "train" and arguments.revision and arguments.like is None and arguments.extend is None:
         return "--revision goes with --like or --extend"
     if command == "shard" and (arguments.rank is None) != (arguments.world_size is None):

@@ -1,25 +1,30 @@
 """Each command: from its arguments to a function of the library, and from its result to the output."""
 
 import json
+import os
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from .. import corpus
-from .._files import write_atomically
+from .._engine.results import Rows
+from .._files import read_file, write_atomically
 from .._loading import load
 from .._tokenizer import Tokenizer
 from ..corpus._encoder import Encoder, Loss
+from ..corpus._inspect.page import render_page
 from ..corpus._inspect.segments import segments
-from ..corpus._messages import counted, log, visible
+from ..corpus._messages import counted, log, storable, visible
 from ..corpus._read.inputs import STDIN
-from ..errors import RepairWarning
+from ..corpus._streams import Count
+from ..errors import ConfigError, RepairWarning
 from . import _terminal
-from ._comparison import render_comparison, render_comparison_page
-from ._page import render_page
+from ._comparison import render_comparison
 from ._report import render_counts, render_report
 from ._show import render_segments
 
@@ -45,20 +50,56 @@ def _reading(arguments: Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names}
 
 
-def _special_tokens(arguments: Namespace) -> dict[str, Any]:
-    add, split = not arguments.no_special_tokens, arguments.split_special_tokens
-    return {"add_special_tokens": add, "split_special_tokens": split}
+def _encoding(arguments: Namespace) -> dict[str, Any]:
+    """What was not given keeps the function's own default."""
+    names = ("add_special_tokens", "split_special_tokens", "seed", "train_on", "chat_template")
+    options = {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+    if (template := options.get("chat_template")) and (
+        os.path.isfile(template) or not template.isidentifier()
+    ):
+        options["chat_template"] = _template_in(template)
+    return options
+
+
+def _template_in(path: str) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: it is not UTF-8") from None
+
+
+def _encoder(arguments: Namespace) -> Encoder:
+    special = arguments.add_special_tokens is not False, bool(arguments.split_special_tokens)
+    return Encoder(_load(arguments), *special)
+
+
+def _rows_of_text(arguments: Namespace) -> Rows:
+    encoder = _encoder(arguments)
+    rows = encoder.rows([arguments.text], seed=arguments.seed)
+    Loss.of(encoder.stretches([arguments.text])).warn()
+    return rows
 
 
 def encode(arguments: Namespace) -> None:
-    tok, special = _load(arguments), _special_tokens(arguments)
-    if arguments.text is not None:
-        _terminal.write_bytes(msgspec.json.encode(tok.encode(arguments.text, **special)) + b"\n")
-        Loss.of(Encoder(tok, **special).stretches([arguments.text])).warn()
-        return
-    encoder = msgspec.json.Encoder()
-    for rows in corpus.encode(tok, arguments.files or STDIN, **special, **_reading(arguments)):
-        _terminal.write_bytes(encoder.encode_lines(rows.to_lists()))
+    batches: Iterable[Rows]
+    if arguments.text is None:
+        options = _encoding(arguments) | _reading(arguments)
+        if not arguments.json:
+            # A conversation with nothing to learn is a fault only where its labels are wanted.
+            options["train_on"] = None
+        batches = corpus.encode(_load(arguments), arguments.files or STDIN, **options)
+    else:
+        batches = [_rows_of_text(arguments)]
+    for rows in batches:
+        records: list[Any] = rows.to_lists()
+        if arguments.json:
+            records = [{"input_ids": ids} for ids in records]
+            if rows.labels is not None:
+                for record, labels in zip(
+                    records, np.split(rows.labels, rows.row_splits[1:-1]), strict=False
+                ):
+                    record["labels"] = labels.tolist()
+        _terminal.write_bytes(msgspec.json.Encoder().encode_lines(records))
 
 
 def decode(arguments: Namespace) -> None:
@@ -76,19 +117,28 @@ def _write_json(value: object, indent: int | None = None) -> None:
 
 
 def count(arguments: Namespace) -> None:
-    tok, options = _load(arguments), _special_tokens(arguments) | _reading(arguments)
-    with _terminal.progress_bar() as progress:
-        counts = corpus.count(tok, arguments.files, progress=progress, **options)
-    _terminal.write(render_counts(counts))
+    if arguments.text is None:
+        tok, options = _load(arguments), _encoding(arguments) | _reading(arguments)
+        with _terminal.progress_bar() as progress:
+            counts = corpus.count(tok, arguments.files or STDIN, progress=progress, **options)
+    else:
+        counts = [Count("--text", 1, len(arguments.text.encode()), len(_rows_of_text(arguments).ids))]
+    if arguments.json:
+        _write_json(msgspec.to_builtins(counts), indent=1)
+    else:
+        _terminal.write(render_counts(counts))
 
 
 def show(arguments: Namespace) -> None:
-    found = segments(Encoder(_load(arguments), **_special_tokens(arguments)), arguments.text)
-    _terminal.write(render_segments(found, _terminal.columns(), _terminal.has_colour()))
+    found = segments(_encoder(arguments), arguments.text, arguments.seed or 0)
+    if arguments.json:
+        _write_json(msgspec.to_builtins(found), indent=1)
+    else:
+        _terminal.write(render_segments(found, _terminal.columns(), _terminal.has_colour()))
 
 
 def inspect(arguments: Namespace) -> None:
-    tok, options = _load(arguments, quiet=True), _reading(arguments)
+    tok, options = _load(arguments, quiet=True), _encoding(arguments) | _reading(arguments)
     with _terminal.progress_bar() as progress:
         report = corpus.inspect(
             tok, arguments.files, max_length=arguments.max_length, progress=progress, **options
@@ -113,11 +163,9 @@ def train(arguments: Namespace) -> None:
 def compare(arguments: Namespace) -> None:
     names = [arguments.tokenizer, *arguments.others]
     toks = [(name, _load_named(arguments, name)) for name in names]
-    options = _special_tokens(arguments) | _reading(arguments)
+    options = _encoding(arguments) | _reading(arguments)
     with _terminal.progress_bar() as progress:
-        result = corpus.compare(toks, arguments.files, progress=progress, **options)
-    if arguments.html:
-        write_atomically(arguments.html, render_comparison_page(result).encode())
+        result = corpus.compare(toks, arguments.files, progress=progress, html=arguments.html, **options)
     if arguments.json:
         _write_json(msgspec.to_builtins(result), indent=1)
     else:
@@ -127,6 +175,9 @@ def compare(arguments: Namespace) -> None:
 def repair(arguments: Namespace) -> None:
     tok = _load(arguments, quiet=True)
     tok.save(arguments.output)
+    if arguments.json:
+        _write_json({"output": storable(arguments.output), "repairs": _repairs(tok)}, indent=1)
+        return
     for line in _repairs(tok) or ["nothing needed repair"]:
         _terminal.tell(line)
 
@@ -140,16 +191,17 @@ def shard(arguments: Namespace) -> None:
             arguments.output,
             arguments.format,
             eos=arguments.eos or arguments.eos_token is not None,
-            split_special_tokens=not arguments.match_special_tokens,
             shard_size=arguments.shard_size,
-            seed=arguments.seed,
             tokenizer_name=arguments.tokenizer_name,
             scheduler=arguments.scheduler,
             rank=arguments.rank or 0,
             world_size=arguments.world_size or 1,
             progress=progress,
-            **_reading(arguments),
+            **_encoding(arguments) | _reading(arguments),
         )
+    if arguments.json:
+        _write_json(msgspec.to_builtins(manifest), indent=1)
+        return
     shards = counted(sum(bool(shard.files) for shard in manifest.shards), "shard")
     content = f"{counted(manifest.documents, 'document')}, {counted(manifest.tokens, 'token')}"
     state = "" if manifest.complete else " so far; the last rank to finish writes the manifest"

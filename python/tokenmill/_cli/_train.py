@@ -18,11 +18,11 @@ from .._tokenizer import Tokenizer
 from .._train import DEFAULT_PRESET
 from ..corpus._encoder import thread_count
 from ..corpus._inspect.fit import Fit
+from ..corpus._inspect.sections import percent
 from ..corpus._messages import counted, log, visible
 from ..corpus._read.inputs import Reading
 from ..corpus._train.train import choose_learner, count_files
 from . import _terminal
-from ._report import percent
 
 _FIGURES = (
     "documents", "bytes", "tokens", "bytes_per_token", "unknowns", "unknown_rate", "dropped", "dropped_rate",

@@ -9,14 +9,15 @@ import sys
 
 from ._inspect import findings, fit, segments
 from ._inspect.compare import compare
-from ._inspect.report import inspect
+from ._inspect.inspect import inspect
 from ._read import places
 from ._shards import formats, manifest, recipe
+from ._shards.dataset import Shards, open_shards
 from ._shards.shard import shard
 from ._streams import count, decode, encode
 from ._train.train import train
 
-__all__ = ["compare", "count", "decode", "encode", "inspect", "shard", "train"]
+__all__ = ["Shards", "compare", "count", "decode", "encode", "inspect", "open_shards", "shard", "train"]
 
 # Stored pickles name these modules as `corpus._fit` and so on.
 for _module in (findings, fit, formats, manifest, places, recipe, segments):

@@ -1,6 +1,7 @@
 """Encodes documents, sets aside those that cannot be encoded, and finds the text that has no token."""
 
 import contextlib
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,17 @@ from ._traits import find_traits
 from ._view import Stretch, View
 
 
-def as_tokenizer(source: Any) -> Tokenizer:
-    return source if isinstance(source, Tokenizer) else load(source)
+def as_tokenizer(source: Any, revision: str | None = None, eos_token: str | None = None) -> Tokenizer:
+    if isinstance(source, Tokenizer) and revision is None and eos_token is None:
+        return source
+    return load(source, revision=revision, eos_token=eos_token)
+
+
+def seed_at(seed: int | None, place: tuple[int, ...]) -> int | None:
+    """`place` tells a batch from all others, so that dropout differs between them and not between runs."""
+    return (
+        None if seed is None else int.from_bytes(hashlib.sha256(repr((seed, *place)).encode()).digest()[:8])
+    )
 
 
 def thread_count(threads: int | None) -> int:

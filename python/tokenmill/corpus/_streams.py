@@ -7,9 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from .._config.schema import Id
+from .._engine.options import check_seed
 from .._engine.results import Rows
 from ..errors import TokenmillError
-from ._encoder import Encoder, Loss, as_tokenizer, thread_count
+from ._conversations import choose_encoder
+from ._encoder import Encoder, Loss, as_tokenizer, seed_at, thread_count
 from ._messages import counted, log
 from ._read.blocks import Block, Piece, read_blocks
 from ._read.inputs import Files, Input, Reading, ReadingKeywords, find_inputs
@@ -53,14 +55,23 @@ class Encoded(Struct, frozen=True):
 
 
 def encode_inputs(
-    encoder: Encoder, inputs: list[Input], reading: Reading, threads: int | None, progress: Progress | None
+    encoder: Encoder,
+    inputs: list[Input],
+    reading: Reading,
+    threads: int | None,
+    progress: Progress | None,
+    seed: int | None,
 ) -> Iterator[Encoded]:
-    for block, _, documents, result in read_inputs(encoder.encode, inputs, reading, threads, progress):
+    def use(block: Block, documents: Documents, threads: int) -> tuple[Rows, list[Stretch]]:
+        return encoder.encode(documents, threads, seed_at(seed, block.place))
+
+    seed = check_seed(seed)
+    for block, _, documents, result in read_inputs(use, inputs, reading, threads, progress):
         yield Encoded(block.piece.index, documents, *result)
 
 
 def read_inputs(
-    use: Callable[[Documents, int], T],
+    use: Callable[[Block, Documents, int], T],
     inputs: list[Input],
     reading: Reading,
     threads: int | None,
@@ -70,7 +81,7 @@ def read_inputs(
 
     def work(block: Block, threads: int) -> tuple[Documents, T]:
         documents = parse(block, reading)
-        return documents, use(documents, threads)
+        return documents, use(block, documents, threads)
 
     pieces = (Piece(input, index) for index, input in enumerate(inputs))
     blocks = (block for piece in pieces for block in read_blocks(piece, reading.field))
@@ -92,14 +103,20 @@ def encode(
     files: Files,
     *,
     add_special_tokens: bool = True,
-    split_special_tokens: bool = False,
+    split_special_tokens: bool | None = None,
     threads: int | None = None,
+    seed: int | None = None,
+    train_on: str | None = "assistant",
+    chat_template: str | None = None,
+    revision: str | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> Iterator[Rows]:
-    """The ids of each document, in order, a batch at a time."""
-    how, loss = Reading(**reading), Loss()
-    encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
-    for encoded in encode_inputs(encoder, find_inputs(files, how), how, threads, None):
+    """The ids of each document, in order, a batch at a time. Conversations have labels too."""
+    how, loss, tok = Reading(**reading), Loss(), as_tokenizer(tokenizer, revision)
+    encoder, inputs = choose_encoder(
+        tok, find_inputs(files, how), how, add_special_tokens, split_special_tokens, chat_template, train_on
+    )
+    for encoded in encode_inputs(encoder, inputs, how, threads, None, seed):
         loss += Loss.of(encoded.stretches)
         yield encoded.rows
     loss.warn()
@@ -119,17 +136,21 @@ def count(
     files: Files,
     *,
     add_special_tokens: bool = True,
-    split_special_tokens: bool = False,
+    split_special_tokens: bool | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    seed: int | None = None,
+    chat_template: str | None = None,
+    revision: str | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> list[Count]:
     """For each file, its `documents`, their `bytes` and `tokens`, and the bad records `skipped`."""
-    how, loss = Reading(**reading), Loss()
-    encoder = Encoder(as_tokenizer(tokenizer), add_special_tokens, split_special_tokens)
-    inputs = find_inputs(files, how)
+    how, loss, tok = Reading(**reading), Loss(), as_tokenizer(tokenizer, revision)
+    encoder, inputs = choose_encoder(
+        tok, find_inputs(files, how), how, add_special_tokens, split_special_tokens, chat_template, None
+    )
     counts = [Count(input.name) for input in inputs]
-    for encoded in encode_inputs(encoder, inputs, how, threads, progress):
+    for encoded in encode_inputs(encoder, inputs, how, threads, progress, seed):
         total = counts[encoded.index]
         total.documents += len(encoded.rows)
         total.bytes += encoded.utf8_size
@@ -140,15 +161,22 @@ def count(
     return counts
 
 
-def decode(tokenizer: Any, files: Files, *, skip_special_tokens: bool = True) -> Iterator[str]:
-    """The text of each line of the files, which is a JSON array of ids."""
-    tok, decoder = as_tokenizer(tokenizer), msgspec.json.Decoder(list[Id])
+class _Row(Struct):
+    input_ids: list[Id]
+
+
+def decode(
+    tokenizer: Any, files: Files, *, skip_special_tokens: bool = True, revision: str | None = None
+) -> Iterator[str]:
+    """The text of each line of the files, which is a JSON array of ids, or an object with `input_ids`."""
+    tok, decoder = as_tokenizer(tokenizer, revision), msgspec.json.Decoder(list[Id] | _Row)
     for index, input in enumerate(find_inputs(files, Reading(input_format="lines"))):
         lines = (line for block in read_blocks(Piece(input, index), "") for line in block.data.splitlines())
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    yield tok.decode(decoder.decode(line), skip_special_tokens)
+                    row = decoder.decode(line)
+                    yield tok.decode(row.input_ids if isinstance(row, _Row) else row, skip_special_tokens)
             except msgspec.DecodeError as error:
                 raise TokenmillError(
                     f"{input.name}, line {number}: not a JSON array of ids: {error}"

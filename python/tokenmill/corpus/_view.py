@@ -1,12 +1,15 @@
 """What this package needs of a tokenizer beyond its public API. No other module here reaches inside one."""
 
 import hashlib
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from .._config.schema import AddedToken
 from .._engine.compile import Compiled
 from .._engine.options import ragged
+from .._engine.results import Rows
 from .._tokenizer import Tokenizer
 
 # Row, start and end of a stretch that has no token, and whether it was dropped.
@@ -16,6 +19,7 @@ Stretch = tuple[int, int, int, bool]
 class View:
     def __init__(self, tok: Tokenizer) -> None:
         self._compiled, self._engine, self._origin = tok._compiled, tok._engine, tok._origin
+        self._companions = tok._companions
         self.config, self.unk_id = self._compiled.config, self._engine.unk_id()
         self.pretrained_name = self._origin.pretrained_name if self._origin else None
 
@@ -36,6 +40,35 @@ class View:
 
     def stretches(self, texts: list[str], split_special_tokens: bool, threads: int) -> list[Stretch]:
         return self._engine.unknowns(texts, ragged(False, split_special_tokens, "default"), threads)
+
+    def encode_chat(
+        self,
+        conversations: list[Any],
+        train_on: str | None,
+        chat_template: str | None,
+        keep_literal: bool,
+        threads: int,
+        seed: int | None,
+    ) -> tuple[Rows, list[str], list[str]]:
+        """As `Tokenizer.encode_chat`, with the texts that the template wrote, and warnings as values."""
+        from .._chat.calls import encode_quietly
+
+        return encode_quietly(
+            self._compiled,
+            self._companions,
+            conversations,
+            train_on,
+            chat_template=chat_template,
+            split_special_tokens=keep_literal,
+            threads=threads,
+            seed=seed,
+        )
+
+    def chat_sha256(self, chat_template: str | None) -> str:
+        templates = self._companions.chat_templates
+        used = templates if chat_template is None else templates.get(chat_template, chat_template)
+        content = msgspec.json.encode((used, self._companions.special_tokens), order="deterministic")
+        return hashlib.sha256(content).hexdigest()
 
     def sha256(self) -> str:
         return _sha256(self._compiled)

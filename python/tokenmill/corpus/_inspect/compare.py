@@ -7,67 +7,23 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
-from msgspec import Struct
 
 from ..._engine.results import Rows
+from ..._files import write_atomically
 from ...errors import TokenmillError
 from .._encoder import Encoder, Loss, as_tokenizer
 from .._messages import storable
-from .._read.inputs import Files, Reading, ReadingKeywords, find_inputs
+from .._read.blocks import Block
+from .._read.inputs import Files, Reading, ReadingKeywords, StrPath, find_inputs
 from .._read.records import Documents
 from .._streams import Encoded, Progress, read_inputs
 from .._view import Stretch
+from .comparison import Comparison, Difference, Excerpt, Standing
+from .comparison_page import render_comparison_page
 
 # What is shown on each side of the place where two tokenizers part, in tokens and in characters.
 _TOKENS_BEFORE, _TOKENS_AFTER = 2, 8
 _CHARACTERS_BEFORE, _CHARACTERS_AFTER = 20, 60
-
-
-class Standing(Struct, frozen=True):
-    """One tokenizer's figures. Those that `inspect` has too mean the same there."""
-
-    name: str
-    vocabulary: int
-    tokens: int
-    bytes_per_token: float
-    unknowns: int
-    unknown_rate: float
-    dropped: int
-    dropped_rate: float
-    vocabulary_used: int
-    vocabulary_share: float
-    median_length: int
-    longest: int
-
-
-class Excerpt(Struct, frozen=True):
-    # A place in `Comparison.tokenizers`.
-    tokenizer: int
-    ids: list[int]
-    tokens: list[str]
-
-
-class Difference(Struct, frozen=True):
-    """The first document to which two tokenizers give different ids."""
-
-    file: str
-    format: str
-    # From 1. For Parquet, the row.
-    line: int
-    # How many of its tokens are the same before they part. The text and the excerpts are from around there.
-    tokens_alike: int
-    text: str
-    excerpts: tuple[Excerpt, Excerpt]
-
-
-class Comparison(Struct, frozen=True):
-    documents: int
-    skipped: int
-    bytes: int
-    characters: int
-    tokenizers: list[Standing]
-    # A pair that is not here agrees on every document.
-    differences: list[Difference]
 
 
 class _Tally:
@@ -108,20 +64,26 @@ def compare(
     split_special_tokens: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
+    seed: int = 0,
+    revision: str | None = None,
+    html: StrPath | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> Comparison:
     """How well each tokenizer fits the files, and the first document on which each two differ.
 
-    A mapping, or pairs, give them names. The result has the fields of `tokenmill compare --json`.
+    A mapping, or pairs, give them names. The result has the fields of `tokenmill compare --json`, and
+    `html` is where to write it as a page too.
     """
     how, named = Reading(**reading), _named(tokenizers)
-    encoders = [Encoder(as_tokenizer(it), add_special_tokens, split_special_tokens) for _, it in named]
+    encoders = [
+        Encoder(as_tokenizer(it, revision), add_special_tokens, split_special_tokens) for _, it in named
+    ]
 
-    def encode(documents: Documents, threads: int) -> list[tuple[Rows, list[Stretch]]]:
+    def encode(block: Block, documents: Documents, threads: int) -> list[tuple[Rows, list[Stretch]]]:
         """A document that one tokenizer refuses is left out for all."""
         before = len(documents.texts)
-        results = [encoder.encode(documents, threads, seed=0) for encoder in encoders]
-        return results if len(documents.texts) == before else encode(documents, threads)
+        results = [encoder.encode(documents, threads, seed) for encoder in encoders]
+        return results if len(documents.texts) == before else encode(block, documents, threads)
 
     tallies, pairs = [_Tally() for _ in encoders], list(itertools.combinations(range(len(encoders)), 2))
     differences: dict[tuple[int, int], Difference] = {}
@@ -149,9 +111,12 @@ def compare(
         tally.standing(name, len(encoder.tok), size, characters)
         for (name, _), encoder, tally in zip(named, encoders, tallies, strict=True)
     ]
-    return Comparison(
+    comparison = Comparison(
         count, skipped, size, characters, standings, [differences[it] for it in sorted(differences)]
     )
+    if html is not None:
+        write_atomically(html, render_comparison_page(comparison).encode())
+    return comparison
 
 
 def _named(tokenizers: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:

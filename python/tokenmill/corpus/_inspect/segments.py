@@ -20,7 +20,7 @@ class Segment(Struct):
     kind: Kind
 
 
-def segments(encoder: Encoder, text: str) -> list[Segment]:
+def segments(encoder: Encoder, text: str, seed: int = 0) -> list[Segment]:
     lost: dict[int, Kind] = {}
     for _, start, end, is_dropped in encoder.stretches([text]):
         lost.update(dict.fromkeys(range(start, end), "dropped" if is_dropped else "unknown"))
@@ -35,7 +35,7 @@ def segments(encoder: Encoder, text: str) -> list[Segment]:
             else:
                 found.append(Segment(text[at], [], kind))
 
-    tokens = _tokens(encoder, text, lost)
+    tokens = _tokens(encoder, text, lost, seed)
     last_of_text = max((at for at, (_, span) in enumerate(tokens) if span), default=-1)
     for at, (id, span) in enumerate(tokens):
         if span is None:
@@ -61,19 +61,21 @@ def segments(encoder: Encoder, text: str) -> list[Segment]:
     return found
 
 
-def _tokens(encoder: Encoder, text: str, lost: dict[int, Kind]) -> list[tuple[int, tuple[int, int] | None]]:
+def _tokens(
+    encoder: Encoder, text: str, lost: dict[int, Kind], seed: int
+) -> list[tuple[int, tuple[int, int] | None]]:
     """Each id with its span of characters, which is None for the template's own."""
-    ids, spans = _encode(encoder, text)
+    ids, spans = _encode(encoder, text, seed)
     # After a dropped character, the reference's offsets are too low. Those of the text without it are right.
     kept = [at for at in range(len(text)) if lost.get(at) != "dropped"]
     if len(kept) < len(text):
-        same_ids, own_spans = _encode(encoder, "".join(text[at] for at in kept))
+        same_ids, own_spans = _encode(encoder, "".join(text[at] for at in kept), seed)
         if same_ids == ids and all(span is None or span[0] < span[1] <= len(kept) for span in own_spans):
             spans = [span and (kept[span[0]], kept[span[1] - 1] + 1) for span in own_spans]
     return list(zip(ids, spans, strict=True))
 
 
-def _encode(encoder: Encoder, text: str) -> tuple[list[int], list[tuple[int, int] | None]]:
+def _encode(encoder: Encoder, text: str, seed: int) -> tuple[list[int], list[tuple[int, int] | None]]:
     batch = encoder.tok(
         text,
         add_special_tokens=encoder.add_special_tokens,
@@ -82,7 +84,7 @@ def _encode(encoder: Encoder, text: str) -> tuple[list[int], list[tuple[int, int
         truncation=False,
         return_offsets_mapping=True,
         return_special_tokens_mask=True,
-        seed=0,
+        seed=seed,
     )
     pairs = zip(batch["offset_mapping"][0].tolist(), batch["special_tokens_mask"][0].tolist(), strict=True)
     spans = [None if is_added else (min(start, len(text)), end) for (start, end), is_added in pairs]

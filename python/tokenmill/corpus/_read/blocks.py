@@ -6,17 +6,16 @@ import re
 import sys
 from collections.abc import Iterator
 
-import msgspec
 from msgspec import Struct
 
 from ...errors import TokenmillError
-from . import compression, parquet
-from .inputs import DEFAULT_FIELD, STDIN, Input, damaged
+from . import arrow, compression, fastq, json_array, parquet, sheets
+from .inputs import BESIDE_MESSAGES, DEFAULT_FIELD, READ_WHOLE, STDIN, Input, damaged
+from .rows import MAX_RECORD, gather
 
 # Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
 # and dropout is seeded by block, so another size needs another version of the manifest.
 BLOCK_SIZE = 1 << 20
-MAX_RECORD = 256 << 20
 
 
 class Piece(Struct, frozen=True):
@@ -34,19 +33,27 @@ class Block(Struct, frozen=True):
     # Its place in the piece.
     number: int
     format: str
-    # The file's own bytes or, for Parquet, its two columns as MessagePack.
+    # The file's own bytes, or what the reader of its format made of them.
     data: bytes
     # How many bytes of the file as stored it stands for.
     progress: int
 
+    @property
+    def place(self) -> tuple[int, int, int]:
+        """Tells it from all other blocks of a run."""
+        return self.piece.index, self.piece.start, self.number
+
 
 def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Iterator[Block]:
     input = piece.input
-    if input.format == "parquet":
-        batches = parquet.read_rows(input, field, piece.start, piece.end, block_size)
-        for number, (columns, share) in enumerate(batches):
-            data = msgspec.msgpack.encode(columns)
-            yield Block(piece, number, "parquet", data, round(share * (input.size or 0)))
+    if input.format in ("parquet", "arrow"):
+        batches = (
+            arrow.read_batches(input, field, block_size)
+            if input.format == "arrow"
+            else parquet.read_batches(input, field, piece.start, piece.end, block_size)
+        )
+        for number, (data, share) in enumerate(batches):
+            yield Block(piece, number, input.format, data, round(share * (input.size or 0)))
         return
     is_stdin = input.path == STDIN
     if is_stdin and sys.stdin is None:
@@ -68,8 +75,15 @@ def _cut(piece: Piece, stored: io.BufferedReader, field: str, block_size: int) -
         raise TokenmillError(
             f"{input.name}: it is binary: a damaged archive, or not gzip, zstd, xz or bzip2 of text"
         )
-    # Of what a pipe can hold, only JSON has fields.
-    format = input.format or ("jsonl" if field != DEFAULT_FIELD else _format_of_pipe(input, head))
+    format = input.format or _format_of_pipe(input, head, field)
+    if format in READ_WHOLE:
+        file.read(len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
+        reported = 0
+        for number, data in enumerate(_read_whole(file, input, format, field, block_size)):
+            reached = reported + len(data) if input.size is None else stored.tell()
+            yield Block(piece, number, format, data, reached - reported)
+            reported = reached
+        return
     end = sys.maxsize if piece.end is None else piece.end
     if position:
         position = _seek_record(file, format, position, end)
@@ -87,8 +101,25 @@ def _cut(piece: Piece, stored: io.BufferedReader, field: str, block_size: int) -
         number, reported = number + 1, reached
 
 
-def _format_of_pipe(input: Input, head: bytes) -> str:
+def _read_whole(
+    file: io.BufferedReader, input: Input, format: str, field: str, block_size: int
+) -> Iterator[bytes]:
+    if format == "json":
+        return json_array.read_lines(file, input.name, field, block_size)
+    if format == "fastq":
+        return gather(fastq.read_rows(file, input.name), block_size)
+    beside = BESIDE_MESSAGES if input.has_conversations else None
+    return gather(sheets.read_rows(file, input.name, format, field, beside), block_size)
+
+
+def _format_of_pipe(input: Input, head: bytes, field: str) -> str:
     head = head.removeprefix(codecs.BOM_UTF8)
+    if re.match(rb'\s*\[\s*\{\s*"', head):
+        return "json"
+    if field != DEFAULT_FIELD:
+        return "jsonl"
+    if re.match(rb"\s*+@.*+\n[A-Za-z]++\r?\n\+", head):
+        raise TokenmillError(f"{input.name}: it could be FASTQ; give --input-format fastq or lines")
     if re.match(rb"\s*+(;.*+\s*+)*+>", head):
         raise TokenmillError(f"{input.name}: it could be FASTA; give --input-format fasta or lines")
     # Text that is taken for JSON gives an error, where JSON taken for text would give wrong ids.

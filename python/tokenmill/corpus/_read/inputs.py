@@ -1,5 +1,6 @@
 """From the user's files, folders and globs to a list of inputs, and how each is to be read."""
 
+import codecs
 import errno
 import glob
 import os
@@ -12,15 +13,25 @@ from msgspec import Struct
 
 from ...errors import TokenmillError
 from .._messages import counted, log, some, storable
-from . import compression
+from . import compression, sheets
+from .saved import without_bookkeeping
 
 StrPath = str | os.PathLike[str]
 Files = StrPath | Iterable[StrPath]
 
 STDIN = "-"
 DEFAULT_FIELD = "text"
-FORMATS = ("jsonl", "parquet", "text", "lines", "fasta")
+# The fields that belong to a conversation, beside its messages.
+BESIDE_MESSAGES = ("completion", "tools", "documents", "chat_template_kwargs")
+FORMATS_WITH_FIELDS = ("jsonl", "json", "parquet", "arrow", "csv", "tsv")
+FORMATS = (*FORMATS_WITH_FIELDS, "text", "lines", "fasta", "fastq")
+# Where a record of these begins cannot be told from the middle of a file.
+READ_WHOLE = ("json", "arrow", "csv", "tsv", "fastq")
 _FORMAT_OF_SUFFIX = {
+    ".csv": "csv",
+    **dict.fromkeys([".tsv", ".tab"], "tsv"),
+    **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow"),
+    **dict.fromkeys([".fastq", ".fq"], "fastq"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
@@ -57,11 +68,13 @@ class Input(Struct, frozen=True):
     # None for a pipe.
     size: int | None
     is_compressed: bool = False
+    # Then the text of each of its documents is a whole record, as JSON.
+    has_conversations: bool = False
 
     @property
     def is_stream(self) -> bool:
         """Whether it can be read only from its start."""
-        return self.size is None or self.is_compressed
+        return self.size is None or self.is_compressed or self.format in READ_WHOLE
 
 
 def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> list[Input]:
@@ -71,10 +84,37 @@ def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> l
         if (given := os.fspath(file)) == STDIN:
             inputs.append(Input(STDIN, "standard input", input_format, None))
         else:
-            inputs += [_describe(path, input_format) for path in _expand(given, input_format, output)]
-    if reading.field != DEFAULT_FIELD and not any(it.format in ("jsonl", "parquet", None) for it in inputs):
-        raise TokenmillError(f"no input is JSON Lines or Parquet, so none has the field {reading.field!r}")
+            found = [_describe(path, input_format) for path in _expand(given, input_format, output)]
+            inputs += _without_side_tables(given, found, reading.field)
+    if reading.field != DEFAULT_FIELD and not any(it.format in (None, *FORMATS_WITH_FIELDS) for it in inputs):
+        raise TokenmillError(f"no input is JSON or a table, so none has the field {reading.field!r}")
     return inputs
+
+
+def _without_side_tables(given: str, inputs: list[Input], field: str) -> list[Input]:
+    """A sheet that lies among files of other formats, and lacks the field, is about them."""
+    tables = [it for it in inputs if it.format in ("csv", "tsv") and it.size is not None]
+    left_out = []
+    for table in tables if len(tables) < len(inputs) else ():
+        try:
+            sheets.find_header(
+                _head(table.path, table.name, sheets.HEAD_SIZE), table.name, table.format or "", field
+            )
+        except sheets.NoColumn:
+            left_out.append(table)
+    if names := [os.path.basename(it.name) for it in left_out]:
+        log.warning(
+            f"{given}: left out {counted(len(names), 'table')} with no column {field!r}: {some(names)}"
+        )
+    return [it for it in inputs if it not in left_out]
+
+
+def _head(path: StrPath, name: str, size: int) -> bytes:
+    with open(path, "rb") as file:
+        try:
+            return compression.decompressed(file).read(size).removeprefix(codecs.BOM_UTF8)
+        except compression.Damaged as error:
+            raise damaged(name, error) from None
 
 
 def damaged(name: str, error: compression.Damaged) -> TokenmillError:
@@ -88,7 +128,7 @@ def _expand(given: str, input_format: str | None, output: Path | None) -> list[P
     if not matches:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), given)
     found = {path for match in matches for path in _walk(Path(match), ())}
-    paths = sorted(path for path in found if not _is_output(path, output))
+    paths = without_bookkeeping(sorted(path for path in found if not _is_output(path, output)))
     kept = {path for path in paths if _belongs(path, input_format)}
     if left_out := [path.name for path in paths if path not in kept]:
         log.warning(f"{given}: left out {counted(len(left_out), 'file')} by extension: {some(left_out)}")
@@ -134,4 +174,7 @@ def _describe(path: Path, input_format: str | None) -> Input:
             compression.check_unpacked(head)
         except compression.Damaged as error:
             raise damaged(name, error) from None
+    may_be_array = input_format is None and format == "jsonl" and ".json" in map(str.lower, path.suffixes)
+    if may_be_array and _head(path, name, compression.HEAD_SIZE).lstrip().startswith(b"["):
+        format = "json"
     return Input(os.path.abspath(path), name, format, size, is_compressed)

@@ -7,14 +7,20 @@ from .blocks import Block, Piece, read_blocks
 from .inputs import Reading
 from .records import Documents, count_lines
 
+_UNITS = {**dict.fromkeys(["parquet", "arrow", "csv", "tsv"], "row"), "json": "item"}
+
+
+def place_in(name: str, format: str | None, line: int) -> str:
+    return f"{name}, {_UNITS.get(format or '', 'line')} {line}"
+
 
 class BadRecord(Struct, frozen=True):
-    # From 1. For Parquet, the row.
+    # From 1. For a table, the row, and for a JSON array, the item.
     line: int
     cause: str
 
     def describe(self, name: str, format: str | None) -> str:
-        return f"{name}, {'row' if format == 'parquet' else 'line'} {self.line}: {self.cause}"
+        return f"{place_in(name, format, self.line)}: {self.cause}"
 
 
 def bad_records(block: Block, documents: Documents, lines_before: int, reading: Reading) -> list[BadRecord]:

@@ -12,8 +12,9 @@ from msgspec import Raw, Struct
 
 from .._messages import some, storable
 from .blocks import Block
+from .columns import Columns
 from .inputs import Reading
-from .parquet import Columns
+from .rows import not_utf8
 
 _JSON_FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
@@ -38,9 +39,16 @@ class _BadRecord(ValueError):
 
 def parse(block: Block, reading: Reading, with_ids: bool = False) -> Documents:
     match block.format:
-        case "jsonl":
+        case "csv" | "tsv" | "fastq":
+            documents = Documents(*msgspec.msgpack.decode(block.data))
+            documents.bad = [(line, cause) for line, cause in documents.bad]
+            if block.format == "fastq" and not reading.keep_case:
+                documents.texts = [text.upper() for text in documents.texts]
+        case _ if block.piece.input.has_conversations:
+            documents = _lines(block.data)
+        case "jsonl" | "json":
             documents = _json_lines(block.data, reading.field, with_ids)
-        case "parquet":
+        case "parquet" | "arrow":
             documents = _rows(block.data, reading.field)
         case "fasta":
             documents = _fasta(_with_line_feeds(block.data), reading.keep_case)
@@ -54,7 +62,7 @@ def parse(block: Block, reading: Reading, with_ids: bool = False) -> Documents:
 
 def count_lines(block: Block) -> int:
     """What `parse` gives as `line_count`, for a block that is not the last of its file."""
-    if block.format == "parquet":
+    if block.format == "parquet" and not block.piece.input.has_conversations:
         return len(msgspec.msgpack.decode(block.data)[0])
     return (block.data if block.format == "jsonl" else _with_line_feeds(block.data)).count(b"\n")
 
@@ -63,15 +71,11 @@ def _with_line_feeds(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _not_utf8(error: UnicodeDecodeError) -> str:
-    return f"the byte 0x{error.object[error.start]:02X} is not UTF-8; save the file as UTF-8"
-
-
 def _whole(data: bytes) -> Documents:
     try:
         return Documents([data.decode()], [], [0], 0) if data else Documents([], [], [], 0)
     except UnicodeDecodeError as error:
-        return Documents([], [], [], 0, [(data.count(b"\n", 0, error.start), _not_utf8(error))])
+        return Documents([], [], [], 0, [(data.count(b"\n", 0, error.start), not_utf8(error))])
 
 
 def _lines(data: bytes) -> Documents:
@@ -83,7 +87,7 @@ def _lines(data: bytes) -> Documents:
                 texts.append(line.decode())
                 kept.append(at)
         except UnicodeDecodeError as error:
-            bad.append((at, _not_utf8(error)))
+            bad.append((at, not_utf8(error)))
     return Documents(texts, [], kept, len(lines), bad)
 
 
@@ -98,7 +102,7 @@ def _rows(data: bytes, field: str) -> Documents:
                 texts.append(value.decode())
                 kept.append(at)
         except UnicodeDecodeError as error:
-            bad.append((at, _not_utf8(error)))
+            bad.append((at, not_utf8(error)))
     names = [None if (id := ids[at]) is None else id.decode(errors="backslashreplace") for at in kept]
     return Documents(texts, names, kept, len(values), bad)
 
@@ -173,13 +177,13 @@ def _slow_record(line: bytes, field: str) -> SimpleNamespace:
 def _json_record(line: bytes, field: str) -> dict[str, Any]:
     """Python's own parser gives a column for each fault, and reads the NaN that it writes."""
     if line.lstrip().startswith(b"["):
-        raise _BadRecord("expected one JSON object a line, not an array; `jq -c '.[]'` converts one")
+        raise _BadRecord("expected one JSON object a line, not an array; for that, give --input-format json")
     if b"}\r{" in line:
         raise _BadRecord("the lines end in CR alone; save the file with LF or CRLF")
     try:
         record = json.loads(line.decode("utf-8-sig").rstrip("\r\n"))
     except UnicodeDecodeError as error:
-        raise _BadRecord(_not_utf8(error)) from None
+        raise _BadRecord(not_utf8(error)) from None
     except json.JSONDecodeError as error:
         fault = f"{error.msg.removesuffix(' at')} at column {error.colno}"
         raise _BadRecord(f"expected one JSON object a line: {fault}") from None

@@ -19,6 +19,8 @@ class Tokens(Struct, frozen=True):
     lengths: NDArray[np.int64]
     # The records' own ids, for a format that keeps them.
     names: list[str | None]
+    # Of conversations.
+    labels: NDArray[np.int32] | None = None
 
 
 class Writer:
@@ -28,6 +30,7 @@ class Writer:
     # Where the format needs the end token, if it has no other mark between documents.
     end_token: ClassVar[Literal["before", "after"] | None] = None
     keeps_names: ClassVar[bool] = False
+    keeps_labels: ClassVar[bool] = False
     names_tokenizer: ClassVar[bool] = False
     # Its readers map the file of ids into memory, which fails if that is empty.
     needs_tokens: ClassVar[bool] = True
@@ -60,22 +63,24 @@ class NanoGpt(Writer):
 
 class LlmC(Writer):
     end_token = "before"
-    _HEADER = struct.Struct("<3i1012x")
+    HEADER = struct.Struct("<3i1012x")
+    # The magic number and the version, by the bytes of an id.
+    MARKS: ClassVar = {2: (20240520, 1), 4: (20240801, 7)}
 
     def begin(self) -> None:
-        self.file.write(bytes(self._HEADER.size))
+        self.file.write(bytes(self.HEADER.size))
 
     def finish(self) -> None:
         if self.count >= 2**31:
             raise TokenmillError(f"llmc cannot count a shard of {self.count:,} tokens; lower --shard-size")
-        magic, version = (20240520, 1) if self.dtype.itemsize == 2 else (20240801, 7)
         self.file.seek(0)
-        self.file.write(self._HEADER.pack(magic, version, self.count))
+        self.file.write(self.HEADER.pack(*self.MARKS[self.dtype.itemsize], self.count))
 
 
 class Megatron(Writer):
     suffixes = (".bin", ".idx")
     types: ClassVar = {"uint16": 65_498, "int32": 2**31 - 1}
+    HEADER, MAGIC = struct.Struct("<9sQBQQ"), b"MMIDIDX\0\0"
 
     def begin(self) -> None:
         self._lengths: list[NDArray[np.int32]] = []
@@ -87,7 +92,7 @@ class Megatron(Writer):
     def finish(self) -> None:
         index, documents = self.create(".idx"), sum(map(len, self._lengths))
         type_code = 8 if self.dtype.itemsize == 2 else 4
-        index.write(struct.pack("<9sQBQQ", b"MMIDIDX\0\0", 1, type_code, documents, documents + 1))
+        index.write(self.HEADER.pack(self.MAGIC, 1, type_code, documents, documents + 1))
         index.writelines(lengths.data for lengths in self._lengths)
         written = 0
         for lengths in self._lengths:
@@ -119,23 +124,25 @@ class Datatrove(Writer):
 
 class Parquet(Writer):
     suffixes = (".parquet",)
-    keeps_names = True
+    keeps_names = keeps_labels = True
     needs_tokens = False
     _GROUP_TOKENS = 1 << 22
 
     def begin(self) -> None:
-        self._arrow = arrow = require("pyarrow")
-        # `id` is always there and always text, since readers need one schema for all shards.
-        ids = arrow.list_(arrow.from_numpy_dtype(self.dtype))
-        self._schema = arrow.schema({"input_ids": ids, "id": arrow.string()})
-        self._writer = require("pyarrow.parquet").ParquetWriter(self.file, self._schema)
+        self._arrow = require("pyarrow")
+        self._writer: Any = None
         self._group: list[Any] = []
         self._group_size = 0
 
     def write(self, tokens: Tokens) -> None:
-        splits = np.concatenate([[0], np.cumsum(tokens.lengths)])
-        lists = self._arrow.ListArray.from_arrays(splits, tokens.ids)
-        self._group.append(self._arrow.record_batch([lists, tokens.names], schema=self._schema))
+        arrow, splits = self._arrow, np.concatenate([[0], np.cumsum(tokens.lengths)])
+        columns = {"input_ids": arrow.ListArray.from_arrays(splits, tokens.ids)}
+        if tokens.labels is not None:
+            columns["labels"] = arrow.ListArray.from_arrays(splits, tokens.labels)
+        # `id` is always there and always text, since readers need one schema for all shards.
+        batch = arrow.RecordBatch.from_pydict(columns | {"id": arrow.array(tokens.names, arrow.string())})
+        self._writer = self._writer or require("pyarrow.parquet").ParquetWriter(self.file, batch.schema)
+        self._group.append(batch)
         self._group_size += len(tokens.ids) + len(tokens.lengths)
         if self._group_size >= self._GROUP_TOKENS:
             self._write_group()
@@ -151,8 +158,8 @@ class Parquet(Writer):
 
     def abandon(self) -> None:
         # Otherwise it writes to the closed file when it is collected, and prints that error.
-        self._writer.is_open, was_open = False, self._writer.is_open
-        if was_open:
+        if self._writer and self._writer.is_open:
+            self._writer.is_open = False
             self._writer.writer.close()
 
 

@@ -1,4 +1,4 @@
-"""The stored description of a folder of shards. Later releases must go on reading version 1."""
+"""The stored description of a folder of shards. Later releases must go on reading each version."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -11,11 +11,19 @@ from ...errors import TokenmillError
 from .._read.places import BadRecord
 
 VERSION = 1
+# For settings that version 1 has no place for. Other folders keep that, so earlier releases read them.
+NEWEST_VERSION = 2
 
 T = TypeVar("T")
 
 
-class Settings(Struct, frozen=True):
+class Chat(Struct, frozen=True):
+    train_on: str
+    # Of the templates, and the special tokens that they get as variables.
+    template_sha256: str
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
     """All that decides the shards' bytes, beside the tokenizer and the inputs."""
 
     format: str
@@ -26,6 +34,13 @@ class Settings(Struct, frozen=True):
     keep_case: bool
     shard_size: int
     seed: int
+    add_special_tokens: bool = True
+    # For shards of conversations, which have labels.
+    chat: Chat | None = None
+
+    @property
+    def version(self) -> int:
+        return VERSION if self.add_special_tokens and self.chat is None else NEWEST_VERSION
 
 
 class InputFile(Struct, frozen=True):
@@ -116,7 +131,7 @@ def read(path: Path, type: type[T]) -> T | None:
     """None if there is no such file."""
     try:
         data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Versioned).version) != VERSION:
+        if (version := msgspec.json.decode(data, type=_Versioned).version) not in (VERSION, NEWEST_VERSION):
             raise TokenmillError(f"{path}: it has version {version}, which needs a newer tokenmill")
         return msgspec.json.decode(data, type=type)
     except FileNotFoundError:

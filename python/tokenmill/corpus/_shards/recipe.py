@@ -1,6 +1,5 @@
 """What a tokenizer and a format make of a document: its template, its end token and the type of its ids."""
 
-import hashlib
 import itertools
 import os
 from typing import Any
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..._engine.options import check_seed
 from ..._runtime import require
-from ..._tokenizer import Tokenizer
 from ...errors import TokenmillError
-from .._encoder import Encoder, Loss
+from .._conversations import ChatEncoder
+from .._encoder import Encoder, Loss, seed_at
 from .._messages import log
 from .._read.records import Documents
 from .formats import WRITERS, Tokens
@@ -27,10 +26,9 @@ class Recipe:
 
     def __init__(
         self,
-        tok: Tokenizer,
+        encoder: Encoder,
         format: str,
         eos: bool,
-        split_special_tokens: bool,
         seed: int,
         tokenizer_name: str | None,
     ) -> None:
@@ -39,8 +37,11 @@ class Recipe:
         if format == "parquet":
             require("pyarrow")
         self.format, self.writer, self.seed = format, WRITERS[format], check_seed(seed)
-        self.encoder = Encoder(tok, True, split_special_tokens)
-        view, traits = self.encoder.view, self.encoder.traits
+        self.encoder, tok, view, traits = encoder, encoder.tok, encoder.view, encoder.traits
+        if (has_labels := isinstance(encoder, ChatEncoder)) and not self.writer.keeps_labels:
+            raise TokenmillError(f"{format} has no place for the labels of conversations; use parquet")
+        if has_labels and eos:
+            raise TokenmillError("--eos is for texts: the chat template ends a conversation")
         self.tokenizer_hash = view.sha256()
         if self.writer.names_tokenizer:
             self.tokenizer_name = _loadable_name(tokenizer_name, view.pretrained_name)
@@ -52,13 +53,13 @@ class Recipe:
         if self.side and self.eos_id is None:
             asker = f"the format {format}" if self.writer.end_token else "--eos"
             raise TokenmillError(f"{asker} needs an end token, and none is known; name it with --eos-token")
-        if (traits.opening[:1] if self.side == "before" else traits.closing[-1:]) == [self.eos_id]:
+        template_end = traits.opening[:1] if self.side == "before" else traits.closing[-1:]
+        if encoder.add_special_tokens and template_end == [self.eos_id]:
             self.side = None
 
         largest = max([view.largest_id() or 0, self.eos_id or 0, *traits.template_ids])
         types = [name for name, most in self.writer.types.items() if largest <= most]
-        if not types:
-            most = max(self.writer.types.values())
+        if largest > (most := 2**31 - 1 if has_labels else max(self.writer.types.values())):
             raise TokenmillError(f"{format} holds ids up to {most:,}, and this tokenizer's reach {largest:,}")
         self.dtype = np.dtype(types[0]).newbyteorder("<")
 
@@ -68,14 +69,13 @@ class Recipe:
         return f"{_EDITION} {self.tokenizer_hash} {self.tokenizer_name or ''}".rstrip()
 
     def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Tokens, Loss]:
-        """`place` tells this batch from all others, so that dropout differs between them and not runs."""
-        seed = int.from_bytes(hashlib.sha256(repr((self.seed, *place)).encode()).digest()[:8])
-        rows, stretches = self.encoder.encode(documents, threads, seed)
+        rows, stretches = self.encoder.encode(documents, threads, seed_at(self.seed, place))
+        labels = None if rows.labels is None else rows.labels.astype(np.int32)
         ids, lengths = rows.ids.astype(self.dtype), np.diff(rows.row_splits)
         if self.side and self.eos_id is not None:
             places = rows.row_splits[:-1] if self.side == "before" else rows.row_splits[1:]
             ids, lengths = _insert(ids, places, self.eos_id), lengths + 1
-        return Tokens(ids, lengths, documents.ids), Loss.of(stretches)
+        return Tokens(ids, lengths, documents.ids, labels), Loss.of(stretches)
 
 
 def _loadable_name(given: str | None, found: str | None) -> str | None:

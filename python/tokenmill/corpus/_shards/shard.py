@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from ..._engine.options import check_threads, whole
+from ..._engine.options import check_threads, choice, whole
 from ...errors import TokenmillError
+from .._conversations import choose_encoder
 from .._encoder import Loss, as_tokenizer, thread_count
 from .._messages import counted, log, storable
 from .._read.inputs import Files, Input, Reading, ReadingKeywords, StrPath, find_inputs
@@ -13,7 +14,7 @@ from .._streams import Meter, Progress, total_size
 from .cluster import run_on_cluster
 from .folder import Folder
 from .layout import Task, divide
-from .manifest import VERSION, InputFile, Manifest, Settings
+from .manifest import Chat, InputFile, Manifest, Settings
 from .recipe import Recipe
 from .sharder import Sharder
 
@@ -36,6 +37,11 @@ def shard(
     rank: int = 0,
     world_size: int = 1,
     progress: Progress | None = None,
+    add_special_tokens: bool = True,
+    eos_token: str | None = None,
+    train_on: str = "assistant",
+    chat_template: str | None = None,
+    revision: str | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> Manifest:
     """Writes a corpus as training shards, each from about `shard_size` bytes of input, or resumes that.
@@ -43,15 +49,20 @@ def shard(
     The bytes are the same for any `threads`, Dask `scheduler` or `world_size`. The result has the fields of
     manifest.json; it is not `complete`, and that file is not written, while other ranks have work left.
     `tokenizer_name` goes into datatrove's metadata, in place of the tokenizer's folder or Hub name.
+    A `field` that holds conversations is stored with labels, by `train_on` and `chat_template`.
     """
     how, path = Reading(**reading), Path(output).resolve()
     shard_size, world_size = whole("shard_size", shard_size, 1), whole("world_size", world_size, 1)
     rank = whole("rank", rank, most=world_size - 1)
     threads = (check_threads(threads) or 1) if scheduler else thread_count(threads)
-    recipe = Recipe(as_tokenizer(tokenizer), format, eos, split_special_tokens, seed, tokenizer_name)
-    inputs = find_inputs(files, how, path)
+    train_on = choice("train_on", train_on, "assistant", "last", "all")
+    tok, inputs = as_tokenizer(tokenizer, revision, eos_token), find_inputs(files, how, path)
     if not inputs:
         raise TokenmillError("there are no files to read")
+    special = bool(add_special_tokens), bool(split_special_tokens)
+    encoder, inputs = choose_encoder(tok, inputs, how, *special, chat_template, train_on)
+    recipe = Recipe(encoder, format, eos or eos_token is not None, seed, tokenizer_name)
+    chat = Chat(train_on, encoder.view.chat_sha256(chat_template)) if inputs[0].has_conversations else None
     has_pipe = total_size(inputs) is None
     if has_pipe and (scheduler or world_size > 1):
         raise TokenmillError("a pipe cannot be shared among workers; give files")
@@ -59,9 +70,10 @@ def shard(
 
     settings = Settings(
         format, recipe.dtype.name, recipe.eos_id, bool(split_special_tokens),
-        how.field, bool(how.keep_case), shard_size, int(seed),
+        how.field, bool(how.keep_case), shard_size, int(seed), bool(add_special_tokens), chat,
     )  # fmt: skip
-    folder = Folder(path, Manifest(VERSION, recipe.tokenizer_hash, settings, _describe(inputs)), recipe.stamp)
+    plan = Manifest(settings.version, recipe.tokenizer_hash, settings, _describe(inputs))
+    folder = Folder(path, plan, recipe.stamp)
     sharder, own = Sharder(recipe, how, folder, threads), tasks[rank::world_size]
     folder.claim(tasks, recipe.encoder.view.sha256_of_file_alone())
     folder.sweep(own, is_alone=world_size == 1)

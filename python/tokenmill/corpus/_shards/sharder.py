@@ -112,8 +112,7 @@ class Sharder(Struct, frozen=True):
 
     def _encode(self, block: Block, threads: int) -> tuple[Documents, Tokens, Loss]:
         documents = parse(block, self.reading, with_ids=self.recipe.writer.keeps_names)
-        place = block.piece.index, block.piece.start, block.number
-        return documents, *self.recipe.apply(documents, threads, place)
+        return documents, *self.recipe.apply(documents, threads, block.place)
 
     def _write(
         self,

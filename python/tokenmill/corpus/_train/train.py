@@ -32,12 +32,17 @@ def train(
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    revision: str | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> Tokenizer:
     """`tokenmill.train` on the documents of files. With `extend`, that tokenizer gains `vocab_size` tokens.
 
     A Dask `scheduler` spreads the counting over its workers, and the result is the same.
     """
+    if revision is not None:
+        if like is None and extend is None:
+            raise ConfigError("revision goes with like or extend")
+        like, extend = (it if it is None else as_tokenizer(it, revision) for it in (like, extend))
     learner = choose_learner(
         vocab_size, preset, like, extend, special_tokens, min_frequency, max_token_length
     )

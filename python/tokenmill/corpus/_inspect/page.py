@@ -4,11 +4,11 @@ import html
 import itertools
 from collections.abc import Sequence
 
-from ..corpus._inspect.fit import Fit
-from ..corpus._inspect.report import Report
-from ..corpus._inspect.segments import Segment
-from ..corpus._messages import visible
-from ._report import Section, sections
+from .._messages import visible
+from .fit import Fit
+from .report import Report
+from .sections import Section, sections
+from .segments import Segment
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
