@@ -6,11 +6,13 @@ import pickle
 import random
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tokenmill
+from tests.support import chats
 from tests.support.corpora import flat, json_lines, proteins, reference, reference_ids, write
 from tests.support.data import FIXTURES, fixture
 from tokenmill import TokenmillError
@@ -202,6 +204,15 @@ def test_other_folders_are_refused(written, tmp_path):
     written("datatrove", texts=TEXTS[::-1])
     with pytest.raises(TokenmillError, match="not those that were there"):
         pickle.loads(pickled)
+
+
+def test_stored_conversations_and_a_stored_pickle_open(monkeypatch):
+    """The pickle is of `open_shards("shards").shuffled(0)[1:]`, with its path made relative."""
+    monkeypatch.chdir(FIXTURES / "stored/shards-v2")
+    tok, data = chats.letters(*chats.TOKENS), open_shards("shards")
+    expected = tok.encode_chat(chats.records(4), chat_template=chats.WITH_TOOLS)
+    assert flat(item["labels"].tolist() for item in data) == expected.labels.tolist()
+    assert ids_of(pickle.loads(Path("view.pkl").read_bytes())) == ids_of(data.shuffled(0)[1:])
 
 
 def test_shards_of_the_first_release_open():

@@ -55,6 +55,27 @@ def test_conversations_through_datasets(format, batched):
     assert tok.collator("input_ids", pad_id=0)(stored)["labels"].equal(collate(list(data))["labels"])
 
 
+def test_conversations_that_datasets_loaded_from_json(tmp_path):
+    datasets, tok, records = need("datasets"), chats.letters(*chats.TOKENS), chats.records(6)
+    records[3]["messages"][1]["tool_calls"] = [chats.call("other", c="d")]
+    path, how = (
+        write(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))),
+        {"chat_template": chats.WITH_TOOLS},
+    )
+    data = datasets.load_dataset(
+        "json", data_files=str(path), split="train", cache_dir=str(tmp_path / "cache")
+    )
+    expected = tok.encode_chat(data, **how).to_lists()
+    for source in (data, data.with_format("arrow")):
+        assert (
+            source.map(tok.mapper("messages", **how), batched=True).with_format(None)[:]["input_ids"]
+            == expected
+        )
+    assert data.map(tok.mapper("messages", **how))[:]["input_ids"] == expected
+    data.save_to_disk(tmp_path / "saved")
+    assert next(corpus.encode(tok, tmp_path / "saved", field="messages", **how)).to_lists() == expected
+
+
 def test_folders_that_datasets_saved(tmp_path, caplog):
     datasets, tok, texts = need("datasets"), tokenmill.load(fixture("protein-wordlevel")), proteins(30)
     data = datasets.Dataset.from_dict({"text": texts})

@@ -1,6 +1,7 @@
 """Conversations to ids and labels."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ def encode_conversations(
     if request.train_on == "all":
         is_learned = np.ones(len(rows.ids), np.bool_)
     else:
-        is_learned = _overlaps(out["offset_mapping"], rows.row_splits, texts, learned)
+        is_learned = _overlaps(out["offset_mapping"], rows.row_splits, learned)
     rows.labels = np.where(is_learned, rows.ids, np.int64(IGNORED_LABEL)).astype(np.int64, copy=False)
     counts = np.diff(np.searchsorted(np.flatnonzero(is_learned), rows.row_splits))
     if not counts.all():
@@ -106,19 +107,20 @@ def _clipped(spans: list[Span], length: int) -> list[Span]:
 
 
 def _overlaps(
-    offsets: NDArray[np.uint32], splits: NDArray[np.int64], texts: list[str], spans: list[list[Span]]
+    offsets: NDArray[np.uint32], splits: NDArray[np.int64], spans: list[list[Span]]
 ) -> NDArray[np.bool_]:
     """For each token, whether it has a character in one of its row's spans."""
-    # Positions count through all texts, one apart, so that a single search serves every row.
-    bases = np.cumsum([0] + [len(text) + 1 for text in texts])
-    places = [
-        (base + start, base + end)
-        for base, row in zip(bases.tolist(), spans, strict=False)
-        for start, end in row
-        if start < end
-    ]
-    starts, ends = np.array([*sorted(places), (bases[-1], bases[-1])]).T
-    shifts = np.repeat(bases[:-1], np.diff(splits))
-    next_spans = np.searchsorted(np.maximum.accumulate(ends), offsets[:, 0] + shifts, side="right")
-    overlaps: NDArray[np.bool_] = starts[next_spans] < offsets[:, 1] + shifts
-    return overlaps
+    # A position has its row in the high bits, so that a single search serves every row.
+    bases = np.arange(len(spans)) << 32
+    places = np.fromiter(chain.from_iterable(chain.from_iterable(spans)), np.int64).reshape(-1, 2)
+    places += np.repeat(bases, list(map(len, spans)))[:, None]
+    starts, ends = places[places[:, 0] < places[:, 1]].T
+    shifts = np.repeat(bases, np.diff(splits))
+    # Spans are few, so they are looked up among the tokens, and each gives a run of those.
+    firsts = np.sort(np.searchsorted(offsets[:, 1] + shifts, starts, side="right"))
+    lasts = np.sort(np.searchsorted(offsets[:, 0] + shifts, ends))
+    # Where runs overlap, the next begins as the one before ends.
+    firsts[1:] = np.maximum(firsts[1:], lasts[:-1])
+    edges = np.column_stack([firsts, np.maximum(firsts, lasts)]).ravel()
+    sizes = np.diff(edges, prepend=0, append=len(offsets))
+    return np.repeat(np.arange(len(sizes)) % 2 == 1, sizes)

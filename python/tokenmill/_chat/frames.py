@@ -16,6 +16,7 @@ from .rendering import Message, Rendering, Span
 
 SAMPLE = "TOKENMILL0SAMPLE"
 _LONGEST_LEAD = 200
+_NO_CUES = frozenset[str]()
 
 
 class _Opening(NamedTuple):
@@ -42,32 +43,30 @@ class Frame:
 class Frames:
     def __init__(self, special_tokens: tuple[str, ...]) -> None:
         self._special = special_tokens
-        self._frames: dict[Hashable, Frame] = {}
+        self._frames: dict[Hashable, dict[Hashable, Frame]] = {}
 
     def of_turns(self, conversation: Conversation, indices: list[int]) -> Iterator[Frame]:
         """A place is the roles and fields of the nearby messages, and the template's cues in earlier ones."""
         template, attachments = conversation.template, conversation.attachments
-        setting = (
-            template,
-            *(
-                (name, bool(value) if name in ("tools", "documents") else repr(value))
-                for name, value in attachments.items()
-            ),
-        )
+        setting: list[object] = [template]
+        for name, value in attachments.items():
+            setting += name, bool(value) if name in ("tools", "documents") else repr(value)
         shapes: list[tuple[object, ...] | None] = [None, None]
-        cues, cues_before = frozenset[str](), []
+        cues, cues_before, sought = _NO_CUES, [], template.cues
         for message in conversation.messages:
             cues_before.append(cues)
-            content, found = message.get("content"), []
-            if template.cues and message.get("role") != "assistant":
+            role, content = message.get("role"), message.get("content")
+            shape = str(role), type(content), *message
+            if sought and role != "assistant":
                 text = content if type(content) is str else str(content)
-                if found := [cue for cue in template.cues if cue in text]:
-                    cues = cues.union(found)
-            shapes.append((str(message.get("role")), type(content), *message, *found))
+                if found := [cue for cue in sought if cue in text]:
+                    cues, shape = cues.union(found), (*shape, *found)
+            shapes.append(shape)
         shapes.append(None)
+        frames = self._frames.setdefault(tuple(setting), {})
         for at in indices:
-            place = setting, cues_before[at], *shapes[at : at + 4]
-            yield self._frames.get(place) or self._frames.setdefault(place, Frame())
+            place = cues_before[at], *shapes[at : at + 4]
+            yield frames.get(place) or frames.setdefault(place, Frame())
 
     def start(self, frame: Frame, conversation: Conversation, rendering: Rendering, index: int) -> int:
         """Where the generation prompt ends."""
@@ -79,6 +78,8 @@ class Frames:
             return start + shared_start(header, text[start:end])
         lead = _lead(conversation.messages[index], text[start : min(end, start + _LONGEST_LEAD)])
         opening = frame.openings.get(lead)
+        if opening and opening.prompt and text.startswith(opening.prompt, start):
+            return start + len(opening.prompt)
         kept = shared_start(opening.prompt, text[start : start + len(opening.prompt)]) if opening else 0
         if not opening or kept not in (opening.kept, len(opening.prompt)):
             opening = frame.openings[lead] = _ask_opening(conversation, rendering, index)
@@ -128,6 +129,8 @@ class Frames:
 def _lead(message: Message, beginning: str) -> str:
     """What the template wrote before the first words of the message, if those are in `beginning`."""
     content, calls = message.get("content"), message.get("tool_calls")
+    if len(message) == 2 and type(content) is str:
+        return beginning[: max(beginning.find(content[:16].strip()), 0)]
     words = [content, message.get("reasoning_content")]
     if isinstance(content, list):
         words += [part.get("text") or part.get("thinking") for part in content if isinstance(part, dict)]

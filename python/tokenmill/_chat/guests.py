@@ -4,6 +4,7 @@ Two more renderings tell: one in which those messages say something else, and on
 """
 
 import functools
+from itertools import chain
 
 from ..errors import EncodeError
 from .compare import shared_end, shared_start
@@ -20,6 +21,11 @@ def lost_turn(index: int) -> EncodeError:
         f"message {index}: cannot tell where the chat template writes it; mark the assistant's text "
         "with {% generation %} and {% endgeneration %}"
     )
+
+
+def may_have_guests(conversation: Conversation, turns: dict[int, Span]) -> bool:
+    messages = conversation.messages
+    return len(turns) < len(messages) or _RESULTS in chain.from_iterable(messages)
 
 
 class Guests:

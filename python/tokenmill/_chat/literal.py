@@ -37,6 +37,10 @@ def strings_of(conversation: Conversation) -> set[str]:
     strings: set[str] = set()
     values: list[Any] = [*conversation.attachments.values()]
     for message in conversation.messages:
+        content, role = message.get("content"), message.get("role")
+        if len(message) == 2 and type(content) is type(role) is str and role in ROLES:
+            strings.add(content)
+            continue
         for key, value in message.items():
             if key == "content" or (key == "role" and not _is_usual_role(value)):
                 values.append(value)
@@ -62,6 +66,7 @@ class Guard:
         self._spellings = Spellings(compiled)
         self._spelled: dict[str, list[Span]] = {}
         self._begun: dict[str, Span] = {}
+        self._suspects: set[str] = set()
         self._scramble = {ord(it): _overwrite(it, [(0, 1)]) for it in self._spellings.initials} | _SCRAMBLE
 
     def search(self, strings: set[str], threads: int | None) -> None:
@@ -72,7 +77,8 @@ class Guard:
             # Encoding the rendered text will fail too, and names the row.
             found = self._spellings.tokens_in(filter(self._is_encodable, strings))
         self._spelled = {string: [span for _, span in tokens] for string, tokens in found.items()}
-        self._begun = {string: span for string in strings if (span := self._spellings.begun(string))}
+        self._begun = self._spellings.begun_in(strings)
+        self._suspects = self._spelled.keys() | self._begun.keys()
 
     def _is_encodable(self, string: str) -> bool:
         try:
@@ -84,6 +90,9 @@ class Guard:
     def literal_ranges(
         self, conversation: Conversation, rendering: Rendering, strings: set[str]
     ) -> list[Span]:
+        may_assemble = rendering.is_reshaped or self._may_complete_token(conversation, strings)
+        if not may_assemble and strings.isdisjoint(self._suspects):
+            return []
         text, ranges, names = rendering.text, [], conversation.template.names
         found = {string: self._spelled[string] for string in self._spelled.keys() & strings}
         for string in self._begun.keys() & strings:
@@ -107,7 +116,7 @@ class Guard:
                 )
             if differences and rendered:
                 ranges, shadow = differences, rendered
-        if rendering.is_reshaped or self._may_complete_token(conversation, strings):
+        if may_assemble:
             assembled = self._added_tokens(shadow, _text(self._scrambled(conversation)))
             if assembled is None:
                 raise EncodeError(

@@ -44,6 +44,9 @@ def split_batch(conversations: Any) -> list[Any]:
 
 
 def read_record(item: Any) -> Record:
+    bare: Any = item.get("messages") if type(item) is dict and len(item) == 1 else item
+    if _is_simple(bare):
+        return Record(list(map(dict.copy, bare)), 0, {})
     item = python_rows(item)
     if not isinstance(item, Mapping):
         return Record(_messages(_records("message", getattr(item, "messages", item)))[0], 0, {})
@@ -74,6 +77,16 @@ def read_record(item: Any) -> Record:
     if (documents := attachments.get("documents", row.get("documents"))) is not None:
         attachments["documents"] = without_nulls(_records("document", documents))
     return Record(messages, prompt_length, attachments)
+
+
+def _is_simple(messages: Any) -> bool:
+    """Whether each message is a role and a text, as most are. They then need no reading."""
+    if type(messages) is not list:
+        return False
+    for it in messages:
+        if not (type(it) is dict and len(it) == 2 and type(it.get("role")) is type(it.get("content")) is str):
+            return False
+    return bool(messages)
 
 
 def read_shared(kind: str, items: object) -> list[dict[str, Any]] | None:

@@ -1,6 +1,5 @@
 """What a template reports while it runs: its text, and which part of it each message produced."""
 
-import functools
 import itertools
 from collections import defaultdict
 from contextvars import ContextVar
@@ -34,6 +33,7 @@ class Rendering(Budget):
         self._loop: int | None = None
         self._message: Message = {}
         self._start = 0
+        self._turns: dict[int, Span] | None = None
 
     def enter(self, loop: int, item: object) -> None:
         """A loop goes on to `item`, or has ended. Loops within a message's turn do not count."""
@@ -51,18 +51,26 @@ class Rendering(Budget):
         self._edges.append((edge, len(self.parts)))
         return edge if self._shows_blocks else ""
 
-    @functools.cached_property
     def _positions(self) -> list[int]:
         return [0, *itertools.accumulate(map(len, self.parts))]
 
     def edges(self) -> list[tuple[str, int]]:
-        return [(edge, self._positions[part]) for edge, part in self._edges]
+        if not self._edges:
+            return []
+        positions = self._positions()
+        return [(edge, positions[part]) for edge, part in self._edges]
 
-    @functools.cached_property
+    @property
     def turns(self) -> dict[int, Span]:
         """By the index of a message, what a loop wrote during its step. A silent message has no entry."""
+        # Before Python 3.12, `cached_property` takes a lock.
+        if self._turns is None:
+            self._turns = self._find_turns()
+        return self._turns
+
+    def _find_turns(self) -> dict[int, Span]:
         indices = {id(message): index for index, message in enumerate(self.messages)}
-        positions, text = self._positions, self.text
+        positions, text = self._positions(), self.text
         turns: dict[int, Span] = {}
         rebuilt = defaultdict(list)
         for message, first, last in self._steps:

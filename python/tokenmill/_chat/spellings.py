@@ -57,7 +57,12 @@ class Spellings:
                 found.setdefault(strings[row], []).append((id, (start, end)))
         return found
 
-    def begun(self, string: str) -> Span | None:
+    def begun_in(self, strings: set[str]) -> dict[str, Span]:
+        if self.initials <= set("<["):
+            strings = {string for string in strings if "<" in string or "[" in string}
+        return {string: span for string in strings if (span := self._begun_at_end(string))}
+
+    def _begun_at_end(self, string: str) -> Span | None:
         """The start of a special token at the end of a string, which the next string could complete."""
         end = len(string.rstrip())
         at = max(end - self._longest, 0)

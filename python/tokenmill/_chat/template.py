@@ -94,7 +94,12 @@ def _cues(tree: nodes.Template) -> tuple[str, ...]:
 
 
 def _pay(value: Any) -> Any:
-    current.get().pay(value)
+    # This runs for all that a template writes, so the usual case makes no further call.
+    rendering = current.get()
+    if type(value) is str and rendering.left >= len(value):
+        rendering.left -= len(value)
+    else:
+        rendering.pay(value)
     return value
 
 

@@ -14,7 +14,7 @@ from ..errors import EncodeError
 from .compare import shared_start
 from .conversation import Conversation
 from .frames import Frame, Frames
-from .guests import Guests, lost_turn
+from .guests import Guests, lost_turn, may_have_guests
 from .rendering import BLOCK_END, BLOCK_START, Rendering, Span
 
 
@@ -43,11 +43,13 @@ class Turns:
 
         text, turns, spans, is_open = rendering.text, rendering.turns, [], False
         eos = conversation.variables.get("eos_token")
-        guests = Guests(conversation, rendering, self._special)
+        guests = (
+            Guests(conversation, rendering, self._special) if may_have_guests(conversation, turns) else None
+        )
         for index, frame in zip(indices, self._frames.of_turns(conversation, indices), strict=True):
             if turn := turns.get(index):
                 start, end = self._frames.start(frame, conversation, rendering, index), turn[1]
-                if (parts := guests.own_parts(index, turn, start)) is not None:
+                if guests and (parts := guests.own_parts(index, turn, start)) is not None:
                     spans += parts
                     continue
             else:

@@ -8,7 +8,7 @@ So the searches of many texts go in step, and the core measures all their slices
 """
 
 import re
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable
 from typing import Any, TypeVar
 
 from .._engine.compile import Compiled
@@ -30,6 +30,7 @@ _BREAKS = [
     )
 ]
 _WORD_START = re.compile(r"(?<=\s)\S")
+_CHARACTER = re.compile(".", re.DOTALL)
 _CHARACTERS_PER_TOKEN = 6
 # The last tokens of a window may be there only because it ends.
 _SPARE_TOKENS = 8
@@ -226,14 +227,16 @@ class _Cutter:
         """Where the next chunk begins: at a word if possible, at most `overlap` tokens before `end`."""
         if end == len(self._text):
             return end
-        words = [found.start() for found in _WORD_START.finditer(self._text, start + 1, end)]
-        places: Sequence[int]
-        for places in (words, range(start + 1, end)):
-            low, high = 0, len(places)
+        for pattern in (_WORD_START, _CHARACTER):
+            low, high, best = start + 1, end, end
             while low < high:
                 middle = (low + high) // 2
-                is_near = (yield self._text[places[middle] : end]) <= overlap
-                low, high = (low, middle) if is_near else (middle + 1, high)
-            if low < len(places):
-                return places[low]
+                if not (found := pattern.search(self._text, middle, high)):
+                    high = middle
+                elif (yield self._text[found.start() : end]) <= overlap:
+                    high, best = middle, found.start()
+                else:
+                    low = found.start() + 1
+            if best < end:
+                return best
         return end

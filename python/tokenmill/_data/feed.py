@@ -14,7 +14,7 @@ from .._engine.options import Call, choice
 from .._engine.results import IGNORED_LABEL, Batch, Rows
 from ..errors import ConfigError, EncodeError
 from .crop import NO_ENDS, Ends, crop
-from .ragged import Ints, Ragged, check_parallel, first_item, flatten, is_arrow
+from .ragged import Ints, Ragged, as_python, check_parallel, first_item, flatten, is_arrow
 
 # The fields that belong to a conversation, beside its messages.
 ATTACHMENTS = ("tools", "documents", "chat_template_kwargs")
@@ -49,9 +49,8 @@ def kind_of(column: Any) -> str:
     """Whatever is neither ids nor conversations is taken for texts, whose checks then name the row."""
     if isinstance(column, Rows):
         return "ids"
-    if is_arrow(column) and not column.type.num_fields:
-        return "texts"
     row = next(iter(column), "")
+    row = as_python(row) if is_arrow(row) else row
     if isinstance(row, Mapping) or hasattr(row, "messages"):
         return "conversations"
     if isinstance(row, str | bytes) or not hasattr(row, "__len__"):

@@ -2,7 +2,7 @@
 
 import functools
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +110,7 @@ def _generator(seed: int | None, rows: Ragged) -> np.random.Generator:
 
 def _is_one(column: Any) -> bool:
     """Whether it is one text, one row of ids or one conversation."""
-    if isinstance(column, str | bytes):
+    if isinstance(column, str | bytes) or not isinstance(column, Iterable):
         return True
     if is_arrow(column):
         return False
@@ -132,7 +132,7 @@ def _column(batch: Any, name: str) -> Any:
     # A batch of datasets makes Python strings only when asked, so its Arrow column can be read in place.
     if name in getattr(batch, "keys_to_format", ()) and type(batch).__name__ == "LazyBatch":
         return batch.pa_table[name]
-    return batch[name]
+    return list(column) if isinstance(column := batch[name], Iterator) else column
 
 
 def _signed(values: NDArray[Any]) -> NDArray[np.int32]:

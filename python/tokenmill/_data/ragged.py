@@ -1,5 +1,6 @@
 """Rows of unequal length, from any container to flat arrays, and from those to padded ones."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -47,10 +48,27 @@ def is_arrow(value: object) -> bool:
     return type(value).__module__.startswith("pyarrow")
 
 
+def as_python(scalar: Any) -> Any:
+    """datasets keeps messages of mixed shapes in Arrow's JSON type, which comes out as text."""
+    is_json = "arrow.json" in str(scalar.type)
+    try:
+        value = scalar.as_py()
+    except UnicodeDecodeError:
+        # The core names the row.
+        return ""
+    if is_json and isinstance(value, str):
+        return json.loads(value)
+    return (
+        [json.loads(value[0])]
+        if is_json and isinstance(value, list) and value and type(value[0]) is str
+        else value
+    )
+
+
 def first_item(rows: Iterable[Any]) -> Any:
     """The first item of the first row that has one, or a row that is no list. None if there is neither."""
     for row in rows:
-        row = row.as_py() if is_arrow(row) else row
+        row = as_python(row) if is_arrow(row) else row
         if (
             isinstance(row, str | bytes | Mapping)
             or not hasattr(row, "__len__")
