@@ -4,29 +4,36 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PYO3_PYTHON := $(BIN)/python
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 FUZZ_SECONDS ?= 600
+PYTEST := -m pytest --quiet --numprocesses auto --dist worksteal
+# The tests' profile, so that the C libraries are compiled once for both.
+CLIPPY := cargo clippy --quiet --profile test
+MATURIN := PATH="$(BIN):$$PATH" VIRTUAL_ENV=$(abspath $(VENV)) PIP_QUIET=2 CARGO_TERM_QUIET=true maturin
 
-.PHONY: demo test bench lint format build dist test-integration test-on memcheck fuzz
+.PHONY: demo test bench lint format build dist integration-env test-integration test-on memcheck fuzz release-check
 
 demo: build
-	$(BIN)/python examples/demo.py
+	@$(BIN)/python examples/demo.py
 
 test: build
-	cargo test --quiet --package tokenmill-core
-	$(BIN)/pytest $(ARGS)
+	cargo test --quiet --package tokenmill-core --package tokenmill-train
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 bench: build
-	$(BIN)/pytest benches $(ARGS)
+	$(BIN)/pytest --quiet benches $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/check_circles.py
 	cargo fmt --all --check
 	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
-	cargo clippy --quiet --workspace --all-targets -- --deny warnings
-	cargo clippy --quiet --manifest-path rust/fuzz/Cargo.toml --target-dir target -- --deny warnings
+	$(CLIPPY) --workspace --all-targets -- --deny warnings
+	$(CLIPPY) --manifest-path rust/fuzz/Cargo.toml --target-dir target -- --deny warnings
 
 format: $(VENV)/.installed
 	$(BIN)/ruff format
@@ -34,32 +41,36 @@ format: $(VENV)/.installed
 	cargo fmt --manifest-path rust/fuzz/Cargo.toml
 
 build: $(VENV)/.installed
-	PIP_QUIET=2 VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
-	$(BIN)/python -m compileall -q python
+	@echo "Building; the first time takes a few minutes"
+	@log=$$($(MATURIN) develop --release --quiet 2>&1) || { echo "$$log"; exit 1; }
+	@$(BIN)/python -m compileall -q python
 
 # A wheel for this Python, manylinux on Linux, and an sdist.
 dist: $(VENV)/.installed
 	rm -rf dist
-	$(BIN)/maturin build --release --quiet --interpreter $(BIN)/python --out dist
-	$(BIN)/maturin sdist --out dist
+	$(MATURIN) build --release --quiet --interpreter $(BIN)/python --out dist
+	$(MATURIN) sdist --out dist
 
 # TORCH_PYTHON is the Python of an environment that has PyTorch. More is installed into it.
-test-integration: build
+integration-env:
 	$(TORCH_PYTHON) -m pip install --quiet --upgrade 'pip>=25.1'
-	$(TORCH_PYTHON) -m pip install --quiet --group integration msgspec
+	$(TORCH_PYTHON) -m pip install --quiet --group integration msgspec rich
 	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core trl
-	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) -m pytest tests/integration benches/integration $(ARGS)
+
+test-integration: build integration-env
+	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) $(PYTEST) tests/integration $(ARGS)
+	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) -m pytest --quiet benches/integration
 
 # The tests on another interpreter, OTHER_PYTHON, into whose environment a wheel is installed.
 test-on: $(VENV)/.installed
 	rm -rf target/other-wheel
-	PYO3_PYTHON=$(OTHER_PYTHON) $(BIN)/maturin build --release --quiet --interpreter $(OTHER_PYTHON) --out target/other-wheel
-	$(OTHER_PYTHON) -m pip install --quiet --group test mypy msgspec numpy
+	PYO3_PYTHON=$(OTHER_PYTHON) $(MATURIN) build --release --quiet --interpreter $(OTHER_PYTHON) --out target/other-wheel
+	$(OTHER_PYTHON) -m pip install --quiet --group test mypy msgspec numpy rich
 	$(OTHER_PYTHON) -m pip install --quiet --force-reinstall --no-deps target/other-wheel/*.whl
-	$(OTHER_PYTHON) -m pytest --quiet $(ARGS)
+	$(OTHER_PYTHON) $(PYTEST) $(ARGS)
 
 memcheck: build
-	PROPTEST_CASES=20 cargo test --quiet --package tokenmill-core \
+	PROPTEST_CASES=20 cargo test --quiet --package tokenmill-core --package tokenmill-train \
 		--config 'target."cfg(all())".runner = "valgrind --quiet --error-exitcode=1"'
 	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \
 		--suppressions=tests/limits/memcheck.supp \
@@ -72,8 +83,11 @@ fuzz:
 			-len_control=0 -max_len=2500 || exit; \
 	done
 
+release-check:
+	bash .ci/release-check
+
 $(VENV)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet --group dev
-	touch $@
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+	@$(BIN)/python -m pip install --quiet --group dev
+	@touch $@

@@ -33,7 +33,7 @@ jobs:
         run: |
           python -m pip install --upgrade pip
           python -m pip install --group test dist/*.whl
-          python -m pytest tests/test_calls.py tests/test_columns.py tests/test_random_pipelines.py tests/test_real_files.py
+          python -m pytest tests/api/test_{calls,columns}.py tests/parity/test_{random_pipelines,real_files}.py
       - uses: actions/upload-artifact@v4
         with:
           name: dist-${{ matrix.os }}-${{ matrix.python }}

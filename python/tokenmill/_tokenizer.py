@@ -478,13 +478,8 @@ class Tokenizer(_core.Front):
     def decode_batch(
         self, rows: Iterable[Any], skip_special_tokens: bool = True, *, threads: int | None = None
     ) -> list[str]:
-        """Decodes lists, a 2-D array or tensor, or `Rows`. The label -100 is skipped.
-
-        Reading ints and making strings is most of the work and needs the interpreter, so one thread does
-        it whatever `threads` allows.
-        """
-        check_threads(threads)
-        return self._engine.decode_batch(rows, bool(skip_special_tokens))
+        """Decodes lists, a 2-D array or tensor, or `Rows`. The label -100 is skipped."""
+        return self._engine.decode_batch(rows, bool(skip_special_tokens), check_threads(threads))
 
     def stream(self, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False) -> _core.Stream:
         """A decoder for one id at a time, with `step(id)` and `flush()`. The prompt gives context only."""

@@ -2,12 +2,13 @@
 
 import codecs
 import re
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from ..errors import ConfigError
-from .document import Document, Json, starts_with
+from .document import Document, Json
 
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 64
@@ -68,15 +69,18 @@ def _find_start(data: bytes, repairs: list[str]) -> int:
 
 
 def _decode(data: memoryview) -> Json:
-    sections = msgspec.json.decode(data, type=dict[str, Raw])
-    model = sections.get("model")
-    if model is None or not starts_with(model, b"{"):
-        raise ConfigError(_describe_other_file(sections))
-    root = {key: msgspec.json.decode(value) for key, value in sections.items() if key != "model"}
-    root["model"] = {
-        key: value if key in ("vocab", "merges") else msgspec.json.decode(value)
-        for key, value in msgspec.json.decode(model, type=dict[str, Raw]).items()
-    }
+    # One level at a time would read past the tables twice.
+    root: Json = msgspec.json.decode(
+        data, type=dict[str, dict[str, Raw] | list[Any] | str | float | int | bool | None]
+    )
+    if not isinstance(root.get("model"), dict):
+        raise ConfigError(_describe_other_file(root))
+    for name, section in root.items():
+        tables = ("vocab", "merges") if name == "model" else ()
+        if isinstance(section, dict):
+            section.update(
+                {key: msgspec.json.decode(raw) for key, raw in section.items() if key not in tables}
+            )
     return root
 
 
@@ -93,8 +97,8 @@ def _check_depth(root: Json) -> None:
 _KERAS = "it is a Keras tokenizer, which only keras.preprocessing.text.tokenizer_from_json reads"
 
 
-def _describe_other_file(sections: dict[str, Raw]) -> str:
-    if sections and all(bytes(value).isdigit() for value in sections.values()):
+def _describe_other_file(sections: Json) -> str:
+    if sections and all(type(value) is int for value in sections.values()):
         return "it is a bare vocab.json; load the tokenizer.json that belongs to it"
     if {"class_name", "config"} <= sections.keys():
         return _KERAS

@@ -29,6 +29,7 @@ pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyL
     // Taking a reference writes to the `int`, so each would wait for its memory in turn.
     ids.iter().filter_map(|&id| ints.get(id as usize)?.as_ref()).for_each(|int| prefetch(int.as_ptr()));
     let int = |&id: &u32| match ints.get(id as usize) {
+        _ if id as usize >= SHARED_INTS => objects::int(py, id),
         Some(Some(int)) => Ok(int.bind(py).clone()),
         _ => share(py, id, &mut ints),
     };
@@ -38,10 +39,8 @@ pub(crate) fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyL
 #[cold]
 fn share<'py>(py: Python<'py>, id: u32, ints: &mut Vec<Option<Py<PyAny>>>) -> PyResult<Bound<'py, PyAny>> {
     let (int, at) = (objects::int(py, id)?, id as usize);
-    if at < SHARED_INTS {
-        ints.resize_with(ints.len().max(at + 1), || None);
-        ints[at] = Some(int.clone().unbind());
-    }
+    ints.resize_with(ints.len().max(at + 1), || None);
+    ints[at] = Some(int.clone().unbind());
     Ok(int)
 }
 

@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use tokenmill_core::runtime::interrupt;
 use tokenmill_core::runtime::workers::{self, lock};
+use tokenmill_core::runtime::{interrupt, memory};
 use tokenmill_core::{CutterMemory, Cutting, PieceCutter, Result, Splitter, Text};
 
 use crate::tally::Tally;
 
 /// The text that a thread takes at a time.
 const TASK_UNITS: usize = 1 << 16;
+/// So that the waits for memory overlap.
+const WORDS_TOGETHER: usize = 32;
 
 /// One thread's counts.
 struct Share {
@@ -89,9 +91,20 @@ impl Counter {
             Some(cutter) => {
                 let mut memory = CutterMemory::default();
                 self.words.make_room(pieces.len())?;
-                pieces.iter().try_for_each(|(piece, count)| {
-                    cutter.words_of(piece, &mut memory, |word| self.words.add(word, count))
-                })?;
+                let (mut text, mut ends) = (String::new(), Vec::new());
+                for (piece, count) in pieces.iter() {
+                    cutter.words_of(piece, &mut memory, |word| {
+                        text.try_reserve(word.len())?;
+                        text.push_str(word);
+                        memory::push(&mut ends, (text.len(), count))
+                    })?;
+                    if ends.len() >= WORDS_TOGETHER {
+                        self.words.add_all(&text, &ends)?;
+                        text.clear();
+                        ends.clear();
+                    }
+                }
+                self.words.add_all(&text, &ends)?;
             }
         }
         Ok(&mut self.words)

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use foldhash::fast::RandomState;
 use hashbrown::{HashTable, hash_table::Entry};
 use tokenmill_core::runtime::pages::Pages;
-use tokenmill_core::runtime::{interrupt, prefetch};
+use tokenmill_core::runtime::{interrupt, memory, prefetch};
 use tokenmill_core::{Bounds, Error, Result};
 
 /// Words up to this long are their own keys.
@@ -68,7 +68,9 @@ impl Tally {
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         let short = self.slots.iter().filter(|slot| slot.count != 0).map(|slot| {
             let bytes = bytemuck::bytes_of(&slot.key);
-            (str::from_utf8(&bytes[..bytes[SHORT_BYTES].into()]).expect("it came from a str"), slot.count)
+            // SAFETY: a key holds all the bytes of a `str`, and their number. Checking costs a tenth of training.
+            #[allow(unsafe_code)]
+            (unsafe { str::from_utf8_unchecked(&bytes[..bytes[SHORT_BYTES].into()]) }, slot.count)
         });
         short.chain(self.long_words.iter().map(|word| (&self.long_text[word.start..word.end], word.count)))
     }
@@ -99,12 +101,23 @@ impl Tally {
                 }
                 let key = key_of(&text.as_bytes()[piece.start..], piece.len());
                 let home = self.home(key);
-                prefetch(&self.slots[home]);
+                prefetch(&self.slots[home].key);
+                prefetch(&self.slots[home].count);
                 (keys[len % ROUND], len) = ((key, home), len + 1);
             }
             keys[..len].iter().for_each(|&(key, home)| *self.count_of(key, home) += 1);
         }
         Ok(())
+    }
+
+    /// Like [`Self::add`] for each word of `text`, which ends where the next begins.
+    pub(crate) fn add_all(&mut self, text: &str, ends: &[(usize, u64)]) -> Result<()> {
+        let words =
+            || ends.iter().scan(0, |start, &(end, count)| Some((std::mem::replace(start, end)..end, count)));
+        for (word, _) in words().filter(|(word, _)| word.len() <= SHORT_BYTES) {
+            prefetch(&self.slots[self.home(key_of(&text.as_bytes()[word.start..], word.len()))]);
+        }
+        words().try_for_each(|(word, count)| self.add(&text[word], count))
     }
 
     pub(crate) fn absorb(&mut self, mut other: Self) -> Result<()> {
@@ -114,20 +127,15 @@ impl Tally {
         other.iter().try_for_each(|(word, count)| self.add(word, count).and(interrupt::tick(word.len())))
     }
 
-    /// The bytes of all occurrences of all words. Fails if a sum of that size could overflow.
-    pub(crate) fn check_size(&self) -> Result<u64> {
-        let total = self
-            .iter()
-            .try_fold(0u64, |total, (word, count)| total.checked_add(count.checked_mul(word.len() as u64)?));
-        total.filter(|&total| total < 1 << 62).ok_or_else(too_many)
-    }
-
-    /// Each character of the words with its count, in the order of code points.
+    /// Each character of the words with its count, in the order of code points. No sum of those can overflow.
     pub(crate) fn characters(&self) -> Result<Vec<(char, u64)>> {
-        self.check_size()?;
-        let (mut counts, mut largest) = (Pages::<u64>::zeroed(char::MAX as usize + 1)?, '\0');
-        let counts = &mut *counts;
+        let (mut counts, mut largest, mut total) =
+            (memory::zeroed::<u64>(char::MAX as usize + 1)?, '\0', 0u64);
         for (word, count) in self.iter() {
+            total = total.saturating_add(count.saturating_mul(word.len() as u64));
+            if total >= 1 << 62 {
+                return Err(too_many());
+            }
             word.chars()
                 .for_each(|c| (counts[c as usize], largest) = (counts[c as usize] + count, largest.max(c)));
             interrupt::tick(word.len())?;

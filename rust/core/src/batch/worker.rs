@@ -32,6 +32,15 @@ pub(crate) struct WorkerMemory {
     char_counts: Vec<u32>,
 }
 
+impl WorkerMemory {
+    /// Inlined, the new value would make every call probe a large frame of stack.
+    #[cold]
+    #[inline(never)]
+    fn release(&mut self) {
+        *self = Self::default();
+    }
+}
+
 /// A text, or a part of one.
 #[derive(Clone)]
 pub(crate) struct Job<'a> {
@@ -68,7 +77,7 @@ impl<'a> Worker<'a> {
     #[inline]
     pub fn finish(self) -> Tokens {
         if self.largest > HUGE_UNITS {
-            *self.memory = WorkerMemory::default();
+            self.memory.release();
         }
         Tokens { ids: self.sink.ids, places: self.sink.places, ..self.tokens }
     }

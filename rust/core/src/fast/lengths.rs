@@ -23,7 +23,8 @@ pub(crate) struct Lengths(OnceBox<Vec<u8>>);
 impl Lengths {
     pub fn new(plan: &plan::Splitter, model: &Model) -> Result<(Self, String), &'static str> {
         // These two seldom change a text. One that they do change is encoded again.
-        if !plan.normalizers.iter().all(|normalizer| matches!(normalizer, Normalizer::Nfc | Normalizer::Nfkc)) {
+        if !plan.normalizers.iter().all(|normalizer| matches!(normalizer, Normalizer::Nfc | Normalizer::Nfkc))
+        {
             return Err("a normalizer moves the text");
         }
         let keeps_all = |step: &Step| match step {

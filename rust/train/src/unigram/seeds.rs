@@ -18,7 +18,8 @@ struct Substring {
 
 /// The lattice, the weight of each of its pieces, and how many of those are characters.
 pub(super) fn seed(words: Tally, options: &Options, threads: usize) -> Result<(Lattice, Vec<u64>, usize)> {
-    let (characters, total) = (words.characters()?, words.check_size()?);
+    let characters = words.characters()?;
+    let total = characters.iter().map(|&(_, count)| count).sum();
     let (text, words) = flatten(words)?;
     let (suffixes, found) = sort_suffixes(&text, options.max_piece_length)?;
     let start_of = |it: &Substring| suffixes[it.suffixes.start as usize] as u32;

@@ -6,7 +6,7 @@ use super::table::Table;
 use crate::error::Result;
 
 /// So that a tokenizer that is hardly used takes little memory.
-const SIZES: [usize; 2] = [1 << 12, 1 << 17];
+const SIZES: [usize; 3] = [1 << 12, 1 << 16, 1 << 18];
 
 /// Nobody waits for the lock. A thread that finds it taken goes on with the table that it has.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Cache {
 #[inline]
 fn is_outgrown(table: &Table, most: usize) -> bool {
     match table.capacity() {
-        size if size < most => table.offers() >= size * 3 / 8 || table.is_arena_full(),
+        size if size < most => table.offers() >= size / 2 || table.is_arena_full(),
         size => table.offers() >= size * 3 / 2,
     }
 }

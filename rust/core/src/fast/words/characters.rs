@@ -4,8 +4,8 @@
 //! one of at most R to do. So the character comes out the same in a word, unless a merge of at most R joins one
 //! of its outer symbols to something outside. Whether there is one is told by the byte on that side.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use hashbrown::HashMap;
 use once_cell::race::OnceBox;
@@ -64,14 +64,27 @@ struct Reach {
 pub(super) struct Characters {
     memo: Box<[[AtomicU64; 4]]>,
     reach: OnceBox<Reach>,
+    asked: AtomicUsize,
+    /// So many bytes of new words go without, since the tables cost as much to make as those do to merge.
+    worthwhile: usize,
 }
 
 impl Characters {
     pub fn new(symbols: &Symbols, vocab: &Vocab) -> Option<Self> {
         let has_small_ids =
             vocab.iter().all(|(_, id)| (id as usize) < (2 * vocab.len() + 1024).min(1 << ID_BITS));
-        (symbols.has_every_byte && has_small_ids && vocab.has_distinct_ids())
-            .then(|| Self { memo: bytemuck::zeroed_slice_box(CODE_POINTS), reach: OnceBox::new() })
+        (symbols.has_every_byte && has_small_ids && vocab.has_distinct_ids()).then(|| Self {
+            memo: bytemuck::zeroed_slice_box(CODE_POINTS),
+            reach: OnceBox::new(),
+            asked: 0.into(),
+            worthwhile: vocab.len() / 8,
+        })
+    }
+
+    #[inline]
+    pub fn is_worthwhile(&self, piece: &str) -> bool {
+        self.asked.load(Relaxed) >= self.worthwhile
+            || self.asked.fetch_add(piece.len(), Relaxed) >= self.worthwhile
     }
 
     /// `bytes` are those of `code`, which is below [`CODE_POINTS`].

@@ -89,7 +89,7 @@ impl Lanes {
         };
         lane.keys = [u32::MAX; WIDTH];
         let (mut count, symbols) = (0, &self.speller.symbols);
-        if piece.len() <= MOST_SYMBOLS && piece.is_ascii() && symbols.are_bytes_of(piece) {
+        if piece.len() <= MOST_SYMBOLS && symbols.are_bytes_of(piece) && !self.speller.joins_bytes(piece) {
             let mut last = 0;
             for byte in piece.bytes().map(usize::from) {
                 lane.set(count, self.first_merges[last][byte]);
@@ -124,8 +124,7 @@ impl Lanes {
         bpe: &'a Bpe,
         spelling: &'a Spelling,
     ) -> impl Fn(usize) -> Merge {
-        let is_bytes =
-            spelling.len == piece.len() && self.speller.symbols.are_bytes_of(piece) && piece.is_ascii();
+        let is_bytes = spelling.len == piece.len() && self.speller.symbols.are_bytes_of(piece);
         move |at| match piece.as_bytes().get(at.wrapping_sub(1)..at + 1) {
             Some(&[left, right]) if is_bytes => self.first_merges[usize::from(left)][usize::from(right)],
             _ => bpe.merges.table.get(spelling.ids[at], spelling.ids[at + 1]),
@@ -161,7 +160,9 @@ impl Kernel for MergeAll<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { pairs, lanes } = self;
-        lanes.chunks_mut(LANES / 4).for_each(|lanes| rank_first_pairs(lanes, pairs));
+        for lanes in lanes.chunks_mut(LANES / 4).filter(|lanes| lanes.iter().any(|lane| lane.unranked != 0)) {
+            rank_first_pairs(lanes, pairs);
+        }
         // Each lane that is still merging, with its best key.
         let mut active: [(u8, u32); LANES] = const {
             let (mut active, mut lane) = ([(0, 0); LANES], 0);
@@ -218,7 +219,7 @@ fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
 }
 
 /// Asks for all the look-ups of some lanes before it reads any.
-#[inline(always)]
+#[inline(never)]
 fn rank_first_pairs(lanes: &mut [Lane], table: &Pairs) {
     let mut asked = ArrayVec::<_, { LANES / 4 * WIDTH }>::new();
     for (lane, index) in lanes.iter().zip(0u8..) {

@@ -153,8 +153,6 @@ impl<'a> Lookup<'a> {
             let (piece, start) = (&text[span.range()], block.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
                 block.found.extend(places::PLAIN);
-            } else if let Some(id) = self.whole_word(piece, kind) {
-                pack([(id, Span::new(0, piece.len()))].into_iter(), sink.tracked, &mut block.found);
             } else if kind != PieceKind::Fragment
                 && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)?
             {
@@ -173,6 +171,7 @@ impl<'a> Lookup<'a> {
         }
         self.run_lanes(loaded, block, sink.tracked);
         self.run_wide_lanes(text, kind, block, sink)?;
+        self.keep_whole_words(text, kind, block, sink.tracked);
         self.join_fragments(text, block, sink)?;
         self.remember(text, kind, block, sink)?;
         for &(index, earlier) in &block.repeats {
@@ -182,7 +181,6 @@ impl<'a> Lookup<'a> {
     }
 
     /// Settles the misses that the cache has after all, and sorts the others into fresh ones and repeats.
-    #[inline(never)]
     fn find_known(&self, text: &[u8], block: &mut Answers) {
         let Answers { misses, found, recent, fresh, repeats, .. } = block;
         found.clear();
@@ -208,7 +206,6 @@ impl<'a> Lookup<'a> {
     }
 
     /// Caches the fresh pieces. One that gives a reserved id is encoded again instead, if there is a guard.
-    #[inline(never)]
     fn remember(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         let has_room = self.words.cache_entries.is_some() && has_room(self.table);
         let (mut cut, mut offers) = (block.cut.iter().peekable(), 0);
@@ -234,7 +231,6 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    #[inline(never)]
     fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> Result<bool> {
         let Some(junctions) = &self.words.junctions else { return Ok(false) };
         fragments.pieces.reserve(piece.len())?;
@@ -252,7 +248,6 @@ impl<'a> Lookup<'a> {
         Ok(is_cut)
     }
 
-    #[inline(never)]
     fn join_fragments(&mut self, text: &str, block: &mut Answers, sink: &mut Sink) -> Result<()> {
         if block.cut.is_empty() {
             return Ok(());
@@ -303,15 +298,19 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn whole_word(&self, piece: &str, kind: PieceKind) -> Option<u32> {
-        self.words
-            .lanes
-            .as_ref()?
-            .whole_words
-            .as_ref()
-            .filter(|_| kind == PieceKind::Words)?
-            .id(&self.model.vocab, piece)
+    /// Under `ignore_merges`. Most words that are tokens merge to themselves, which is quicker than looking them up.
+    fn keep_whole_words(&self, text: &str, kind: PieceKind, block: &mut Answers, tracked: bool) {
+        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
+        let Some(whole_words) = whole_words.filter(|_| kind == PieceKind::Words) else { return };
+        for &index in &block.fresh {
+            let Miss { piece, cells, .. } = &mut block.misses[index];
+            let piece = &text[piece.range()];
+            if cells.len() > 1 + usize::from(tracked)
+                && let Some(id) = whole_words.id(&self.model.vocab, piece)
+            {
+                *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut block.found);
+            }
+        }
     }
 
     #[inline]
@@ -325,7 +324,6 @@ impl<'a> Lookup<'a> {
         lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
     }
 
-    #[inline(never)]
     fn run_lanes(&mut self, count: usize, block: &mut Answers, tracked: bool) {
         let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
         lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count]);
@@ -334,7 +332,6 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    #[inline(never)]
     fn run_wide_lanes(
         &mut self,
         text: &str,
@@ -344,6 +341,9 @@ impl<'a> Lookup<'a> {
     ) -> Result<()> {
         let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(()) };
         let Answers { misses, found, long, .. } = block;
+        if long.is_empty() {
+            return Ok(());
+        }
         // Words of a length finish together.
         long.sort_unstable_by_key(|&index| misses[index].piece.range().len());
         for group in long.chunks(WIDE_LANES) {

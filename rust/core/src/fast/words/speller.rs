@@ -28,6 +28,14 @@ impl Speller {
         Self { characters: Characters::new(&symbols, vocab), symbols, byte_tokens }
     }
 
+    /// Whether `spell` may give fewer symbols than bytes where each byte is one.
+    #[inline]
+    pub fn joins_bytes(&self, piece: &str) -> bool {
+        self.characters
+            .as_ref()
+            .is_some_and(|characters| !piece.is_ascii() && characters.is_worthwhile(piece))
+    }
+
     /// False if the piece has text that the model does not know.
     #[inline]
     pub fn spell(&self, bpe: &Bpe, vocab: &Vocab, piece: &str, out: &mut Spelling) -> bool {
@@ -39,13 +47,14 @@ impl Speller {
         }
         let (ids, starts, bytes) = (&mut out.ids[..room], &mut out.starts[..room], piece.as_bytes());
         let (mut at, mut next) = (0, 1);
+        let characters = self.characters.as_ref().filter(|_| self.joins_bytes(piece));
         while let Some(&byte) = bytes.get(at) {
             let mut id = self.symbols.of_byte[usize::from(byte)];
             let mut len = 1;
             if byte >= 0xC0 {
                 let (code, width) = multibyte_at(bytes, at);
                 let own = &bytes[at..at + width];
-                if let Some(characters) = self.characters.as_ref().filter(|_| (code as usize) < CODE_POINTS) {
+                if let Some(characters) = characters.filter(|_| (code as usize) < CODE_POINTS) {
                     let character = characters.get(code, own, &self.symbols, bpe, vocab);
                     if character.is_safe_between(
                         bytes.get(at.wrapping_sub(1)).copied(),

@@ -93,11 +93,12 @@ pub(super) struct Hits {
     starts: [u16; BLOCK + 1],
     missed: ArrayVec<u16, BLOCK>,
     pieces: usize,
+    fillers: [u32; ROUND],
 }
 
 impl Default for Hits {
     fn default() -> Self {
-        Self { cells: [0; _], starts: [0; _], missed: ArrayVec::new(), pieces: 0 }
+        Self { cells: [0; _], starts: [0; _], missed: ArrayVec::new(), pieces: 0, fillers: [0; _] }
     }
 }
 
@@ -207,7 +208,7 @@ impl Table {
                 && pieces.starts.iter().fold(0, |most, &start| start.max(most)) as usize <= last_start
         );
         let (mut done, mut len) = (0, 0);
-        let (mut fillers, mut keys) = ([0u32; ROUND], [MaybeUninit::<Key>::uninit(); ROUND]);
+        let (fillers, mut keys) = (&mut hits.fillers, [MaybeUninit::<Key>::uninit(); ROUND]);
         let mut entries = [MaybeUninit::<&Entry>::uninit(); ROUND];
         for round in pieces.chunks(ROUND) {
             let count = round.len();
@@ -215,7 +216,7 @@ impl Table {
                 *filler = end.wrapping_sub(start).min(INLINE_BYTES as u32 + 1);
             }
             for (((key, entry), &start), &filler) in
-                keys.iter_mut().zip(&mut entries).zip(round.starts).zip(&fillers)
+                keys.iter_mut().zip(&mut entries).zip(round.starts).zip(&*fillers)
             {
                 // SAFETY: 16 bytes follow every start, as was checked, and the loop above bounded the index.
                 let (block, filler) = unsafe {
@@ -243,8 +244,15 @@ impl Table {
         }
         (hits.starts[count], hits.pieces) = (len as u16, count);
         hits.missed.clear();
+        // A piece that got no cell was missed, or is as good as missed.
+        if count < 32 {
+            // A vector would have to wait until all that was just stored has landed.
+            let starts = &hits.starts[..=count];
+            return (0..count)
+                .filter(|&at| starts[at] == starts[at + 1])
+                .for_each(|at| hits.missed.push(at as u16));
+        }
         for first in (0..count).step_by(64) {
-            // A piece that got no cell was missed, or is as good as missed.
             let starts: &[u16; 65] = hits.starts[first..].first_chunk().expect("there is room");
             let mut flags = [0; 64];
             for (at, flag) in flags.iter_mut().enumerate() {
@@ -305,15 +313,16 @@ impl Table {
                 out.truncate(end);
             }
             Stored::Spilled { start, len } => {
-                let (cells, key) = self.arena[start as usize..].split_at(len as usize);
-                if key_cells(text, piece)
-                    .zip(key)
-                    .fold(0, |any, (ours, theirs)| any | (ours ^ theirs.load(Relaxed)))
-                    != 0
-                {
+                let (start, len, piece) = (start as usize, len as usize, long_key(&text[piece]));
+                let record = &self.arena[start..start + len + piece.len().div_ceil(4)];
+                // SAFETY: the entry's key holds the piece's length, so this is its record and no more. That was
+                // written before the entry was, and never changes.
+                let record: &[u32] =
+                    unsafe { std::slice::from_raw_parts(record.as_ptr().cast(), record.len()) };
+                if !bytemuck::cast_slice(&record[len..]).starts_with(piece) {
                     return false;
                 }
-                out.extend(cells.iter().map(|cell| cell.load(Relaxed)));
+                out.extend_from_slice(&record[..len]);
             }
         }
         true
@@ -332,8 +341,11 @@ impl Table {
                 [inline[0] | inline[1] << 32, inline[2] | inline[3] << 32 | count],
             );
         }
-        let key = key_cells(text, piece);
-        let len = cells.len() + key.len();
+        let (words, rest) = long_key(&text[piece]).as_chunks();
+        let last =
+            rest.iter().enumerate().fold(0, |word, (at, &byte)| word | u32::from(byte) << (8 * at)).to_le();
+        let key = words.iter().map(|&word| u32::from_ne_bytes(word)).chain([last]);
+        let len = cells.len() + words.len() + usize::from(!rest.is_empty());
         let start =
             if self.is_arena_full() { self.arena.len() } else { self.usage.arena.fetch_add(len, Relaxed) };
         if let Some((for_cells, for_key)) =
@@ -410,14 +422,10 @@ fn short_key(block: [u8; 16], filler: &Key, seeds: Key) -> Key {
     [0, 1].map(|half| (u64::from_le(halves[half]) | filler[half]) ^ seeds[half])
 }
 
-/// The bytes of a long piece, four at a time. The last four may overlap those before. None for a short piece.
+/// What the arena must hold of a piece.
 #[inline(always)]
-fn key_cells(text: &[u8], piece: Range<usize>) -> impl ExactSizeIterator<Item = u32> {
-    let piece = &text[piece];
-    let count = if piece.len() > INLINE_BYTES { piece.len().div_ceil(4) } else { 0 };
-    (0..count).map(|at| {
-        piece[(4 * at).min(piece.len() - 4)..].first_chunk().map_or(0, |&bytes| u32::from_ne_bytes(bytes))
-    })
+fn long_key(piece: &[u8]) -> &[u8] {
+    if piece.len() > INLINE_BYTES { piece } else { &[] }
 }
 
 #[inline(always)]

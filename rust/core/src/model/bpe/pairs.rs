@@ -170,7 +170,7 @@ fn filter_mask(hash: u64) -> u32 {
 
 #[inline(always)]
 fn slot_of(hash: u64, word: u32, slots: usize) -> usize {
-    1 + scale(hash.rotate_left(27).wrapping_mul(ODD[1].wrapping_add(word.into())), slots - 1)
+    1 + scale((hash ^ u64::from(word)).wrapping_mul(ODD[1]), slots - 1)
 }
 
 /// A counting sort: the items in order of their keys, and where each key starts.
