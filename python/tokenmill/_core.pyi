@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar, final
 
 import numpy as np
@@ -42,6 +42,7 @@ def crc32(data: bytes, so_far: int) -> int:
 def note_change() -> None:
     """Makes every `DropInFront` not ready."""
 
+def list_merges(tokens: Sequence[str]) -> bytes: ...
 def respell_scores(table: str) -> str:
     """Writes exact Unigram scores with digits that the reference reads back to those scores."""
 

@@ -40,7 +40,7 @@ def check_patterns(document: Document) -> None:
 def _faults_by_section(document: Document) -> list[str]:
     faults = []
     for field in msgspec.structs.fields(Config):
-        for path, part in _parts(document, field.name):
+        for path, part in _parts(document, field.encode_name):
             try:
                 msgspec.convert(part, field.type)
             except msgspec.ValidationError as error:

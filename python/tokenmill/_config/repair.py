@@ -53,7 +53,7 @@ _ADDED_TOKEN = {"id": 0, **ADDED_TOKEN_FLAGS}
 
 def repair(document: Document) -> None:
     root = document.root
-    if extra := [key for key in root if key not in Config.__struct_fields__]:
+    if extra := [key for key in root if key not in Config.__struct_encode_fields__]:
         document.repairs.append(f"ignored the extra top-level keys {extra}")
         document.root = root = {key: value for key, value in root.items() if key not in extra}
     if root.get("added_tokens", []) is None:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Raw
+from msgspec import UNSET, Meta, Raw, UnsetType
+
+from .rules import Rules
 
 Id = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 Size = Annotated[int, Meta(ge=0)]
@@ -309,6 +311,7 @@ class Config(Record, frozen=True, kw_only=True):
     post_processor: Processor | None = None
     decoder: Decoder | None = None
     model: Model
+    rules: Rules | UnsetType = msgspec.field(default=UNSET, name="tokenmill")
 
 
 def flatten(component: Component | None) -> Iterator[Any]:
