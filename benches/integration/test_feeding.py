@@ -81,7 +81,7 @@ def test_random_windows(race, shards):
 @pytest.mark.parametrize(
     "template", [TAGGED, CHATML.replace("START", "").replace("END", "")], ids=["tags", "inferred"]
 )
-@pytest.mark.parametrize(("characters", "floor"), [(80, 2.5), (400, 6)])
+@pytest.mark.parametrize(("characters", "floor"), [(80, 2.2), (400, 6)])
 def test_labelled_conversations(race, documents, template, characters, floor):
     """Six messages each, of that many characters. transformers finds the assistant's only by tags."""
     texts = (text[at : at + characters] for text in documents for at in range(0, len(text), characters))

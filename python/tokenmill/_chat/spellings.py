@@ -36,7 +36,7 @@ class Spellings:
         The engine does the search, since a token may match in normalized text or come from the model.
         """
         if self._needs_initial:
-            strings = [string for string in strings if "<" in string or "[" in string]
+            strings = self._with_initials(strings)
         strings, out = list(strings), dict[str, Any]()
         for offsets in (False, True):
             if not strings:
@@ -57,10 +57,14 @@ class Spellings:
                 found.setdefault(strings[row], []).append((id, (start, end)))
         return found
 
+    def _with_initials(self, strings: Iterable[str]) -> list[str]:
+        """For a vocabulary with at most two initials, as most have."""
+        first, last = min(self.initials, default="<"), max(self.initials, default="<")
+        return [string for string in strings if first in string or last in string]
+
     def begun_in(self, strings: set[str]) -> dict[str, Span]:
-        if self.initials <= set("<["):
-            strings = {string for string in strings if "<" in string or "[" in string}
-        return {string: span for string in strings if (span := self._begun_at_end(string))}
+        suspects = self._with_initials(strings) if len(self.initials) <= 2 else strings
+        return {string: span for string in suspects if (span := self._begun_at_end(string))}
 
     def _begun_at_end(self, string: str) -> Span | None:
         """The start of a special token at the end of a string, which the next string could complete."""
