@@ -4,6 +4,7 @@ import inspect
 import pickle
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -13,14 +14,17 @@ import tokenmill.corpus
 import tokenmill.errors
 from tests.support import data
 from tests.support.compare import fields, plain_reference
-from tokenmill._core import Front
+from tokenmill._core import DropInFront, EncodingView, Front
 
+NATIVE_BASES = (DropInFront, EncodingView, Front)
 STORED = data.FIXTURES / "stored"
 
 
 def describe(name, thing):
-    if inspect.isclass(thing):
-        hidden = [base for base in thing.__bases__ if base.__name__[0] == "_" or base is Front]
+    if thing is str or isinstance(thing, types.GenericAlias):
+        yield name
+    elif inspect.isclass(thing):
+        hidden = [base for base in thing.__bases__ if base.__name__[0] == "_" or base in NATIVE_BASES]
         yield f"class {name}({', '.join(base.__name__ for base in thing.__bases__ if base not in hidden)})"
         for key in sorted({key for owner in (thing, *hidden) for key in vars(owner)}):
             if key[0] != "_" or key in ("__init__", "__call__", "__len__", "__iter__", "__getitem__"):

@@ -22,9 +22,7 @@ def tuned(tok, tuning):
 
 def compat_of(tok):
     """The drop-in interface over this very engine."""
-    ours = compat.Tokenizer.from_str(tok.to_str())
-    ours._compiled = tok._compiled
-    return ours
+    return compat.Tokenizer.__new__(compat.Tokenizer)._hold(tok._compiled)
 
 
 def is_on(tok, accelerator):

@@ -1,39 +1,17 @@
 """The usual calls of a transformers tokenizer, with no detour through one Encoding and list for each row."""
 
-import functools
 import itertools
 import sys
-from collections.abc import Callable
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._config import schema
-from .._engine.templates import describe_row
-from .._runtime import fresh_seed
 from ..compat._encoding import Encoding
-from ..compat._job import Job
+from ..compat._lazy import LazyFields, settings_of
 from ..errors import EncodeError
 from .mirror import Mirror
-
-_options = functools.lru_cache(maxsize=256)(_core.Options)
-
-
-class _LazyJob:
-    """Most callers never look at the encodings behind a batch."""
-
-    def __init__(self, make: Callable[[], Job]) -> None:
-        self._make = make
-
-    @functools.cached_property
-    def _job(self) -> Job:
-        return self._make()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._job, name)
 
 
 def encode_directly(
@@ -92,7 +70,6 @@ def encode_directly(
     split = tokenizer.split_special_tokens if split_special_tokens is None else split_special_tokens
     if mirror.backend.encode_special_tokens != split:
         mirror.backend.encode_special_tokens = split
-    fields = mirror.fields(add_special_tokens)
     if not (compiled := mirror.current()):
         return None
 
@@ -104,11 +81,9 @@ def encode_directly(
         "offset_mapping": bool(return_offsets_mapping),
     }
     keys = [key for key, it in wanted.items() if (key in tokenizer.model_input_names if it is None else it)]
-    seed = fresh_seed() if getattr(compiled.config.model, "dropout", None) else None
-    options = _options(msgspec.json.encode(fields | {"columns": keys, "wide": True}))
-    out: dict[str, Any] = {}
+    fields = LazyFields(compiled, settings_of(mirror.backend), texts, add_special_tokens, pairs)
     try:
-        compiled.engine.encode(out, texts, pairs, options, None, seed)
+        out = fields.compute({"columns": keys, "wide": True})
     except EncodeError:
         return None
     splits = out["row_splits"].tolist()
@@ -133,23 +108,14 @@ def encode_directly(
         too_long = next((length for length in lengths if length > tokenizer.model_max_length), 0)
         tokenizer._eventual_warn_about_too_long_sequence(range(too_long), max_length, verbose)
 
-    job: Any = _LazyJob(functools.partial(Job, compiled, fields, texts, pairs, False, seed=seed))
+    encodings = [Encoding(fields, row) for row in range(len(texts))]
     return sys.modules["transformers.tokenization_utils_base"].BatchEncoding(
-        data,
-        [Encoding(job, row) for row in range(len(texts))],
-        tensor_type=return_tensors,
-        n_sequences=1
-        if pairs is None
-        else _sequences_of_pair(compiled.config.post_processor, add_special_tokens),
+        data, encodings, tensor_type=return_tensors
     )
 
 
 def _are_texts(texts: Any) -> bool:
     return isinstance(texts, list | tuple) and set(map(type, texts)) == {str}
-
-
-def _sequences_of_pair(processor: schema.Processor | None, add_special_tokens: bool) -> int:
-    return len(describe_row(processor, [(0, False)] * 2, add_special_tokens, second_type_id=1)[0]) or 1
 
 
 def _rows(cells: NDArray[np.int64], splits: list[int]) -> list[NDArray[np.int64]]:

@@ -4,6 +4,7 @@ import sys
 import warnings
 from typing import Any
 
+from ..compat import Tokenizer
 from . import accelerate
 from .direct import encode_directly
 from .mirror import Mirror
@@ -21,6 +22,9 @@ def install(tokenizer: Any) -> None:
     if not hasattr(tokenizer, "backend_tokenizer"):
         cause = f"{type(tokenizer).__name__} does not run on the tokenizers library"
         warnings.warn(f"tokenmill leaves this to the original tokenizer: {cause}", stacklevel=3)
+        return
+    if isinstance(tokenizer.backend_tokenizer, Tokenizer):
+        # Under `compat.install()`, it runs on the engine already.
         return
     hook = Hook(tokenizer)
     tokenizer.__reduce_ex__ = hook.reduce_tokenizer

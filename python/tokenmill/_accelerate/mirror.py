@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import itertools
 import warnings
 from typing import Any, NamedTuple
 
@@ -10,14 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from .._config import schema
-from .._config.document import Json
 from .._engine.compile import Compiled
 from .._formats.sources import adopt
 from .._loading import compile_source
 from ..compat._added_token import to_schema
 from ..compat._encoding import Encoding
-from ..compat._job import Job
-from ..compat._tokenizer import _frozen, _unzip
+from ..compat._inputs import unzip
+from ..compat._lazy import LazyFields, settings_of
 from ..errors import ConfigError, EncodeError
 
 # These change tables that are too large to compare on each call.
@@ -120,29 +118,6 @@ class Mirror:
         least = self._least_characters
         return len(texts) >= least or sum(len(it) if isinstance(it, str) else least for it in texts) >= least
 
-    def fields(self, add_special_tokens: bool) -> Json:
-        """The backend's settings as fields of the core's options."""
-        backend = self.backend
-        fields: Json = {
-            "add_special_tokens": add_special_tokens,
-            "special_text": "unmatched" if backend.encode_special_tokens else "matched",
-        }
-        if truncation := backend.truncation:
-            fields["truncation"] = {key: truncation[key] for key in ("max_length", "strategy", "stride")} | {
-                "left": truncation["direction"] == "left",
-                "overflow": False,
-            }
-        if padding := backend.padding:
-            fields["padding"] = {
-                "length": padding["length"],
-                "multiple_of": padding["pad_to_multiple_of"] or 0,
-                "left": padding["direction"] == "left",
-                "id": padding["pad_id"],
-                "type_id": padding["pad_type_id"],
-                "token": padding["pad_token"],
-            }
-        return fields
-
     def encode_batch(self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True) -> Any:
         failure = None
         is_plain = (
@@ -150,12 +125,10 @@ class Mirror:
         )
         if is_plain and self.is_worth_checking(input) and (compiled := self.current()):
             try:
-                texts, pairs = _unzip(input, is_pretokenized)
-                if is_pretokenized:
-                    texts, pairs = _frozen(texts), pairs and _frozen(pairs)
-                _check_strings([*texts, *(it for it in pairs or () if it is not ...)], is_pretokenized)
-                job = Job(compiled, self.fields(add_special_tokens), texts, pairs, is_pretokenized)
-                return [Encoding(job, row) for row in range(len(texts))]
+                texts, pairs = unzip(input, is_pretokenized)
+                settings = settings_of(self.backend)
+                fields = LazyFields(compiled, settings, texts, add_special_tokens, pairs, is_pretokenized)
+                return fields.views(Encoding)
             except (EncodeError, TypeError) as error:
                 failure = str(error)
         # For bad input, this raises the error that the caller knows.
@@ -168,13 +141,6 @@ class Mirror:
         if not self._has_warned:
             self._has_warned = True
             warnings.warn(f"tokenmill leaves this to the original tokenizer: {cause}", stacklevel=2)
-
-
-def _check_strings(texts: list[Any], are_words: bool) -> None:
-    """The engine takes bytes too, which the original refuses."""
-    for kind in set(map(type, itertools.chain.from_iterable(texts) if are_words else texts)):
-        if not issubclass(kind, str):
-            raise TypeError(f"expected str, not {kind.__name__}")
 
 
 def _handle(model: object) -> bytes:

@@ -1,9 +1,14 @@
 """A token to add, with the rules for matching it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from .._config import schema
 from .._engine.options import check_token
+from ..errors import EncodeError
+from ._arguments import InputTypeError, ignore
+
+_FIELDS = schema.AddedToken.__struct_fields__[1:]
 
 
 class AddedToken:
@@ -17,7 +22,11 @@ class AddedToken:
         rstrip: bool = False,
         normalized: bool | None = None,
         special: bool = False,
+        **unknown: object,
     ) -> None:
+        ignore(unknown)
+        if not isinstance(content, str | None):
+            raise TypeError(f"content must be a str, not {type(content).__name__}")
         self.content, self.special = content or "", special
         self.single_word, self.lstrip, self.rstrip = single_word, lstrip, rstrip
         self._normalized = normalized
@@ -27,10 +36,12 @@ class AddedToken:
         return not self.special if self._normalized is None else self._normalized
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in schema.AddedToken.__struct_fields__ if name != "id"}
+        return {name: getattr(self, name) for name in _FIELDS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(AddedToken(**state)))
+        # transformers gives only some fields, to change them in place.
+        fields = (self.__getstate__() if vars(self) else {}) | state
+        vars(self).update(vars(AddedToken(**{key: it for key, it in fields.items() if key in _FIELDS})))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, AddedToken) and self.__getstate__() == other.__getstate__()
@@ -54,7 +65,16 @@ def to_schema(token: Any, *, special: bool) -> schema.AddedToken:
     if special:
         token.special = True
     flags = (token.single_word, token.lstrip, token.rstrip, token.normalized, token.special)
-    return schema.AddedToken(0, check_token(token.content), *map(bool, flags))
+    try:
+        return schema.AddedToken(0, check_token(str.__str__(token.content)), *map(bool, flags))
+    except EncodeError as error:
+        raise InputTypeError(*error.args) from None
+
+
+def to_schemas(tokens: Iterable[Any], *, special: bool) -> list[schema.AddedToken]:
+    if isinstance(tokens, str):
+        raise TypeError("expected a list of tokens, not one str")
+    return [to_schema(token, special=special) for token in tokens]
 
 
 def from_schema(token: schema.AddedToken) -> AddedToken:

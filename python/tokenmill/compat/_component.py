@@ -1,70 +1,166 @@
-"""A tokenizer's five components as attributes, which take the reference's own objects."""
+"""A component is a mutable view of one struct of the config. Tokenizers that hold it follow its changes."""
 
-from typing import Any
+import copy
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from .._engine.compile import Compiled, compile_file
+from .. import _core
+from .._config import schema
 from ..errors import ConfigError
+from ._arguments import field_types, typed, unsigned
+from ._repr import as_repr, as_str
 
-_SECTION_OF_MODULE = {
-    "normalizers": "normalizer",
-    "pre_tokenizers": "pre_tokenizer",
-    "models": "model",
-    "processors": "post_processor",
-    "decoders": "decoder",
-}
+T = TypeVar("T")
 
 
-class Component:
-    """What reading such an attribute gives. It can be assigned again, but not changed."""
+class Changes:
+    """Components do not know who holds them, so any change makes every tokenizer look at its own again."""
 
-    __slots__ = ("_json",)
+    stamp = object()
 
-    def __init__(self, json: bytes) -> None:
-        self._json = json
+    def note(self) -> None:
+        self.stamp = object()
+        _core.note_change()
+
+
+changes = Changes()
+
+
+class Setting(Generic[T]):
+    """An attribute that stands for a field of its owner's `_config`, by default the one of its own name."""
+
+    def __init__(self, field: str = "") -> None:
+        self._field = field
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self._field = name, self._field or name
+
+    def __get__(self, owner: Any, kind: type | None = None) -> T:
+        value: Any = self if owner is None else self.read(getattr(owner._config, self._field))
+        return value  # type: ignore[no-any-return]
+
+    def __set__(self, owner: Any, value: T) -> None:
+        kind: Any = type(owner._config)
+        stored = typed(self._name, self.write(value), field_types(kind)[self._field])
+        owner._change(replace(owner._config, **{self._field: stored}))
+
+    def read(self, stored: Any) -> Any:
+        return stored
+
+    def write(self, value: Any) -> Any:
+        return value
+
+
+class ComponentView:
+    __slots__ = ("__weakref__", "_config", "_members")
+
+    _config: Any
+    # Of a family, such as the normalizers: its section of the config, its structs, and the class for each.
+    _section: ClassVar[str]
+    _classes: ClassVar[dict[type, type[Any]]]
+
+    def __init_subclass__(cls, section: str | None = None, of: type | None = None) -> None:
+        if section:
+            cls._section, cls._classes = section, {}
+        if of:
+            cls._classes[of], cls._kind = cls, of  # type: ignore[attr-defined]
+
+    def __init__(self) -> None:
+        if not hasattr(self, "_kind"):
+            raise TypeError(f"{type(self).__name__} is only a base class")
+        self._config = self._kind()
+
+    @classmethod
+    def _of(cls, config: Any) -> Self:
+        view: Self = object.__new__(cls._classes[type(config)])
+        view._load(config)
+        return view
+
+    @classmethod
+    def _parse(cls, json: bytes) -> Any:
+        try:
+            config = msgspec.json.decode(json, type=field_types(schema.Config)[cls._section])
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise ConfigError(f"this is no {cls._section}: {error}") from None
+        if config is None:
+            raise ConfigError(f"null is no {cls._section}")
+        return config
+
+    @classmethod
+    def _adopt(cls, component: Any) -> Self:
+        """Ours as it is, or a copy of the reference's."""
+        kind = type(component)
+        if getattr(kind, "_classes", None) is cls._classes:
+            return component  # type: ignore[no-any-return]
+        # Some structs serve in several sections, and only the class tells them apart.
+        module = next(iter(cls._classes.values())).__module__.replace("tokenmill.compat", "tokenizers")
+        if all(base.__module__ != module for base in kind.__mro__):
+            raise TypeError(f"expected a {cls._section}, not {kind.__module__}.{kind.__name__}")
+        try:
+            state = component.__getstate__()
+        except Exception as error:
+            raise TypeError(f"tokenmill cannot run a {cls._section} written in Python: {error}") from error
+        return cls._of(cls._parse(state))
+
+    def _load(self, config: Any) -> None:
+        self._config = config
+
+    def _change(self, config: Any) -> None:
+        self._load(config)
+        changes.note()
+
+    def _described(self) -> Any:
+        """The struct for a config."""
+        return self._config
+
+    def _canonical(self) -> Any:
+        """The same, as the reference would write it."""
+        return self._described()
 
     def __getstate__(self) -> bytes:
-        return self._json
+        return msgspec.json.encode(self._canonical())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Component, (self._json,)
+    def __setstate__(self, state: bytes) -> None:
+        config, is_in_use = self._parse(state), hasattr(self, "_config")
+        if not isinstance(self, self._classes[type(config)]):
+            self.__class__ = self._classes[type(config)]
+        (self._change if is_in_use else self._load)(config)
 
     def __repr__(self) -> str:
-        return f"Component({self._json[:200].decode(errors='ignore')})"
+        return as_repr(self._canonical())
+
+    def __str__(self) -> str:
+        return as_str(self._canonical())
 
 
-class Section:
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+class SequenceView(ComponentView):
+    """Shares its members with whoever gave them, and is flat, as in the reference."""
 
-    def __get__(self, tok: Any, owner: type) -> Any:
-        if tok is None:
-            return self
-        section = _sections(tok._current().export())[self._name]
-        return None if bytes(section) == b"null" else Component(bytes(section))
+    _members: list[Any]
 
-    def __set__(self, tok: Any, component: Any) -> None:
-        tok._compiled = _replace(tok._current(), self._name, component)
+    def _gather(self, components: Iterable[Any]) -> None:
+        views = [self._adopt(component) for component in components]
+        self._config = self._kind([])  # type: ignore[attr-defined]
+        self._members = [it for view in views for it in getattr(view, "_members", [view])]
 
+    def _load(self, config: Any) -> None:
+        (members,) = msgspec.structs.astuple(config)
+        self._config, self._members = type(config)([]), [self._of(member) for member in members]
 
-def _sections(json: bytes) -> dict[str, msgspec.Raw]:
-    return msgspec.json.decode(json, type=dict[str, msgspec.Raw])
+    def _described(self) -> Any:
+        return type(self._config)([member._described() for member in self._members])
 
+    def _canonical(self) -> Any:
+        return type(self._config)([member._canonical() for member in self._members])
 
-def _replace(compiled: Compiled, name: str, component: Any) -> Compiled:
-    kind = type(component).__name__
-    try:
-        state = b"null" if component is None and name != "model" else component.__getstate__()
-    except Exception as error:
-        raise TypeError(f"{name}: this {kind} cannot be written as JSON: {error}") from error
-    # Some types have one name in two sections, and only the module tells them apart.
-    module = type(component).__module__.removeprefix("tokenizers.")
-    if not isinstance(state, bytes) or _SECTION_OF_MODULE.get(module, name) != name:
-        raise TypeError(f"expected a {name} of tokenizers, not {type(component).__module__}.{kind}")
-    data = msgspec.json.encode(_sections(compiled.dump()) | {name: msgspec.Raw(state)})
-    exact_scores = not isinstance(component, Component) if name == "model" else compiled.exact_scores
-    replaced, _ = compile_file(data, f"the assigned {name}", strict=True, exact_scores=exact_scores)
-    for token, id in replaced.moved_tokens():
-        raise ConfigError(f"this model would move the added token {token.content!r} from {token.id} to {id}")
-    return replaced
+    def __getitem__(self, index: int) -> Any:
+        return self._members[unsigned("index", index)]
+
+    def __setitem__(self, index: int, component: Any) -> None:
+        if isinstance(member := self._adopt(component), SequenceView):
+            raise ConfigError("a member of a Sequence cannot be replaced by a Sequence")
+        self._members[unsigned("index", index)] = copy.copy(member)
+        changes.note()

@@ -3,10 +3,14 @@
 import copy
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .. import _core
-from ._tokenizer import Tokenizer
+from ..errors import TokenmillError
+from ._arguments import LARGEST_ID, InputTypeError, unsigned
+
+if TYPE_CHECKING:
+    from ._tokenizer import Tokenizer
 
 # Far more than any decoder looks back.
 _CONTEXT_IDS = 64
@@ -20,18 +24,21 @@ class DecodeStream:
     def __init__(self, ids: Iterable[int] | None = None, skip_special_tokens: bool = False) -> None:
         self._skip_special_tokens = bool(skip_special_tokens)
         # The tokenizer comes with each step, and may have changed. The stream is then made again from these.
-        self._recent = deque(() if ids is None else ids)
+        self._recent = deque(unsigned("id", id, LARGEST_ID) for id in (() if ids is None else ids))
         self._engine: _core.Engine | None = None
         self._stream: _core.Stream | None = None
 
-    def step(self, tokenizer: Tokenizer, id: int | list[int]) -> str | None:
+    def step(self, tokenizer: "Tokenizer", id: int | list[int]) -> str | None:
         """The text that the id or ids complete, or None if there is none yet."""
         engine = tokenizer._current().engine
         if self._stream is None or engine is not self._engine:
             self._engine, self._stream = engine, _core.Stream(engine, self._recent, self._skip_special_tokens)
             self._recent = deque(self._recent, _CONTEXT_IDS)
         ids: Any = id if isinstance(id, list | tuple) or getattr(id, "ndim", 0) > 0 else [id]
-        text = "".join(self._stream.step(id) or "" for id in ids)
+        try:
+            text = "".join(self._stream.step(id) or "" for id in ids)
+        except TokenmillError as error:
+            raise InputTypeError(*error.args) from None
         self._recent.extend(ids)
         return text or None
 

@@ -1,73 +1,126 @@
 """The reference's mutable tokenizer, over the same engine as `tokenmill.Tokenizer`."""
 
+import asyncio
+import copyreg
 import difflib
+import functools
 import os
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from .._config import schema
-from .._config.document import SECTIONS
+from .._core import DropInFront
 from .._engine.compile import Compiled, compile_file
-from .._engine.options import STRATEGIES, choice, whole
-from .._engine.templates import added_token_count
+from .._engine.options import STRATEGIES, choice
+from .._engine.templates import added_token_count, describe_row
 from .._files import check_pickle_version, read_file, write_atomically
 from .._formats.hub import Repository
 from .._loading import as_bytes, warn_of_repairs
+from .._train import counting
 from ..errors import EncodeError
-from ._added_token import AddedToken, from_schema, to_schema
-from ._component import Section
-from ._encoding import Encoding
-from ._job import Job, settings
+from . import _inputs
+from ._added_token import AddedToken, from_schema, to_schemas
+from ._arguments import LARGEST_ID, direction_of, ignore, unsigned
+from ._calls import encodings_of, in_thread, run, with_byte_offsets
+from ._component import ComponentView, changes
+from ._encoding import Encoding, rows_of
+from ._lazy import LazyFields, settings_of
+from ._model_files import Path, canonical
+from ._pipeline import Pipeline
+from ._post_process import post_process
+from ._repr import as_repr, as_str
+from .decoders import Decoder
+from .models import Model
+from .normalizers import Normalizer
+from .pre_tokenizers import PreTokenizer
+from .processors import PostProcessor
+from .trainers import Trainer
 
+T = TypeVar("T")
 PICKLE_VERSION = 1
-_SETTINGS = (*SECTIONS, "model", "padding", "truncation", "encode_special_tokens")
+_STAGES: tuple[type[ComponentView], ...] = (Normalizer, PreTokenizer, PostProcessor, Decoder)
+_SETTINGS = (
+    *(stage._section for stage in _STAGES),
+    "model",
+    "padding",
+    "truncation",
+    "encode_special_tokens",
+)
 
 
-class Tokenizer:
+class _Section(Generic[T]):
+    def __init__(self, family: type[ComponentView]) -> None:
+        self._family = family
+
+    def __get__(self, tok: Any, kind: type | None = None) -> T:
+        component: Any = self if tok is None else tok._pipeline.components[self._family._section]
+        return component  # type: ignore[no-any-return]
+
+    def __set__(self, tok: Any, component: Any) -> None:
+        is_absent = component is None and self._family is not Model
+        tok._pipeline.assign(self._family._section, None if is_absent else self._family._adopt(component))
+
+
+class Tokenizer(DropInFront):
     __module__ = "tokenmill.compat"
 
+    normalizer = _Section[Any](Normalizer)
+    pre_tokenizer = _Section[Any](PreTokenizer)
+    model = _Section[Any](Model)
+    post_processor = _Section[Any](PostProcessor)
+    decoder = _Section[Any](Decoder)
     encode_special_tokens: bool
-    normalizer = Section()
-    pre_tokenizer = Section()
-    model = Section()
-    post_processor = Section()
-    decoder = Section()
 
-    def __init__(self) -> None:
-        raise TypeError("use Tokenizer.from_file, from_str, from_buffer or from_pretrained")
+    def __init__(self, model: Model | None = None) -> None:
+        model = Model._adopt(model)
+        self._hold(model._alone(), model)
+
+    def _hold(self, compiled: Compiled, model: Model | None = None) -> Self:
+        config = compiled.config
+        components: dict[str, Any] = {"model": model or Model._within(compiled)}
+        for family in _STAGES:
+            stage = getattr(config, family._section)
+            components[family._section] = None if stage is None else family._of(stage)
+        self._pipeline = Pipeline(compiled, components)
+        self._truncation, self._padding = config.truncation, config.padding
+        self.encode_special_tokens = False
+        return self
 
     def __setattr__(self, name: str, value: object) -> None:
         # The reference holds any attribute, and libraries do tag it and wrap its methods.
         if type(self) is Tokenizer and name[:1] != "_" and name not in _SETTINGS and not callable(value):
-            if close := difflib.get_close_matches(name, _SETTINGS, 1, 0.8):
-                raise AttributeError(f"a Tokenizer has no setting {name!r}; did you mean {close[0]!r}?")
-            warnings.warn(f"{name!r} is no setting of a Tokenizer, and changes no result", stacklevel=2)
+            advice = "".join(
+                f"; did you mean {it!r}?" for it in difflib.get_close_matches(name, _SETTINGS, 1, 0.8)
+            )
+            warnings.warn(
+                f"{name!r} is no setting of a Tokenizer, and changes no result{advice}", stacklevel=2
+            )
         super().__setattr__(name, value)
-
-    def _open(self, data: bytes, name: str) -> Self:
-        self._compiled, document = compile_file(data, name)
-        warn_of_repairs(name, document.repairs, stacklevel=3)
-        self._truncation, self._padding = self._compiled.config.truncation, self._compiled.config.padding
-        self._added = {token.content: replace(token, id=0) for token in self._compiled.config.added_tokens}
-        # Compiled in on next use, so that adding tokens one by one stays cheap.
-        self._pending: list[schema.AddedToken] = []
-        self.encode_special_tokens = False
-        return self
+        if name in ("_truncation", "_padding", "encode_special_tokens"):
+            changes.note()
 
     def _current(self) -> Compiled:
-        if pending := self._pending:
-            self._compiled, self._pending = self._compiled.with_tokens(pending), []
-        return self._compiled
+        return self._pipeline.current()
+
+    @property
+    def _has_exact_scores(self) -> bool:
+        """Whether `to_str` writes Unigram scores that need a correctly rounding parser."""
+        return self._current().exact_scores
 
     # Loading and saving
 
+    def _open(self, data: bytes, name: str) -> Self:
+        compiled, document = compile_file(data, name)
+        warn_of_repairs(name, document.repairs, stacklevel=3)
+        return self._hold(compiled)
+
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        return cls.__new__(cls)._open(read_file(path), os.fspath(path))
+    def from_file(cls, path: Path) -> Self:
+        return cls.__new__(cls)._open(read_file(os.fspath(path)), os.fspath(path))
 
     @classmethod
     def from_str(cls, json: str) -> Self:
@@ -82,68 +135,136 @@ class Tokenizer:
         path = Repository(identifier, revision, token).tokenizer_file()
         return cls.__new__(cls)._open(read_file(path), identifier)
 
-    def to_str(self, pretty: bool = False) -> str:
-        compiled = self._current()
-        config = replace(compiled.config, truncation=self._truncation, padding=self._padding)
-        data = replace(compiled, config=config).export()
-        return msgspec.json.format(data, indent=2 if pretty else -1).decode()
+    def _config(self, *, is_canonical: bool = True) -> schema.Config:
+        config = self._current().config
+        views = {stage._section: getattr(self, stage._section) for stage in _STAGES}
+        return replace(
+            config,
+            **{section: view._canonical() for section, view in views.items() if view is not None},
+            truncation=self._truncation,
+            padding=self._padding,
+            added_tokens=self._pipeline.added_tokens(),
+            model=canonical(config.model) if is_canonical else config.model,
+        )
 
-    def save(self, path: str | os.PathLike[str], pretty: bool = True) -> None:
+    def to_str(self, pretty: bool = False) -> str:
+        data = msgspec.json.encode(self._config())
+        return (msgspec.json.format(data, indent=2) if pretty else data).decode()
+
+    def save(self, path: Path, pretty: bool = True) -> None:
         write_atomically(path, self.to_str(pretty).encode())
 
-    def __getstate__(self) -> tuple[int, str, bool]:
-        return PICKLE_VERSION, self.to_str(), self.encode_special_tokens
+    def __reduce__(self) -> tuple[Any, ...]:
+        json = msgspec.json.encode(self._config(is_canonical=False)).decode()
+        state = PICKLE_VERSION, json, self.encode_special_tokens
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
-    def __setstate__(self, state: tuple[int, str, bool]) -> None:
+    def __getstate__(self) -> bytes:
+        return self.to_str().encode()
+
+    def __setstate__(self, state: tuple[int, str, bool] | bytes) -> None:
+        if isinstance(state, bytes):
+            self._open(state, "the pickle")
+            return
         check_pickle_version(state[0], PICKLE_VERSION)
         self._open(state[1].encode(), "the pickle").encode_special_tokens = state[2]
 
+    def __repr__(self) -> str:
+        return "Tokenizer" + as_repr(self._config()).removeprefix("Config")
+
+    def __str__(self) -> str:
+        return "Tokenizer" + as_str(self._config()).removeprefix("Config")
+
     # Encoding and decoding
 
-    def encode(
-        self, sequence: Any, pair: Any = None, is_pretokenized: bool = False, add_special_tokens: bool = True
-    ) -> Encoding:
-        pairs = None if pair is None else [pair]
-        return self._encode([sequence], pairs, is_pretokenized, add_special_tokens, is_blank=False)[0]
+    def _encoder(self) -> Callable[..., LazyFields]:
+        """Takes a call's texts. It is bound to the tokenizer as that is now."""
+        self.model._refuse_sampling()
+        return functools.partial(LazyFields, self._current(), settings_of(self))
+
+    def _one(self, sequence: Any, pair: Any, pre_split: bool, add_special_tokens: bool) -> LazyFields:
+        text = _inputs.check_text(sequence, pre_split)
+        pairs = None if pair is None else [_inputs.check_text(pair, pre_split)]
+        return self._encoder()([text], add_special_tokens, pairs, bool(pre_split))
+
+    def _many(
+        self, rows: Any, pre_split: bool, add_special_tokens: bool, is_blank: bool = False
+    ) -> LazyFields:
+        texts, pairs = _inputs.unzip(rows, pre_split)
+        return self._encoder()(texts, add_special_tokens, pairs, bool(pre_split), is_blank)
+
+    def _encode(self, sequence: Any, pair: Any, is_pretokenized: bool, add_special_tokens: bool) -> Encoding:
+        """For the calls of `encode` that the core does not answer alone."""
+        fields = self._one(sequence, pair, is_pretokenized, add_special_tokens)
+        if pair is None and not (is_pretokenized or self._padding or self._truncation):
+            self._offer_to_core()
+        return encodings_of(fields)[0]
+
+    def _offer_to_core(self) -> None:
+        stamp, compiled = changes.stamp, self._current()
+        has_options = self._padding or self._truncation or self.encode_special_tokens
+        if has_options or getattr(compiled.config.model, "dropout", None):
+            return
+        if _is_all_type_zero(compiled.config.post_processor):
+            self._set_ready(compiled.engine, Encoding, self._encoder())
+            # Another thread may have changed something since it was looked at.
+            if changes.stamp is not stamp:
+                self._set_ready(None, Encoding, None)
 
     def encode_batch(
         self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> list[Encoding]:
-        return self._encode(
-            *_unzip(input, is_pretokenized), is_pretokenized, add_special_tokens, is_blank=False
-        )
+        return encodings_of(self._many(input, is_pretokenized, add_special_tokens))
 
     def encode_batch_fast(
         self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> list[Encoding]:
         """As in the reference, offsets, word ids and tokens are blank. `encode_batch` is as fast."""
-        return self._encode(
-            *_unzip(input, is_pretokenized), is_pretokenized, add_special_tokens, is_blank=True
-        )
-
-    def _encode(
-        self,
-        texts: list[Any],
-        pairs: list[Any] | None,
-        pre_split: bool,
-        add_special_tokens: bool,
-        is_blank: bool,
-    ) -> list[Encoding]:
-        fields = settings(self._truncation, self._padding, self.encode_special_tokens)
-        fields["add_special_tokens"] = bool(add_special_tokens)
-        if pre_split:
-            texts, pairs = _frozen(texts), pairs and _frozen(pairs)
-        job = Job(self._current(), fields, texts, pairs, bool(pre_split), is_blank)
-        return [Encoding(job, row) for row in range(len(texts))]
+        return encodings_of(self._many(input, is_pretokenized, add_special_tokens, is_blank=True))
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
-        return self._current().engine.decode(ids, bool(skip_special_tokens))
+        return run(self._current().engine.decode, ids, bool(skip_special_tokens))
 
     def decode_batch(self, sequences: Iterable[Any], skip_special_tokens: bool = True) -> list[str]:
-        return self._current().engine.decode_batch(sequences, bool(skip_special_tokens))
+        return run(self._current().engine.decode_batch, sequences, bool(skip_special_tokens))
+
+    def _steps_after_model(self) -> schema.Config:
+        return replace(self._current().config, truncation=self._truncation, padding=self._padding)
+
+    def post_process(
+        self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
+    ) -> Encoding:
+        return Encoding(
+            post_process(self._steps_after_model(), rows_of(encoding, pair), bool(add_special_tokens))
+        )
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        return added_token_count(self._compiled.config.post_processor, bool(is_pair))
+        return added_token_count(self._pipeline.stages()["post_processor"], bool(is_pair))
+
+    # These take their input and the settings at once, and work on a thread of the running event loop.
+
+    def async_encode(
+        self, sequence: Any, pair: Any = None, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> "asyncio.Future[Encoding]":
+        """As in the reference, its offsets count UTF-8 bytes."""
+        fields = self._one(sequence, pair, is_pretokenized, add_special_tokens)
+        return in_thread(with_byte_offsets, fields, self._steps_after_model())
+
+    def async_encode_batch(
+        self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> "asyncio.Future[list[Encoding]]":
+        return in_thread(encodings_of, self._many(input, is_pretokenized, add_special_tokens))
+
+    def async_encode_batch_fast(
+        self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> "asyncio.Future[list[Encoding]]":
+        return in_thread(encodings_of, self._many(input, is_pretokenized, add_special_tokens, is_blank=True))
+
+    def async_decode_batch(
+        self, sequences: Iterable[Any], skip_special_tokens: bool = True
+    ) -> "asyncio.Future[list[str]]":
+        rows = [list(ids) for ids in sequences]
+        return in_thread(run, self._current().engine.decode_batch, rows, bool(skip_special_tokens))
 
     # Padding and truncation
 
@@ -157,20 +278,22 @@ class Tokenizer:
         pad_to_multiple_of: int | None = None,
         *,
         max_length: int | None = None,
+        **unknown: object,
     ) -> None:
         """`max_length` is the reference's old name for `length`."""
+        ignore(unknown)
         if None not in (length, max_length) and length != max_length:
             raise EncodeError("give length or max_length, not both")
         length = max_length if length is None else length
         if not isinstance(pad_token, str):
             raise TypeError(f"pad_token must be a str, not {type(pad_token).__name__}")
         self._padding = schema.Padding(
-            strategy="BatchLongest" if length is None else {"Fixed": whole("length", length)},
-            direction=_direction(direction),
-            pad_to_multiple_of=pad_to_multiple_of and whole("pad_to_multiple_of", pad_to_multiple_of),
-            pad_id=whole("pad_id", pad_id, most=2**32 - 1),
-            pad_type_id=whole("pad_type_id", pad_type_id, most=2**32 - 1),
-            pad_token=pad_token,
+            strategy="BatchLongest" if length is None else {"Fixed": unsigned("length", length)},
+            direction=direction_of(direction),
+            pad_to_multiple_of=pad_to_multiple_of and unsigned("pad_to_multiple_of", pad_to_multiple_of),
+            pad_id=unsigned("pad_id", pad_id, LARGEST_ID),
+            pad_type_id=unsigned("pad_type_id", pad_type_id, LARGEST_ID),
+            pad_token=str.__str__(pad_token),
         )
 
     def no_padding(self) -> None:
@@ -184,14 +307,20 @@ class Tokenizer:
         return {field: getattr(padding, field) for field in fields} | {"direction": padding.direction.lower()}
 
     def enable_truncation(
-        self, max_length: int, stride: int = 0, strategy: str = "longest_first", direction: str = "right"
+        self,
+        max_length: int,
+        stride: int = 0,
+        strategy: str = "longest_first",
+        direction: str = "right",
+        **unknown: object,
     ) -> None:
+        ignore(unknown)
         names: dict[str, Any] = {ours: theirs for theirs, ours in STRATEGIES.items()}
         truncation = schema.Truncation(
-            max_length=whole("max_length", max_length),
-            stride=whole("stride", stride),
+            max_length=unsigned("max_length", max_length),
+            stride=unsigned("stride", stride),
             strategy=names[choice("strategy", strategy, *names)],
-            direction=_direction(direction),
+            direction=direction_of(direction),
         )
         if 0 <= (room := max_length - self.num_special_tokens_to_add(False)) < stride:
             raise EncodeError(f"stride is {stride}, but max_length leaves only {room} tokens for the text")
@@ -211,24 +340,13 @@ class Tokenizer:
 
     def add_tokens(self, tokens: Sequence[str | AddedToken]) -> int:
         """Returns how many of them are new, or have new flags."""
-        return self._add(tokens, special=False)
+        return self._pipeline.add(to_schemas(tokens, special=False))
 
     def add_special_tokens(self, tokens: Sequence[str | AddedToken]) -> int:
-        return self._add(tokens, special=True)
-
-    def _add(self, tokens: Sequence[str | AddedToken], *, special: bool) -> int:
-        if isinstance(tokens, str):
-            raise TypeError("expected a list of tokens, not one str")
-        before = len(self._pending)
-        for token in [to_schema(token, special=special) for token in tokens]:
-            if token.content and self._added.get(token.content) != token:
-                self._added[token.content] = token
-                self._pending.append(token)
-        return len(self._pending) - before
+        return self._pipeline.add(to_schemas(tokens, special=True))
 
     def get_added_tokens_decoder(self) -> dict[int, AddedToken]:
-        tokens = {id: content for content, id in self._current().engine.added_ids()}
-        return {id: from_schema(self._added[tokens[id]]) for id in sorted(tokens)}
+        return {token.id: from_schema(token) for token in self._pipeline.added_tokens()}
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
         engine = self._current().engine
@@ -241,31 +359,27 @@ class Tokenizer:
         return self._current().engine.token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return self._current().engine.id_to_token(whole("id", id, most=2**32 - 1))
+        return self._current().engine.id_to_token(unsigned("id", id, LARGEST_ID))
+
+    # Training
+
+    def train(self, files: Iterable[Path], trainer: Trainer | None = None) -> None:
+        self.train_from_iterator(_inputs.lines_of_files(files), trainer)
+
+    def train_from_iterator(
+        self, iterator: Iterable[Any], trainer: Trainer | None = None, length: int | None = None
+    ) -> None:
+        """Changes the model in place. `length` only sizes the reference's progress bar."""
+        model = self.model
+        trainer = model.get_trainer() if trainer is None else trainer
+        if not isinstance(trainer, Trainer):
+            raise TypeError(f"expected a trainer of tokenmill.compat, not {type(trainer)}")
+        trainer._check(model._config)
+        stages = counting.Pipeline.of(self._current().config, counts_added=True)
+        counts = run(stages.count, _inputs.texts_of_iterator(iterator), None)
+        model._change(trainer._train(counts, model._config), isinstance(model._config, schema.Unigram))
+        self.add_special_tokens(trainer.special_tokens)
 
 
-def _direction(direction: str) -> schema.Direction:
-    return "Left" if choice("direction", direction, "left", "right") == "left" else "Right"
-
-
-def _unzip(rows: Iterable[Any], pre_split: bool) -> tuple[list[Any], list[Any] | None]:
-    """The first and second texts of rows that are each a text or a pair."""
-    if isinstance(rows, str | bytes):
-        raise TypeError("expected a list of texts, not one text")
-    rows = list(rows)
-    if not pre_split and set(map(type, rows)) <= {str}:
-        return rows, None
-
-    def is_pair(row: Any) -> bool:
-        is_two = not isinstance(row, str | bytes) and hasattr(row, "__len__") and len(row) == 2
-        return is_two and not (pre_split and isinstance(row[0], str | bytes))
-
-    pairs = [row if is_pair(row) else (row, ...) for row in rows]
-    return [first for first, _ in pairs], [second for _, second in pairs]
-
-
-def _frozen(rows: list[Any]) -> list[Any]:
-    """Fields are computed later, when the caller may have changed a list of words."""
-    return [
-        tuple(row) if isinstance(row, Iterable) and not isinstance(row, str | bytes) else row for row in rows
-    ]
+def _is_all_type_zero(processor: schema.Processor | None) -> bool:
+    return not any(any(describe_row(processor, [(1, False)], add, 1)[1]) for add in (False, True))

@@ -1,5 +1,6 @@
 """The drop-in layer: the same program, run on the reference and on ours, sees the same."""
 
+import asyncio
 import copy
 import json
 import pickle
@@ -167,12 +168,60 @@ def test_an_assignment_that_cannot_work_says_so():
     for wrong in ("lowercase", custom, tokenizers.decoders.ByteLevel()):
         with pytest.raises(TypeError, match="normalizer"):
             tok.normalizer = wrong
-    with pytest.raises(TokenmillError, match="would move the added token"):
-        tok.model = tokenizers.models.WordLevel({"new": 0}, "new")
-    with pytest.raises(AttributeError):
-        tok.pre_tokenizer.add_prefix_space = True
-    with pytest.raises(AttributeError, match="did you mean 'post_processor'"):
+    with pytest.warns(UserWarning, match="did you mean 'post_processor'"):
         tok.postprocessor = None
     with pytest.warns(UserWarning, match="changes no result"):
         tok.model_max_length = 3
     assert tok.to_str() == before
+
+
+def test_a_model_that_moves_added_tokens_gives_the_ids_of_the_saved_file():
+    reference, ours = both("abc-template")
+    reference.model = model = tokenizers.models.WordLevel({"new": 0}, "new")
+    with pytest.warns(UserWarning, match="moves 3 added tokens"):
+        ours.model = model
+    assert ours.get_vocab() == tokenizers.Tokenizer.from_str(reference.to_str()).get_vocab()
+
+
+def test_stored_pickles_open():
+    reference, ours = both("abc-template")
+    stored = pickle.loads((data.FIXTURES / "stored/compat-v1.pkl").read_bytes())
+    reference.enable_truncation(6)
+    reference.enable_padding(direction="left", length=8)
+    assert fields(stored["encoding"]) == fields(reference.encode("A B C A", "C B"))
+    assert repr(stored["token"]) == repr(tokenizers.AddedToken("KV", lstrip=True))
+    assert stored["stream"].step(ours, 4) == tokenizers.decoders.DecodeStream([3]).step(reference, 4)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "openai-community/gpt2"])
+def test_the_written_forms_are_the_same(name):
+    def program(tok):
+        tok.add_tokens(["new"])
+        tok.enable_padding(length=9)
+        tok.enable_truncation(6)
+        if "t5" in name:
+            # Scores keep the file's digits, which the reference writes anew.
+            return str(tok).partition("vocab=")[0], repr(tok.normalizer)
+        return str(tok), repr(tok), tok.to_str(), tok.to_str(pretty=True), tok.__getstate__()
+
+    expected, found = map(program, both(name))
+    assert [ours == theirs for ours, theirs in zip(found, expected, strict=True)] == [True] * len(expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_async_methods(name):
+    async def program(tok):
+        texts = ["A é中 B  C", "MK"]
+        pending = [
+            tok.async_encode(*texts),
+            tok.async_encode(texts, is_pretokenized=True),
+            tok.async_encode("A"),
+        ]
+        batches = [tok.async_encode_batch(texts), tok.async_encode_batch_fast([texts])]
+        decoded = tok.async_decode_batch([[3, 4], []])
+        tok.enable_padding(length=50)
+        encodings = [*await asyncio.gather(*pending), *await batches[0], *await batches[1]]
+        return list(map(fields, encodings)), await decoded
+
+    expected, found = (asyncio.run(program(tok)) for tok in both(name))
+    assert found == expected
