@@ -1,0 +1,18 @@
+"""GGUF files, read as llama.cpp b9222 reads them."""
+
+from typing import BinaryIO
+
+from ..converted import Converted
+from .container import MAGIC, read_metadata
+from .lowering import lower
+from .vocabulary import Vocabulary
+
+
+def recognizes(head: bytes) -> bool:
+    # The version's zero bytes tell it from a text that begins with these letters.
+    return head.startswith(MAGIC) and (len(head) < 8 or b"\0" in head[4:8])
+
+
+def read(file: BinaryIO) -> Converted:
+    """`file` must be seekable. Nothing after its metadata is read."""
+    return lower(Vocabulary.from_metadata(read_metadata(file, Vocabulary.needs)))

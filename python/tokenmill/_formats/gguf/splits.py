@@ -1,0 +1,130 @@
+"""What each value of `tokenizer.ggml.pre` stands for.
+
+These are the patterns as llama.cpp runs them, which is not always as the model's makers wrote them. In it,
+only ASCII letters have a case, `~` is no symbol, and a range of characters never holds white space.
+"""
+
+from typing import NamedTuple
+
+from ..._config.patterns import GPT2
+
+
+class Splitting(NamedTuple):
+    # Each splits what the one before has left, and text between matches is kept.
+    patterns: tuple[str, ...]
+    ignore_merges: bool = False
+    add_bos: bool = False
+    clean_spaces: bool = False
+
+
+DIGIT = r"\p{N}"
+_NUMBER, _THREE_DIGITS = r"\p{N}+", r"\p{N}{1,3}"
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_UPPER, _LOWER = r"[^\P{L}a-z]", r"[^\P{L}A-Z]"
+_CJK = "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
+# From U+0800 to the last common ideograph, and Hangul.
+_EASTERN = (
+    "[\u0800-\u167f\u1681-\u1fff\u200b-\u2027\u202a-\u202e\u2030-\u205e\u2060-\u2fff\u3001-\u9fa5"
+    "\uac00-\ud7ff]+"
+)
+_CASED_LETTERS = (
+    "A-Za-z\u00b5\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u01ba\u01bc-\u01bf\u01c4-\u0293\u0295-\u02af"
+    "\u0370-\u0373\u0376\u0377\u037b-\u037d\u037f\u0386\u0388-\u038a\u038c\u038e-\u03a1\u03a3-\u03f5"
+    "\u03f7-\u0481\u048a-\u052f\u0531-\u0556\u10a0-\u10c5\u13a0-\u13f5\u13f8-\u13fd\u1c90-\u1cba"
+    "\u1cbd-\u1cbf\u1d00-\u1d2b\u1d6b-\u1d77\u1d79-\u1d9a\u1e00-\u1f15\u1f18-\u1f1d\u1f20-\u1f45"
+    "\u1f48-\u1f4d\u1f50-\u1f57\u1f59\u1f5b\u1f5d\u1f5f-\u1f7d\u1f80-\u1fb4\u1fb6-\u1fbc\u1fbe\u1fc2-\u1fc4"
+    "\u1fc6-\u1fcc\u1fd0-\u1fd3\u1fd6-\u1fdb\u1fe0-\u1fec\u1ff2-\u1ff4\u1ff6-\u1ffc\u2102\u2107"
+    "\u210a-\u2113\u2115\u2119-\u211d\u2124\u2126\u2128\u212a-\u212d\u212f-\u2134\u2139\u213c-\u213f"
+    "\u2145-\u2149\u214e\u2183\u2184\u2c00-\u2c7b\u2c7e-\u2ce4\u2ceb-\u2cee\u2cf2\u2cf3\ua640-\ua66d"
+    "\ua680-\ua69b\ua722-\ua76f\ua771-\ua787\ua78b-\ua78e\uab70-\uabbf\ufb00-\ufb06\ufb13-\ufb17"
+    "\uff21-\uff3a\uff41-\uff5a\U00010400-\U0001044f\U000104b0-\U000104d3\U000104d8-\U000104fb"
+    "\U00010c80-\U00010cb2\U00010cc0-\U00010cf2\U000118a0-\U000118df\U0001e900-\U0001e943"
+)
+
+
+def _llama(
+    digits: str, *, word: str = r"\p{L}+", symbols: str = rf"{_SYMBOLS}[\r\n]*", spaces: str = _SPACES
+) -> str:
+    return f"{_CONTRACTION}|{_LEAD}{word}|{digits}|{symbols}|{spaces}"
+
+
+def _cased(digits: str, ending: str = f"{_CONTRACTION}?", upper: str = _UPPER, lower: str = _LOWER) -> str:
+    words = f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}"
+    return rf"{words}|{digits}|{_SYMBOLS}[\r\n/]*|{_SPACES}"
+
+
+def _cased_with_marks(digits: str) -> str:
+    return _cased(digits, upper=rf"[{_UPPER}\p{{M}}]", lower=rf"[{_LOWER}\p{{M}}]")
+
+
+_LLAMA3, _QWEN2 = (_llama(_THREE_DIGITS),), (_llama(DIGIT),)
+_BLOOM = " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
+_DEEPSEEK_V3 = (
+    _THREE_DIGITS,
+    _CJK,
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}[^\P{S}~]]?[\p{L}\p{M}]+"""
+    r"| ?[\p{P}[^\P{S}~]]+[\r\n]*|" + _SPACES,
+)
+_DEEPSEEK_LLM = (
+    r"[\r\n]",
+    rf"\s?[{_CASED_LETTERS}]+",
+    "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3001\u3002]+",
+    r"(?<!\s)\s+\z",
+    _EASTERN,
+    _NUMBER,
+)
+_CHAMELEON = (
+    "<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", r"[\t\n]|    |  ", DIGIT, r"[\p{P}!-/:-@\[-`{-~]", GPT2
+)  # fmt: skip
+_HALVING_SPACES = "|".join(
+    [r"\s*[\r\n]+", *(rf"\s{{{1 << power}}}(?!\S)" for power in range(9, 1, -1)), r"\s{1,2}(?!\S)|\s"]
+)
+_YOUTU_SCRIPTS = (
+    "[\uac00-\ud7a3\u3131-\u318e]+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f"
+    f"\ufe30-\ufe4f]+|[\u3105-\u312f]+|{_CJK}"
+)
+_EXAONE_MOE = _llama(
+    DIGIT,
+    word=r"\p{L}(?:[\p{L}\p{M}]| \p{L})*",
+    symbols=rf"{_SYMBOLS}[\r\n/]?",
+    spaces=r"\s*[\r\n]|\s+(?!\S)|\s+",
+)
+
+_BY_NAMES = {
+    "default": Splitting((r"[\p{P}$+<=>^~|]+", GPT2, _NUMBER, "[0-9][0-9][0-9]"), clean_spaces=True),
+    "falcon": Splitting((r"[\p{P}$+<=>^~|`]+", GPT2, "[0-9][0-9][0-9]"), clean_spaces=True),
+    "gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum modern-bert roberta-bpe exaone4 "
+    "jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Splitting((GPT2,), clean_spaces=True),
+    "trillion granite-docling": Splitting((GPT2,)),
+    "starcoder refact codeshell exaone minerva-7b": Splitting((DIGIT, GPT2), clean_spaces=True),
+    "command-r smollm": Splitting((DIGIT, GPT2)),
+    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano": Splitting(
+        _LLAMA3, ignore_merges=True, add_bos=True, clean_spaces=True
+    ),
+    "dbrx smaug-bpe glm4 chatglm-bpe": Splitting(_LLAMA3, clean_spaces=True),
+    "jais-2": Splitting((_llama(_THREE_DIGITS, spaces=_HALVING_SPACES),), clean_spaces=True),
+    "qwen2 deepseek-r1-qwen kormo f2llmv2 hunyuan solar-open grok-2 "
+    "bailingmoe bailingmoe2 llada-moe": Splitting(_QWEN2),
+    "stablelm2 megrez": Splitting(_QWEN2, clean_spaces=True),
+    "qwen35": Splitting((_llama(DIGIT, word=r"[\p{L}\p{M}]+", symbols=r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"),)),
+    "seed-coder": Splitting((_llama(DIGIT, symbols=_SYMBOLS),)),
+    "exaone-moe": Splitting((_EXAONE_MOE,), clean_spaces=True),
+    "tekken": Splitting((_cased(DIGIT, ending=""),), ignore_merges=True, add_bos=True),
+    "gpt-4o llama4 kanana2 minimax-m2": Splitting((_cased(_THREE_DIGITS),)),
+    "tiny_aya": Splitting(
+        (r"[0-9]{1,3}(?=(?:[0-9]{3})*+(?![0-9A-Za-z_]))", _cased_with_marks(_THREE_DIGITS))
+    ),
+    "youtu": Splitting((_YOUTU_SCRIPTS, _cased_with_marks(DIGIT)), ignore_merges=True),
+    "deepseek-llm": Splitting(_DEEPSEEK_LLM),
+    "deepseek-coder": Splitting((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _EASTERN, DIGIT)),
+    "deepseek-v3 hunyuan-dense joyai-llm": Splitting(_DEEPSEEK_V3),
+    "bloom gpt3-finnish": Splitting((_BLOOM,), clean_spaces=True),
+    "poro-chat": Splitting((_BLOOM,)),
+    "viking": Splitting((_BLOOM, DIGIT)),
+    "chameleon": Splitting(_CHAMELEON, add_bos=True),
+    "superbpe": Splitting((_NUMBER, r"(?=(?:[0-9]{3})++(?![0-9]))")),
+}
+SPLITS = {name: splitting for names, splitting in _BY_NAMES.items() for name in names.split()}
