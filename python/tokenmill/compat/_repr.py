@@ -26,7 +26,10 @@ class Printer(NamedTuple):
                 return self.show(msgspec.structs.asdict(value))
             case msgspec.Struct():
                 name = type(value).__name__.removeprefix("_")
-                fields = (f"{key}={self.show(it, key)}" for key, it in msgspec.structs.asdict(value).items())
+                given = {
+                    key: it for key, it in msgspec.structs.asdict(value).items() if it is not msgspec.UNSET
+                }
+                fields = (f"{key}={self.show(it, key)}" for key, it in given.items())
                 return f"{value.__struct_config__.tag or _NAMES.get(name, name)}({', '.join(fields)})"
             case {"Sequence": schema.Piece(id, type_id)}:
                 return f"Sequence(id={id}, type_id={type_id})"
