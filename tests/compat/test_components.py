@@ -108,7 +108,6 @@ def test_every_public_name_is_there(module):
         name: it for name, it in vars(theirs).items() if inspect.isclass(it) and "tokenizers" in it.__module__
     }
     assert classes
-    classes.pop("ParityBpeTrainer", None)
     for name, kind in classes.items():
         assert {it for it in dir(kind) if it[0] != "_"} <= {*dir(getattr(ours, name)), *INSTANCE_FIELDS}, name
 

@@ -1,6 +1,7 @@
 """Training through the reference's interface, and the ready-made pipelines."""
 
 import json
+import random
 import textwrap
 from pathlib import Path
 
@@ -79,6 +80,47 @@ def test_a_ready_made_pipeline(name, tmp_path):
     if hasattr(reference, "from_file"):
         options = {"add_prefix_space": False} if "Sentence" in name else {"lowercase": True}
         assert_same(reloaded)
+
+
+def test_parity_aware_training():
+    def language(rng):
+        letters = rng.sample("abcdefé中", rng.randint(3, 5))
+        words = ["".join(rng.choices(letters, k=rng.randint(1, 7))) for _ in range(12)]
+        return [" ".join(rng.choices(words, k=9)) for _ in range(rng.randint(1, 4))]
+
+    def program(library):
+        for seed in range(data.scaled(300)):
+            rng = random.Random(seed)
+            count, is_window = rng.randint(1, 3), rng.random() < 0.4
+            trainer = library.trainers.ParityBpeTrainer(
+                # With a window, the reference can hang once a language has run dry.
+                num_merges=8 if is_window else rng.choice([3, 15, 200]),
+                variant="window" if is_window else "base",
+                window_size=4,
+                alpha=rng.choice([1.0, 1.5]),
+                min_frequency=0 if is_window else rng.choice([0, 3]),
+                global_merges=rng.choice([0, 4]),
+                total_symbols=rng.random() < 0.3,
+                special_tokens=rng.choice([None, ["<s>"]]),
+                initial_alphabet=rng.choice([None, ["z"]]),
+                max_token_length=None if is_window else rng.choice([None, 2, 5]),
+                ratio=rng.choice([None, [rng.uniform(1, 2) for _ in range(count)]]),
+                show_progress=False,
+            )
+            tok = library.Tokenizer(library.models.WordLevel())
+            tok.pre_tokenizer = library.pre_tokenizers.Whitespace()
+            training, held_out = ([language(rng) for _ in range(count)] for _ in range(2))
+            trainer.train_from_iterator(tok, training, rng.choice([None, held_out]))
+            yield tok.to_str()
+
+    assert_same(program)
+
+
+def test_parity_aware_training_ends_when_languages_run_dry():
+    tok = compat.Tokenizer(compat.models.BPE())
+    trainer = compat.trainers.ParityBpeTrainer(variant="window", window_size=2, alpha=0.1)
+    trainer.train_from_iterator(tok, [["abcdefghij"], ["xy"], ["klmnopq"]])
+    assert [len(tok.encode(word)) for word in ("abcdefghij", "xy", "klmnopq")] == [1, 1, 1]
 
 
 def test_tokens_added_before_training_get_ids_of_their_own():

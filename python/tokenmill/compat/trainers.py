@@ -1,7 +1,8 @@
 """Stands in for `tokenizers.trainers`. Options that ask for a progress bar are kept, and show none."""
 
+import math
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -9,10 +10,11 @@ from msgspec.structs import asdict, replace
 from .._config import schema
 from .._config.schema import Size
 from .._core import WordCounts
+from .._train import counting
 from .._train import trainers as native
 from ..errors import ConfigError
-from . import _added_token
-from ._arguments import ignore, typed
+from . import _added_token, _inputs, _parity
+from ._arguments import checked, ignore, typed
 from ._component import Setting
 from ._repr import as_repr, as_str
 
@@ -65,6 +67,24 @@ class _UnigramTrainer(schema.Record, frozen=True):
     max_piece_length: Size = 16
     seed_size: Size = 1_000_000
     words: dict[str, int] = msgspec.field(default_factory=dict)
+
+
+class _ParityBpeTrainer(schema.Record, frozen=True):
+    num_merges: Size
+    variant: Literal["base", "window"]
+    min_frequency: Size
+    ratio: list[float] | None
+    global_merges: Size
+    window_size: Size
+    alpha: float
+    total_symbols: bool
+    special_tokens: list[_AddedToken]
+    show_progress: bool
+    limit_alphabet: Size | None
+    initial_alphabet: list[schema.Char]
+    continuing_subword_prefix: str | None
+    end_of_word_suffix: str | None
+    max_token_length: Size | None
 
 
 class _SpecialTokens(Setting[list[Any]]):
@@ -239,3 +259,94 @@ class UnigramTrainer(Trainer, of=schema.Unigram):
             seed_size=self.seed_size,
         )
         return trainer.train(counts, replace(model, unk_id=None if unknown is None else first.index(unknown)))
+
+
+class ParityBpeTrainer:
+    """Balances BPE over languages. As in the reference, it is no `Trainer`, and is given the tokenizer."""
+
+    num_merges = Setting[int]()
+    variant = Setting[str]()
+    min_frequency = Setting[int]()
+    global_merges = Setting[int]()
+    window_size = Setting[int]()
+    alpha = Setting[float]()
+    total_symbols = Setting[bool]()
+    special_tokens = _SpecialTokens()
+    show_progress = Setting[bool]()
+    limit_alphabet = Setting[int | None]()
+    initial_alphabet = _Alphabet()
+    continuing_subword_prefix = Setting[str | None]()
+    end_of_word_suffix = Setting[str | None]()
+    max_token_length = Setting[int | None]()
+
+    def __init__(
+        self,
+        num_merges: int = 32_000,
+        variant: str = "base",
+        min_frequency: int = 0,
+        ratio: list[float] | None = None,
+        global_merges: int = 0,
+        window_size: int = 100,
+        alpha: float = 2.0,
+        total_symbols: bool = False,
+        special_tokens: Iterable[Any] | None = None,
+        show_progress: bool = True,
+        limit_alphabet: int | None = None,
+        initial_alphabet: Iterable[str] | None = None,
+        continuing_subword_prefix: str | None = None,
+        end_of_word_suffix: str | None = None,
+        max_token_length: int | None = None,
+    ) -> None:
+        special = _added_token.to_schemas(special_tokens or (), special=True)
+        self._config = checked(
+            _ParityBpeTrainer,
+            *(num_merges, variant, min_frequency, ratio, global_merges, window_size, alpha, total_symbols),
+            *(special, show_progress, limit_alphabet, initial_alphabet or []),
+            *(continuing_subword_prefix, end_of_word_suffix, max_token_length),
+        )
+
+    def _change(self, config: Any) -> None:
+        self._config = config
+
+    def train_from_iterator(
+        self,
+        tokenizer: Any,
+        train_iterators: Iterable[Iterable[Any]],
+        dev_iterators: Iterable[Iterable[Any]] | None = None,
+        ratio: list[float] | None = None,
+    ) -> None:
+        """One iterator a language. Need is measured on `dev_iterators`, else by `ratio`, else by length."""
+        options, training = self._config, list(train_iterators)
+        development = None if dev_iterators is None else list(dev_iterators)
+        if not training or (development is not None and len(development) != len(training)):
+            raise ConfigError("give one or more train_iterators, and as many dev_iterators if any")
+        ratio = options.ratio if ratio is None else typed("ratio", ratio, list[float])
+        ratio = None if development else ratio
+        if ratio is not None and (len(ratio) != len(training) or not all(0 < it < math.inf for it in ratio)):
+            raise RuntimeError("ratio needs one positive number for each language")
+        if options.variant == "window" and not (options.window_size and 0 < options.alpha < math.inf):
+            raise RuntimeError("window_size and alpha must be positive")
+        stages = counting.Pipeline.of(replace(tokenizer._current().config, added_tokens=[]))
+
+        def count(languages: list[Iterable[Any]]) -> list[_parity.Words]:
+            return [stages.count(_inputs.texts_of_iterator(it), None).to_dict() for it in languages]
+
+        tokens, merges = _parity.learn(options, count(training), count(development or []), ratio)
+        model = schema.BPE(
+            vocab=native.numbered(tokens),
+            merges=native.table(merges),
+            continuing_subword_prefix=options.continuing_subword_prefix,
+            end_of_word_suffix=options.end_of_word_suffix,
+        )
+        tokenizer.model = tokenizer.model._of(model)
+        tokenizer.add_special_tokens(self.special_tokens)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = msgspec.to_builtins(self._config)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._config = msgspec.convert(state, _ParityBpeTrainer)
+
+    def __repr__(self) -> str:
+        return as_repr(self._config)
