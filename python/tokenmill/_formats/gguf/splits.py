@@ -51,13 +51,17 @@ def _llama(
     return f"{_CONTRACTION}|{_LEAD}{word}|{digits}|{symbols}|{spaces}"
 
 
-def _cased(digits: str, ending: str = f"{_CONTRACTION}?", upper: str = _UPPER, lower: str = _LOWER) -> str:
-    words = f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}"
+def _cased(digits: str, ending: str = f"{_CONTRACTION}?") -> str:
+    words = f"{_LEAD}{_UPPER}*{_LOWER}+{ending}|{_LEAD}{_UPPER}+{_LOWER}*{ending}"
+    return _o200k(words, digits)
+
+
+def _caseless(digits: str) -> str:
+    return _o200k(rf"{_LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?", digits)
+
+
+def _o200k(words: str, digits: str) -> str:
     return rf"{words}|{digits}|{_SYMBOLS}[\r\n/]*|{_SPACES}"
-
-
-def _cased_with_marks(digits: str) -> str:
-    return _cased(digits, upper=rf"[{_UPPER}\p{{M}}]", lower=rf"[{_LOWER}\p{{M}}]")
 
 
 _LLAMA3, _QWEN2 = (_llama(_THREE_DIGITS),), (_llama(DIGIT),)
@@ -92,6 +96,16 @@ _EXAONE_MOE = _llama(
     symbols=rf"{_SYMBOLS}[\r\n/]?",
     spaces=r"\s*[\r\n]|\s+(?!\S)|\s+",
 )
+# Digits in threes from the right, with the text before the first group left on it. This and the next count
+# the digits of a run only near its start, which keeps them linear.
+_THOUSANDS = r"\P{N}*+(?<!\p{N})\p{N}{1,3}(?=(?:\p{N}{3})*+(?!\p{N}))|\p{N}{3}|\P{N}+"
+_SUPERBPE = (_NUMBER, "(?<![0-9]{3})(?=(?:[0-9]{3})++(?![0-9]))", "[0-9]{3}(?=[0-9])")
+_AFMOE_SCRIPTS = (
+    "[\u4e00-\u9fff\u3400-\u4dbf\u8c48-\ufaff\u3040-\u309f\u30a0-\u30ff\uff65-\uff9f\u2f00-\u2fdf"
+    "\u0e40-\u0e7f\u0e80-\u0eff\u1780-\u17ff\u1000-\u109f\uaa60-\uaa7f\ua9e0-\ua9ff\uac00-\ud7af\u1100-\u11ff]+"
+)
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002ebef\U0002f800-\U0002fa1f"
+_KIMI_K2 = rf"[{_HAN}]+|{_LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{_SYMBOLS}[\r\n]*|{_SPACES}"
 
 _BY_NAMES = {
     "default": Splitting((r"[\p{P}$+<=>^~|]+", GPT2, _NUMBER, "[0-9][0-9][0-9]"), clean_spaces=True),
@@ -114,10 +128,10 @@ _BY_NAMES = {
     "exaone-moe": Splitting((_EXAONE_MOE,), clean_spaces=True),
     "tekken": Splitting((_cased(DIGIT, ending=""),), ignore_merges=True, add_bos=True),
     "gpt-4o llama4 kanana2 minimax-m2": Splitting((_cased(_THREE_DIGITS),)),
-    "tiny_aya": Splitting(
-        (r"[0-9]{1,3}(?=(?:[0-9]{3})*+(?![0-9A-Za-z_]))", _cased_with_marks(_THREE_DIGITS))
-    ),
-    "youtu": Splitting((_YOUTU_SCRIPTS, _cased_with_marks(DIGIT)), ignore_merges=True),
+    "tiny_aya": Splitting((_THOUSANDS, _caseless(_THREE_DIGITS))),
+    "afmoe": Splitting((_THOUSANDS, _AFMOE_SCRIPTS, _DEEPSEEK_V3[-1])),
+    "kimi-k2": Splitting((_KIMI_K2,)),
+    "youtu": Splitting((_YOUTU_SCRIPTS, _caseless(DIGIT)), ignore_merges=True),
     "deepseek-llm": Splitting(_DEEPSEEK_LLM),
     "deepseek-coder": Splitting((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _EASTERN, DIGIT)),
     "deepseek-v3 hunyuan-dense joyai-llm": Splitting(_DEEPSEEK_V3),
@@ -125,6 +139,6 @@ _BY_NAMES = {
     "poro-chat": Splitting((_BLOOM,)),
     "viking": Splitting((_BLOOM, DIGIT)),
     "chameleon": Splitting(_CHAMELEON, add_bos=True),
-    "superbpe": Splitting((_NUMBER, r"(?=(?:[0-9]{3})++(?![0-9]))")),
+    "superbpe": Splitting(_SUPERBPE),
 }
 SPLITS = {name: splitting for names, splitting in _BY_NAMES.items() for name in names.split()}
