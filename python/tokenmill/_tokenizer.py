@@ -585,7 +585,10 @@ class Tokenizer(_core.Front):
         return explain(self._compiled)
 
     def to_str(self) -> str:
-        """A tokenizer.json of format 1.0, from which tokenizers 0.23.3 gets the same results."""
+        """A tokenizer.json of format 1.0, from which tokenizers 0.23.3 gets the same results.
+
+        For a tokenizer of another format it is the nearest one, with a warning wherever ids can differ.
+        """
         return self._compiled.export().decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:

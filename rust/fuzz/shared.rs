@@ -15,7 +15,8 @@ pub fn exercise(plan: &Value, vocab: &[u8], merges: &[u8], text: &str) {
             serde_json::from_value(json!({"add_special_tokens": true, "columns": columns})).unwrap();
         let Some((columns, ..)) = cases::results(&engine, &texts, &options, 1) else { continue };
         let Ok(mut stream) = Stream::new(&engine.detokenizer, &[], false) else { continue };
-        let _ = columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, id).map(drop));
+        let _ =
+            columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, id).map(drop));
         let _ = stream.flush(&engine.detokenizer);
     }
 }

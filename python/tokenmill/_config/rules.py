@@ -56,12 +56,14 @@ class Rules(_Rule, frozen=True):
     # Where the nearest tokenizer.json can give other ids, for the warning on saving it.
     differences: list[str] = []
 
-    # Added tokens that no text becomes.
+    # Special tokens that no text becomes, unless a chat template wrote it.
     unmatched: list[str] = []
     # Added tokens that are matched in the normalized text, just as they are spelled.
     verbatim: list[str] = []
     # The longest added token is cut out first, wherever it stands, and only ASCII white space is swallowed.
     longest_first: bool = False
+    # Added tokens that have one id all match.
+    shared_ids: bool = False
     # Stands in for the normalizer and the pre-tokenizer.
     normalizer: PieceNormalizer | None = None
 

@@ -1,6 +1,7 @@
 """From the bytes of a tokenizer.json to a running engine."""
 
 import contextlib
+import warnings
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,10 +12,11 @@ from .._config import format2, legacy, read, repair
 from .._config.check import check, check_patterns
 from .._config.document import Document
 from .._config.repair_template import repair_templates
+from .._config.rules import NO_RULES, Rules
 from .._config.schema import BPE, AddedToken, Config, Model, Unigram
 from .._config.tables import examine_tables
 from ..errors import ConfigError
-from .plan import Tuning, plan_decoder, plan_model, plan_splitter
+from .plan import Tuning, plan_decoder, plan_model, splitter_of
 from .templates import plan_templates
 
 _json = msgspec.json.encode
@@ -40,10 +42,18 @@ class Compiled(msgspec.Struct, frozen=True):
     def changed(self, **sections: Any) -> "Compiled":
         """With other sections of the config. Only the parts that they belong to are compiled again."""
         config = replace(self.config, **sections)
+        if (rules := config.rules) and sections.keys() & {"normalizer", "pre_tokenizer"}:
+            config = replace(config, rules=(rules := replace(rules, normalizer=None)))
+        if rules and "decoder" in sections:
+            config = replace(config, rules=replace(rules, decoder=None, decodes_runs_apart=False))
         return compile_config(config, exact_scores=self.exact_scores, tuning=self.tuning, previous=self)
 
     def with_tokens(self, tokens: list[AddedToken]) -> "Compiled":
-        return self.changed(added_tokens=self.config.added_tokens + tokens)
+        if rules := self.config.rules:
+            # Whoever adds a token wants it matched.
+            wanted = {token.content for token in tokens}
+            rules = replace(rules, unmatched=[token for token in rules.unmatched if token not in wanted])
+        return self.changed(added_tokens=self.config.added_tokens + tokens, rules=rules)
 
     def moved_tokens(self) -> list[tuple[AddedToken, int]]:
         """The added tokens whose stated id is not their true one, each with the latter."""
@@ -54,12 +64,17 @@ class Compiled(msgspec.Struct, frozen=True):
         ]
 
     def dump(self) -> bytes:
-        """Format 1.0, to be read again with the same `exact_scores`."""
+        """Format 1.0 and any rules of another format, to be read again with the same `exact_scores`."""
         return msgspec.json.encode(self._with_true_ids())
 
     def export(self) -> bytes:
-        """Format 1.0, from which any reader gets these results."""
-        config = self._with_true_ids()
+        """Format 1.0, from which any reader gets these results. Warns where that is not so."""
+        if (rules := self.config.rules) and rules.differences:
+            title = (
+                f"a tokenizer.json cannot state all that this {rules.format} file does. It can differ here:"
+            )
+            warnings.warn("\n- ".join([title, *rules.differences]), stacklevel=3)
+        config = replace(self._with_true_ids(), rules=msgspec.UNSET)
         if self.exact_scores and isinstance(config.model, Unigram):
             table = _core.respell_scores(bytes(config.model.vocab).decode())
             config = replace(config, model=replace(config.model, vocab=msgspec.Raw(table.encode())))
@@ -87,25 +102,32 @@ def compile_config(
         before, now = ([getattr(it, section) for section in sections] for it in (previous.config, config))
         return previous.parts if before == now else None
 
-    model = old.model if (old := kept("model")) else compile_model(config.model, exact_scores)
-    if old := kept("added_tokens", "normalizer", "pre_tokenizer", "model"):
+    rules, old_rules = config.rules or NO_RULES, (previous and previous.config.rules) or NO_RULES
+    if (old := kept("model")) and (rules.model, rules.equal_ranks) == (
+        old_rules.model,
+        old_rules.equal_ranks,
+    ):
+        model = old.model
+    else:
+        model = compile_model(config.model, exact_scores, rules)
+    if old := kept("added_tokens", "normalizer", "pre_tokenizer", "model", "rules"):
         splitter = old.splitter
     else:
-        plan = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
-        splitter = _core.Splitter(_json(plan), model, _json(tuning))
+        splitter = _core.Splitter(_json(splitter_of(config)), model, _json(tuning))
     if old := kept("post_processor"):
         template = old.template
     else:
         template = _core.Template(_json(plan_templates(config.post_processor)))
-    decoder = old.decoder if (old := kept("decoder")) else _core.Decoder(_json(plan_decoder(config.decoder)))
+    old = kept("decoder", "rules")
+    decoder = old.decoder if old else _core.Decoder(_json(plan_decoder(config.decoder, rules)))
     parts = Parts(splitter, model, template, decoder)
     engine = _core.Engine(*parts, _json(tuning), previous.engine if previous else None)
     return Compiled(config, engine, exact_scores, parts, tuning)
 
 
-def compile_model(model: Model, exact_scores: bool) -> _core.Model:
+def compile_model(model: Model, exact_scores: bool, rules: Rules = NO_RULES) -> _core.Model:
     merges = model.merges if isinstance(model, BPE) else b"[]"
-    return _core.Model(_json(plan_model(model, exact_scores)), model.vocab, merges)
+    return _core.Model(_json(plan_model(model, exact_scores, rules)), model.vocab, merges)
 
 
 def compile_file(

@@ -57,6 +57,8 @@ def explain(compiled: Compiled) -> str:
     for stage, component in stages.items():
         names = [str(member.__struct_config__.tag) for member in schema.flatten(component)]
         lines.append(f"  {stage:<16}{', '.join(names) or 'none'}")
+    if config.rules:
+        lines.append(f"  {'rules':<16}{config.rules.format}'s own")
     lines.append("Fast paths")
     for name, is_on, detail in compiled.engine.verdicts():
         lines.append(f"  {name:<16}{'on' if is_on else 'off'}: {detail}")

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import asdict
 
 from .._config import schema as s
 from .._config.document import Json
 from .._config.patterns import GPT2
+from .._config.rules import NO_RULES, Rules
 from ..errors import TokenmillError
 
 ACCELERATORS = (
@@ -32,21 +34,42 @@ class Tuning(msgspec.Struct, frozen=True):
 
 
 def plan_splitter(
-    added: list[s.AddedToken], normalizer: s.Normalizer | None, pre_tokenizer: s.PreTokenizer | None
+    added: list[s.AddedToken],
+    normalizer: s.Normalizer | None,
+    pre_tokenizer: s.PreTokenizer | None,
+    rules: Rules = NO_RULES,
 ) -> Json:
-    normalizers = [step for member in s.flatten(normalizer) for step in _normalizer(member)]
+    if pieces := rules.normalizer:
+        normalizer, pre_tokenizer = s.Replace({"String": " "}, "▁") if pieces.escape_spaces else None, None
+    normalizers = [{"op": "sentence_piece", **asdict(pieces)}] if pieces else []
+    normalizers += [step for member in s.flatten(normalizer) for step in _normalizer(member)]
     steps = [step for member in s.flatten(pre_tokenizer) for step in _steps(member)]
     # As a step, this can run on cached words and not on the whole text.
     match normalizers:
         case [*rest, {"op": "replace", "pattern": {"literal": " "}, "content": str(marker)}] if (
-            len(marker) == 1 and not steps and not any(token.normalized for token in added)
+            len(marker) == 1
+            and not steps
+            and not any(token.normalized for token in added)
+            and not any(" " in token or marker in token for token in rules.verbatim)
         ):
             normalizers, steps = rest, [{"op": "swap_spaces", "to": marker}]
-    return {"added": added, "normalizers": normalizers, "steps": steps}
+    matching = {
+        name: getattr(rules, name) for name in ("unmatched", "verbatim", "longest_first", "shared_ids")
+    }
+    return {"added": added, "normalizers": normalizers, "steps": steps, "matching": matching}
 
 
-def plan_decoder(decoder: s.Decoder | None) -> list[Json]:
-    return [{"op": "join"}] if decoder is None else [_decoder(member) for member in s.flatten(decoder)]
+def splitter_of(config: s.Config) -> Json:
+    return plan_splitter(
+        config.added_tokens, config.normalizer, config.pre_tokenizer, config.rules or NO_RULES
+    )
+
+
+def plan_decoder(decoder: s.Decoder | None, rules: Rules = NO_RULES) -> Json:
+    if rules.decoder:
+        return {"sentence_piece": rules.decoder}
+    steps = [{"op": "join"}] if decoder is None else [_decoder(member) for member in s.flatten(decoder)]
+    return {"runs_apart" if rules.decodes_runs_apart else "steps": steps}
 
 
 def _pattern(pattern: s.Pattern) -> Json:
@@ -125,7 +148,9 @@ def _steps(pre_tokenizer: s.PreTokenizer) -> Iterator[Json]:
             yield {"op": "fixed_length", "length": length}
 
 
-def plan_model(model: s.Model, exact_scores: bool) -> Json:
+def plan_model(model: s.Model, exact_scores: bool, rules: Rules = NO_RULES) -> Json:
+    if rules.model:
+        return {"op": "sentence_piece", **asdict(rules.model)}
     match model:
         case s.BPE():
             return {
@@ -137,6 +162,7 @@ def plan_model(model: s.Model, exact_scores: bool) -> Json:
                 "byte_fallback": bool(model.byte_fallback),
                 "ignore_merges": bool(model.ignore_merges),
                 "dropout": model.dropout or 0.0,
+                "equal_ranks": rules.equal_ranks,
             }
         case s.WordLevel():
             return {"op": "word_level", "unk_token": model.unk_token}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._config import schema
@@ -41,7 +42,7 @@ class Blueprint(msgspec.Struct, frozen=True):
             return token, ids.get(token, 0)
 
         added = [replace(it, id=ids[it.content]) for it in config.added_tokens if it.content]
-        config = replace(renumber(config, move), added_tokens=added)
+        config = replace(renumber(config, move), added_tokens=added, rules=UNSET)
         if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
             config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
         roles = {role: token for role, id in tok._roles.items() if (token := token_at(id))}

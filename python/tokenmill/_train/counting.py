@@ -10,7 +10,7 @@ from .. import _core
 from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET
 from .._engine.options import check_threads, whole
-from .._engine.plan import Tuning, plan_splitter
+from .._engine.plan import Tuning, splitter_of
 from ..errors import EncodeError
 
 _BATCH_CHARACTERS, _BATCH_ROWS = 16_000_000, 1 << 18
@@ -27,7 +27,7 @@ class Pipeline(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, config: schema.Config, counts_added: bool = False) -> Self:
-        plan = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
+        plan = splitter_of(config)
         stages = [stage["op"] for stage in plan["normalizers"] + plan["steps"]]
         rewrites = [op for op in stages if op in ("bytes", "prefix", "swap_spaces")]
         return cls(msgspec.json.encode(plan), rewrites[-1:] == ["bytes"], counts_added)

@@ -28,6 +28,10 @@ class Extension:
             raise ConfigError(
                 f"only a BPE model can be extended, and this is {kind}; train a new one like it"
             )
+        if config.rules and config.rules.model:
+            raise ConfigError(
+                f"this {config.rules.format} model does not run by merges, so it cannot get more"
+            )
         self.pipeline, self._tok, self._model = Pipeline.of(config), tok, config.model
         self._first_id = 1 + max([tok._engine.largest_id() or 0, *(id for _, id in stated_tokens(config))])
         self._count = whole("the number of new tokens", new_tokens, 1, LARGEST_SIZE - len(tok))

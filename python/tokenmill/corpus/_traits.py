@@ -6,7 +6,7 @@ from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._config.document import Json
 from .._data.crop import Ends
-from .._engine.plan import plan_splitter
+from .._engine.plan import splitter_of
 from .._tokenizer import Tokenizer
 from ._view import View
 
@@ -32,7 +32,7 @@ class Traits(Struct, frozen=True):
 
 def find_traits(tok: Tokenizer, view: View) -> Traits:
     config = view.config
-    lowered = plan_splitter(config.added_tokens, config.normalizer, config.pre_tokenizer)
+    lowered = splitter_of(config)
     opening, closing, anywhere = Ends.of(config)
     rewrites = [step["op"] for step in lowered["steps"] if step["op"] in ("bytes", "prefix", "swap_spaces")]
     is_byte_level = rewrites[-1:] == ["bytes"]

@@ -83,8 +83,7 @@ pub(crate) struct Decoder(pub Arc<tokenmill_core::Decoder>);
 impl Decoder {
     #[new]
     fn new(plan: &[u8]) -> PyResult<Self> {
-        let plan: Vec<_> = read_plan(plan)?;
-        Ok(Self(Arc::new(tokenmill_core::Decoder::new(&plan).or_raise()?)))
+        Ok(Self(Arc::new(tokenmill_core::Decoder::new(&read_plan(plan)?).or_raise()?)))
     }
 
     fn decode<'py>(&self, py: Python<'py>, tokens: Vec<String>) -> PyResult<Bound<'py, PyString>> {

@@ -33,7 +33,7 @@ pub use decode::{Decoder, Detokenizer, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::vocab::WithStr;
-pub use model::{Model, Tables, respell_scores};
+pub use model::{Model, Tables, list_merges, respell_scores};
 pub use pieces::{CutterMemory, Cutting, PieceCutter};
 pub use splitter::Splitter;
 pub use stages::pattern::check_pattern;

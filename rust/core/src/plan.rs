@@ -1,5 +1,7 @@
 //! The flat description of each part of a tokenizer that Python hands over: no defaults, no nesting, no legacy forms.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
 /// All that happens to a text before the model sees its words.
@@ -8,6 +10,21 @@ pub struct Splitter {
     pub added: Vec<AddedToken>,
     pub normalizers: Vec<Normalizer>,
     pub steps: Vec<Step>,
+    #[serde(default)]
+    pub matching: Matching,
+}
+
+/// How other formats match their added tokens.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Matching {
+    /// Only a template's text becomes these.
+    pub unmatched: HashSet<String>,
+    /// These are matched in the normalized text as they are spelled.
+    pub verbatim: HashSet<String>,
+    /// The longest token is cut out first, wherever it stands, and only ASCII white space is swallowed.
+    pub longest_first: bool,
+    /// Tokens that have one id all match.
+    pub shared_ids: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -45,6 +62,25 @@ pub enum Normalizer {
     Strip { left: bool, right: bool },
     Prepend { text: String },
     Replace { pattern: Pattern, content: String },
+    SentencePiece(PieceNormalizer),
+}
+
+/// It leaves the escaping of spaces to a later step.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct PieceNormalizer {
+    pub charsmap: String,
+    pub symbols: Vec<String>,
+    pub dummy_space: DummySpace,
+    pub remove_extra_spaces: bool,
+    pub escape_spaces: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DummySpace {
+    None,
+    Before,
+    After,
 }
 
 /// One step of pre-tokenization. It either rewrites a piece or cuts it.
@@ -102,6 +138,26 @@ pub enum Model {
     WordLevel { unk_token: String },
     WordPiece { unk_token: String, prefix: String, max_chars: usize },
     Unigram { unk_id: Option<usize>, byte_fallback: bool, exact_scores: bool },
+    SentencePiece(PieceModel),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct PieceModel {
+    pub algorithm: PieceAlgorithm,
+    pub unk_token: String,
+    pub unk_score: f32,
+    pub byte_fallback: bool,
+    pub reserved: Vec<String>,
+    pub scores: HashMap<String, f32>,
+    pub unused: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PieceAlgorithm {
+    Unigram,
+    Bpe,
+    Word,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -113,6 +169,8 @@ pub struct Bpe {
     pub byte_fallback: bool,
     pub ignore_merges: bool,
     pub dropout: f32,
+    /// Neighbouring merges have one rank if they make the same token, or tokens of one of these groups.
+    pub equal_ranks: Option<Vec<Vec<String>>>,
 }
 
 /// The post-processor, worked out for every kind of row.
@@ -174,6 +232,34 @@ pub enum Decoder {
     Strip { content: char, start: usize, stop: usize },
     Replace { pattern: Pattern, content: String },
     Ctc { pad_token: String, delimiter: String, cleanup: bool },
+}
+
+/// How ids become text.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decoding {
+    Steps(Vec<Decoder>),
+    /// The steps run on each stretch between skipped tokens.
+    RunsApart(Vec<Decoder>),
+    SentencePiece(PieceDecoder),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct PieceDecoder {
+    pub unk_token: String,
+    pub unk_surface: String,
+    pub byte_fallback: bool,
+    pub strips: Strips,
+    pub denormalizer: Option<PieceNormalizer>,
+}
+
+/// Which pieces lose a leading space.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strips {
+    None,
+    First,
+    WhileEmpty,
 }
 
 /// Settings that change speed and never results.

@@ -34,14 +34,14 @@ pub struct Splitter {
 pub(crate) enum Literal<'a> {
     Nowhere,
     Everywhere,
-    /// Byte ranges, in order. The sink must be tracked.
+    /// Byte ranges, in order. The rest is a template's, where even unmatched tokens match. The sink must be tracked.
     Within(&'a [Span]),
 }
 
 impl Literal<'_> {
-    fn covers(self, span: impl FnOnce() -> Span) -> bool {
+    fn covers(self, is_unmatched: bool, span: impl FnOnce() -> Span) -> bool {
         match self {
-            Self::Nowhere => false,
+            Self::Nowhere => is_unmatched,
             Self::Everywhere => true,
             Self::Within(ranges) => {
                 let span = span();
@@ -86,6 +86,7 @@ impl Splitter {
         let first_new_id = model.map_or(0, |model| model.vocab.len() as u32);
         let added = AddedTokens::new(
             &plan.added,
+            &plan.matching,
             first_new_id,
             |token| model?.vocab.id(token),
             |token| normalized(&normalizers, token),
@@ -140,7 +141,9 @@ impl Splitter {
         chain: &mut Chain,
         mut visit: impl FnMut(Found, &mut Sink) -> Result<()>,
     ) -> Result<()> {
-        let is_literal = |range: Range<usize>| literal.covers(|| Span::new(range.start, range.end));
+        let is_literal = |range: Range<usize>, is_unmatched| {
+            literal.covers(is_unmatched, || Span::new(range.start, range.end))
+        };
         split_on(&self.added.raw, text, is_literal, sink, &mut visit, |range, sink, visit| {
             let (segment, at_start) = (&text[range.clone()], range.start == 0);
             let leading = if self.asks_for_start && at_start && !continued {
@@ -164,7 +167,7 @@ impl Splitter {
             let source_of = |found: Range<usize>| {
                 anchored(chain.source_of(Span::new(found.start, found.end))).shifted(range.start)
             };
-            let is_literal = |found| literal.covers(|| source_of(found));
+            let is_literal = |found, is_unmatched| literal.covers(is_unmatched, || source_of(found));
             let result = split_on(
                 &self.added.normalized,
                 normalized,
@@ -195,7 +198,7 @@ fn normalized(normalizers: &[Box<dyn Normalize>], text: &str) -> Result<String> 
 fn split_on<V: FnMut(Found, &mut Sink) -> Result<()>>(
     finder: &Finder,
     text: &str,
-    is_literal: impl Fn(Range<usize>) -> bool,
+    is_literal: impl Fn(Range<usize>, bool) -> bool,
     sink: &mut Sink,
     visit: &mut V,
     mut between: impl FnMut(Range<usize>, &mut Sink, &mut V) -> Result<()>,

@@ -29,7 +29,8 @@ fn a_model_is_built_from_tables() {
     let text = json!({"content": {"text": {"second": false, "trims": []}}, "type_id": 0, "sequence_id": 0, "special": false});
     let mut templates = plan::Templates::default();
     templates.kinds[0][0].layouts[0][0].pieces.push(from_value(text).unwrap());
-    let (splitter, decoder) = (splitter(Some(&model)), Decoder::new(&[]).unwrap());
+    let (splitter, decoder) =
+        (splitter(Some(&model)), Decoder::new(&plan::Decoding::Steps(Vec::new())).unwrap());
     let engine = Engine::new(splitter.into(), model.into(), templates.into(), decoder.into(), tuning(), None);
     let mut ids = Vec::new();
     engine.encoder.encode_one("bAB<X>".into(), false, Run { threads: 1, seed: 0 }, &mut ids).unwrap();

@@ -210,6 +210,7 @@ impl Encoder {
             strings: options.tokens,
             refuse_unknown: options.refuse_unknown,
             match_specials: options.special_text == SpecialText::Matched,
+            is_rendered: has_literal_ranges,
             guarded,
             seed: run.seed,
             ..Mode::default()

@@ -29,6 +29,8 @@ pub(crate) struct Mode {
     /// Only count the tokens.
     pub discard: bool,
     pub match_specials: bool,
+    /// A chat template wrote the texts, but for their literal ranges.
+    pub is_rendered: bool,
     /// The model gives no special id either.
     pub guarded: bool,
     pub seed: u64,

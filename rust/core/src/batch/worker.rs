@@ -219,7 +219,7 @@ impl<'a> Worker<'a> {
         let text = job.text.utf8(part, &mut self.memory.utf8)?;
         let ranges = locate::byte_ranges(text, job.literal)?;
         let literal = match self.mode.match_specials {
-            true if ranges.is_empty() => Literal::Nowhere,
+            true if !self.mode.is_rendered => Literal::Nowhere,
             true => Literal::Within(&ranges),
             false => Literal::Everywhere,
         };

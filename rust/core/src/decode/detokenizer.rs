@@ -4,26 +4,41 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::lexicon::Lexicon;
+use super::sentence_piece::PieceDecoder;
 use super::step::{DecodeStep, run};
 use super::table::Table;
 use crate::error::Result;
 use crate::fast::Report;
 use crate::model::Model;
-use crate::plan::{self, Accelerator};
+use crate::plan::{Accelerator, Decoding};
 use crate::runtime::{memory, workers};
 use crate::splitter::Splitter;
 use crate::stages::pattern;
 
 /// The part of a tokenizer that turns tokens into text.
-pub struct Decoder(pub(super) Vec<DecodeStep>);
+pub struct Decoder {
+    pub(super) steps: Vec<DecodeStep>,
+    pub(super) runs_apart: bool,
+    /// Stands in for the steps.
+    pub(super) pieces: Option<PieceDecoder>,
+}
 
 impl Decoder {
-    pub fn new(plan: &[plan::Decoder]) -> Result<Self> {
-        plan.iter().map(|step| DecodeStep::compile(step, &pattern::compile)).collect::<Result<_>>().map(Self)
+    pub fn new(plan: &Decoding) -> Result<Self> {
+        let (steps, pieces) = match plan {
+            Decoding::Steps(steps) | Decoding::RunsApart(steps) => (&steps[..], None),
+            Decoding::SentencePiece(plan) => (&[][..], Some(PieceDecoder::new(plan)?)),
+        };
+        let steps =
+            steps.iter().map(|step| DecodeStep::compile(step, &pattern::compile)).collect::<Result<_>>()?;
+        Ok(Self { steps, runs_apart: matches!(plan, Decoding::RunsApart(_)), pieces })
     }
 
     pub fn decode(&self, tokens: Vec<String>) -> Result<String> {
-        run(&self.0, tokens)
+        match &self.pieces {
+            Some(pieces) => pieces.decode(tokens.iter().map(|token| Some(token.as_str()))).map(String::from),
+            None => run(&self.steps, tokens),
+        }
     }
 }
 
@@ -57,7 +72,10 @@ impl Detokenizer {
     ) -> Self {
         let ids = model.vocab.len() + splitter.added.all().len();
         let table = report.attempt(Accelerator::DecodeTable, || {
-            Ok((Table::new(&decoder.0, ids)?, "each id's bytes are remembered".into()))
+            if decoder.pieces.is_some() {
+                return Err("SentencePiece's decoder reads each piece");
+            }
+            Ok((Table::new(&decoder.steps, ids)?, "each id's bytes are remembered".into()))
         });
         Self { decoder, lexicon: Lexicon { splitter, model }, table }
     }
@@ -97,8 +115,29 @@ impl Detokenizer {
         skip_special: bool,
         bytes: &'a mut Vec<u8>,
     ) -> Result<Cow<'a, str>> {
+        if let Some(pieces) = &self.decoder.pieces {
+            return pieces.decode(ids.iter().filter_map(|&id| self.lexicon.token_or_gap(id, skip_special)));
+        }
+        if !(skip_special && self.decoder.runs_apart) {
+            return self.decode_run(ids, skip_special, bytes);
+        }
+        let mut text = String::new();
+        for run in ids.split(|&id| self.lexicon.is_special_id(id)) {
+            let part = self.decode_run(run, false, bytes)?;
+            text.try_reserve(part.len())?;
+            text.push_str(&part);
+        }
+        Ok(text.into())
+    }
+
+    fn decode_run<'a>(
+        &self,
+        ids: &[u32],
+        skip_special: bool,
+        bytes: &'a mut Vec<u8>,
+    ) -> Result<Cow<'a, str>> {
         if let Some(table) = &self.table {
-            return table.decode(&self.decoder.0, &self.lexicon, ids, skip_special, bytes);
+            return table.decode(&self.decoder.steps, &self.lexicon, ids, skip_special, bytes);
         }
         let tokens = || ids.iter().filter_map(|&id| self.lexicon.token(id, skip_special));
         memory::ensure(tokens().map(|token| 96 + token.len()).sum())?;

@@ -2,6 +2,7 @@
 
 mod detokenizer;
 mod lexicon;
+mod sentence_piece;
 mod step;
 mod stream;
 mod table;

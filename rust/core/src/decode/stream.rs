@@ -1,7 +1,8 @@
 //! Decoding one id at a time. Each step of the decoder keeps a little state and passes on what is settled.
 
 use super::detokenizer::Detokenizer;
-use super::step::{DecodeStep, Edit, Position, append_byte_level, fallback_byte, run};
+use super::sentence_piece::Progress;
+use super::step::{DecodeStep, Edit, Position, append_byte_level, fallback_byte};
 use crate::error::Result;
 use crate::plan::Pattern;
 use crate::runtime::{interrupt, memory};
@@ -35,38 +36,55 @@ struct State {
 pub struct Stream {
     skip_special: bool,
     states: Vec<State>,
+    progress: Progress,
     /// Output that waits for a character to be completed.
     held: String,
-    /// For a chain that cannot stream, all tokens so far, and how much of their text the prompt gave.
-    backlog: Option<(Vec<String>, usize)>,
+    /// For a chain that cannot stream, all ids so far, and how much of their text has been given.
+    backlog: Option<(Vec<u32>, usize)>,
 }
 
 impl Stream {
     pub fn new(detokenizer: &Detokenizer, prompt: &[u32], skip_special: bool) -> Result<Self> {
-        let steps = &detokenizer.decoder.0;
-        let states = vec![State::default(); steps.len()];
+        let decoder = &detokenizer.decoder;
+        let states = vec![State::default(); decoder.steps.len()];
+        let streams =
+            decoder.pieces.as_ref().map_or_else(|| can_stream(&decoder.steps), |it| it.can_stream());
         let mut stream = Self {
             skip_special,
             states,
+            progress: Progress::default(),
             held: String::new(),
-            backlog: (!can_stream(steps)).then(Default::default),
+            backlog: (!streams).then(Default::default),
         };
         prompt.iter().try_for_each(|&id| stream.step(detokenizer, id).map(drop))?;
         stream.held.clear();
-        if let Some((tokens, given)) = &mut stream.backlog {
-            *given = run(steps, copy(tokens)?)?.len();
+        if let Some((ids, given)) = &mut stream.backlog {
+            *given = detokenizer.decode(ids, skip_special, &mut Vec::new())?.len();
         }
         Ok(stream)
     }
 
     /// `None` while a character is incomplete, or if the id adds no text.
     pub fn step(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<Option<String>> {
-        let Some(token) = detokenizer.lexicon.token(id, self.skip_special) else { return Ok(None) };
-        interrupt::tick(token.len())?;
-        if let Some((tokens, _)) = &mut self.backlog {
-            return memory::push(tokens, token.to_owned()).map(|()| None);
+        let Detokenizer { decoder, lexicon, .. } = detokenizer;
+        if let Some((ids, _)) = &mut self.backlog {
+            return memory::push(ids, id).and_then(|()| interrupt::tick(1)).map(|()| None);
         }
-        self.pass(&detokenizer.decoder.0, vec![Chunk { text: token.to_owned(), fresh: true }], false)?;
+        if let Some(pieces) = &decoder.pieces {
+            let Some(piece) = lexicon.token_or_gap(id, self.skip_special) else { return Ok(None) };
+            pieces.take(&mut self.progress, piece, &mut self.held)?;
+            return Ok((!self.held.is_empty()).then(|| std::mem::take(&mut self.held)));
+        }
+        match lexicon.token(id, self.skip_special) {
+            Some(token) => {
+                interrupt::tick(token.len())?;
+                self.pass(&decoder.steps, vec![Chunk { text: token.to_owned(), fresh: true }], false)?;
+            }
+            None if decoder.runs_apart && lexicon.is_special_id(id) => {
+                self.pass(&decoder.steps, Vec::new(), true)?
+            }
+            None => return Ok(None),
+        }
         let waits = self.held.is_empty()
             || self.held.ends_with(BAD)
             || self.states.iter().any(|state| !state.bytes.is_empty());
@@ -75,11 +93,15 @@ impl Stream {
 
     /// All that is still held back. An incomplete character becomes U+FFFD.
     pub fn flush(&mut self, detokenizer: &Detokenizer) -> Result<String> {
-        if let Some((tokens, given)) = &mut self.backlog {
-            let text = run(&detokenizer.decoder.0, copy(tokens)?)?;
-            return Ok(text.get(std::mem::replace(given, text.len())..).unwrap_or_default().to_owned());
+        if let Some((ids, given)) = &mut self.backlog {
+            let mut bytes = Vec::new();
+            let text = detokenizer.decode(ids, self.skip_special, &mut bytes)?;
+            return memory::string(text.get(std::mem::replace(given, text.len())..).unwrap_or_default());
         }
-        self.pass(&detokenizer.decoder.0, Vec::new(), true)?;
+        if let Some(pieces) = &detokenizer.decoder.pieces {
+            pieces.take(&mut self.progress, None, &mut self.held)?;
+        }
+        self.pass(&detokenizer.decoder.steps, Vec::new(), true)?;
         Ok(std::mem::take(&mut self.held))
     }
 
@@ -98,10 +120,6 @@ impl Stream {
         self.held.extend(pieces.into_iter().map(|piece| piece.text));
         Ok(())
     }
-}
-
-fn copy(tokens: &[String]) -> Result<Vec<String>> {
-    memory::ensure(tokens.iter().map(|token| 64 + token.len()).sum()).map(|()| tokens.to_vec())
 }
 
 /// Whether a token may leave the step in several pieces.

@@ -5,8 +5,9 @@
 
 use once_cell::race::OnceBox;
 
+use super::scan::Style;
 use crate::model::Model;
-use crate::plan::{self, Behavior, Normalizer, Step};
+use crate::plan::{self, Behavior, Normalizer, Pattern, Step};
 use crate::stages::added::AddedTokens;
 use crate::stages::sink::Place;
 use crate::text::span::Span;
@@ -28,6 +29,10 @@ impl Lengths {
             return Err("a normalizer moves the text");
         }
         let keeps_all = |step: &Step| match step {
+            // The scanner's patterns match every character.
+            Step::Split { pattern: Pattern::Regex(source), behavior: Behavior::Removed, invert: true } => {
+                Style::recognize(source).is_some()
+            }
             Step::Split { behavior, .. } | Step::Class { behavior, .. } => *behavior != Behavior::Removed,
             _ => false,
         };
@@ -37,7 +42,7 @@ impl Lengths {
         let is_token =
             |byte: u8| model.vocab.id(byte_alphabet::char_of(byte).encode_utf8(&mut [0; 4])).is_some();
         // UTF-8 never has the others.
-        if !model.as_bpe().is_some_and(|bpe| !bpe.has_affixes())
+        if model.as_bpe().is_none_or(|bpe| bpe.has_affixes())
             || !(0..0xC0).chain(0xC2..0xF5).all(is_token)
             || !model.vocab.has_distinct_ids()
         {

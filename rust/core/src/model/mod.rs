@@ -3,6 +3,7 @@
 pub(crate) mod bpe;
 pub(crate) mod hidden;
 mod scores;
+mod sentence_piece;
 mod tables;
 mod trie;
 pub(crate) mod unigram;
@@ -11,6 +12,7 @@ pub(crate) mod vocab;
 mod word_level;
 mod word_piece;
 
+pub use bpe::list_merges;
 use hashbrown::HashSet;
 pub use scores::respell_scores;
 pub use tables::Tables;
@@ -32,6 +34,7 @@ enum Kind {
     WordLevel(word_level::WordLevel),
     WordPiece(word_piece::WordPiece),
     Unigram(unigram::Unigram),
+    SentencePiece(sentence_piece::SentencePiece),
 }
 
 /// What a thread reuses from word to word.
@@ -39,6 +42,7 @@ enum Kind {
 pub(crate) struct ModelMemory {
     pub bpe: bpe::Word,
     pub lattice: Vec<unigram::Best>,
+    paths: Vec<sentence_piece::Path>,
 }
 
 impl Model {
@@ -54,6 +58,9 @@ impl Model {
             }
             &plan::Model::Unigram { unk_id, byte_fallback, .. } => {
                 Kind::Unigram(unigram::Unigram::new(&vocab, scores, unk_id, byte_fallback)?)
+            }
+            plan::Model::SentencePiece(plan) => {
+                Kind::SentencePiece(sentence_piece::SentencePiece::new(plan, &vocab, &scores)?)
             }
         };
         Ok(Self { vocab, kind })
@@ -95,6 +102,7 @@ impl Model {
             Kind::Unigram(model) => {
                 model.encode(&self.vocab, hidden, word, sink, &mut memory.lattice).map(drop)
             }
+            Kind::SentencePiece(model) => model.encode(&self.vocab, hidden, word, sink, &mut memory.paths),
         }
     }
 
@@ -127,6 +135,7 @@ impl Model {
             Kind::WordLevel(model) => model.unk.id,
             Kind::WordPiece(model) => model.unk.id,
             Kind::Unigram(model) => model.unk_id,
+            Kind::SentencePiece(model) => Some(model.unk_id),
         }
     }
 

@@ -49,6 +49,9 @@ impl Tables {
         };
         let (vocab, scores) = match *model {
             plan::Model::Unigram { exact_scores, .. } => scores::read(text(vocab)?, exact_scores)?,
+            plan::Model::SentencePiece(plan::PieceModel {
+                algorithm: plan::PieceAlgorithm::Unigram, ..
+            }) => scores::read(text(vocab)?, false)?,
             _ => (Vocab::from_json(text(vocab)?)?, Vec::new()),
         };
         let merges = match model {

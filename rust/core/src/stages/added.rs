@@ -1,5 +1,7 @@
 //! Added tokens, which are cut out of the text before the model sees it.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -7,7 +9,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::plan;
-use crate::runtime::memory;
+use crate::runtime::{interrupt, memory};
 use crate::text::unicode::is_word;
 
 pub struct Added {
@@ -31,6 +33,7 @@ impl AddedTokens {
     /// The ids in the file do not count: a token keeps its id in the vocabulary, or takes the next new one.
     pub fn new(
         listed: &[plan::AddedToken],
+        matching: &plan::Matching,
         first_new_id: u32,
         id_in_vocab: impl Fn(&str) -> Option<u32>,
         mut normalize: impl FnMut(&str) -> Result<String>,
@@ -41,7 +44,13 @@ impl AddedTokens {
         let mut new_ids = first_new_id..;
         for token in listed.iter().filter(|token| !token.content.is_empty()) {
             let mut token = token.clone();
-            let spelling = if token.normalized { normalize(&token.content)? } else { token.content.clone() };
+            let is_verbatim = matching.verbatim.contains(&token.content);
+            token.normalized |= is_verbatim;
+            let spelling = if token.normalized && !is_verbatim {
+                normalize(&token.content)?
+            } else {
+                token.content.clone()
+            };
             let index = *by_content.entry(token.content.clone()).or_insert(tokens.len());
             let earlier = tokens.get(index);
             token.special |= earlier.is_some_and(|earlier| earlier.token.special);
@@ -55,8 +64,14 @@ impl AddedTokens {
             }
         }
         let finder = |normalized: bool| {
-            let in_force = tokens.iter().enumerate().filter(|&(index, added)| by_id[&added.id] == index);
-            Finder::new(in_force.map(|(_, added)| added).filter(|added| added.token.normalized == normalized))
+            let in_force = tokens
+                .iter()
+                .enumerate()
+                .filter(|&(index, added)| matching.shared_ids || by_id[&added.id] == index);
+            Finder::new(
+                in_force.map(|(_, added)| added).filter(|added| added.token.normalized == normalized),
+                matching,
+            )
         };
         Ok(Self { raw: finder(false)?, normalized: finder(true)?, tokens, by_content, by_id })
     }
@@ -81,11 +96,13 @@ struct Rule {
     lstrip: bool,
     rstrip: bool,
     special: bool,
+    unmatched: bool,
 }
 
 pub(crate) struct Finder {
     automaton: Option<AhoCorasick>,
     rules: Vec<Rule>,
+    longest_first: bool,
 }
 
 pub(crate) enum Segment {
@@ -94,18 +111,29 @@ pub(crate) enum Segment {
 }
 
 impl Finder {
-    fn new<'a>(tokens: impl Iterator<Item = &'a Added>) -> Result<Self> {
+    fn new<'a>(tokens: impl Iterator<Item = &'a Added>, matching: &plan::Matching) -> Result<Self> {
         let mut seen = HashSet::new();
         let tokens: Vec<_> =
             tokens.filter(|added| !added.spelling.is_empty() && seen.insert(&added.spelling)).collect();
         let build = || {
             AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
+                .match_kind(if matching.longest_first {
+                    MatchKind::Standard
+                } else {
+                    MatchKind::LeftmostLongest
+                })
                 .build(tokens.iter().map(|added| &added.spelling))
         };
         let rule = |&&Added { id, ref token, .. }: &&Added| {
             let plan::AddedToken { single_word, lstrip, rstrip, special, .. } = *token;
-            Rule { id, single_word, lstrip, rstrip, special }
+            Rule {
+                id,
+                single_word,
+                lstrip,
+                rstrip,
+                special,
+                unmatched: matching.unmatched.contains(&token.content),
+            }
         };
         Ok(Self {
             automaton: (!tokens.is_empty())
@@ -113,28 +141,38 @@ impl Finder {
                 .transpose()
                 .map_err(|error| Error::Config(format!("added_tokens: {error}")))?,
             rules: tokens.iter().map(rule).collect(),
+            longest_first: matching.longest_first,
         })
     }
 
     /// Visits the tokens of `text` and the non-empty stretches between them. A special token stays
-    /// text where `is_literal` says so. A match that is turned down is not tried again shorter.
+    /// text where `is_literal` says so, which is told whether the token is an unmatched one. A match that is
+    /// turned down is not tried again shorter.
     #[inline]
     pub fn split(
         &self,
         text: &str,
-        is_literal: impl Fn(Range<usize>) -> bool,
+        is_literal: impl Fn(Range<usize>, bool) -> bool,
         mut visit: impl FnMut(Segment) -> Result<()>,
     ) -> Result<()> {
+        let Some(automaton) = &self.automaton else {
+            return if text.is_empty() { Ok(()) } else { visit(Segment::Text(0..text.len())) };
+        };
+        let is_refused = |rule: Rule, Range { start, end }: Range<usize>| {
+            (rule.special && is_literal(start..end, rule.unmatched))
+                || (rule.single_word
+                    && (text[..start].ends_with(is_word) || text[end..].starts_with(is_word)))
+        };
+        if self.longest_first {
+            return self.split_longest_first(automaton, text, &is_refused, &mut visit);
+        }
         let mut done = 0;
         // Remembered, or a run of newline tokens would each scan to the end of the run.
         let mut spaces_end = 0;
-        for found in self.automaton.iter().flat_map(|automaton| automaton.find_iter(text)) {
+        for found in automaton.find_iter(text) {
             let rule = self.rules[found.pattern()];
             let Range { mut start, mut end } = found.range();
-            if (rule.special && is_literal(start..end))
-                || (rule.single_word
-                    && (text[..start].ends_with(is_word) || text[end..].starts_with(is_word)))
-            {
+            if is_refused(rule, start..end) {
                 continue;
             }
             if rule.lstrip {
@@ -153,6 +191,55 @@ impl Finder {
                 visit(Segment::Token(rule.id, start..end))?;
                 done = end;
             }
+        }
+        if done < text.len() { visit(Segment::Text(done..text.len())) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn split_longest_first(
+        &self,
+        automaton: &AhoCorasick,
+        text: &str,
+        is_refused: &dyn Fn(Rule, Range<usize>) -> bool,
+        visit: &mut dyn FnMut(Segment) -> Result<()>,
+    ) -> Result<()> {
+        let mut matches = Vec::new();
+        // The search that gives overlaps is slower, and most texts have no token at all.
+        if automaton.is_match(text) {
+            for found in automaton.find_overlapping_iter(text) {
+                interrupt::tick(1)?;
+                if !is_refused(self.rules[found.pattern()], found.range()) {
+                    memory::push(&mut matches, (found.start() as u32, found.len() as u32, found.pattern()))?;
+                }
+            }
+        }
+        matches.sort_unstable_by_key(|&(start, len, pattern)| (Reverse(len), self.rules[pattern].id, start));
+        memory::ensure(64 * matches.len().min(text.len()))?;
+        // By start, the end and id of each token so far.
+        let mut taken = BTreeMap::<usize, (usize, u32)>::new();
+        for (start, len, pattern) in matches {
+            let (rule, mut start, mut end) = (self.rules[pattern], start as usize, (start + len) as usize);
+            let free_from = taken.range(..end).next_back().map_or(0, |(_, &(end, _))| end);
+            if free_from > start {
+                continue;
+            }
+            let is_space = |c| matches!(c, ' ' | '\t'..='\r');
+            if rule.lstrip {
+                start = free_from + text[free_from..start].trim_end_matches(is_space).len();
+            }
+            if rule.rstrip {
+                let free_to = taken.range(end..).next().map_or(text.len(), |(&start, _)| start);
+                end = free_to - text[end..free_to].trim_start_matches(is_space).len();
+            }
+            taken.insert(start, (end, rule.id));
+        }
+        let mut done = 0;
+        for (start, (end, id)) in taken {
+            if done < start {
+                visit(Segment::Text(done..start))?;
+            }
+            visit(Segment::Token(id, start..end))?;
+            done = end;
         }
         if done < text.len() { visit(Segment::Text(done..text.len())) } else { Ok(()) }
     }

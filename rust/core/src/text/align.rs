@@ -65,6 +65,11 @@ impl Rewrite {
         Ok(())
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+        self.runs.truncate(self.runs.partition_point(|run| (run.output as usize) < len));
+    }
+
     /// Appends `source[range]` unchanged.
     #[inline]
     pub fn copy(&mut self, source: &str, range: Range<usize>) {

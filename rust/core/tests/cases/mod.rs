@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text};
+use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text, plan};
 
 pub const ACCELERATORS: [&str; 12] = [
     "simd",
@@ -137,7 +137,7 @@ pub fn assemble(plan: &Value, vocab: &[u8], merges: &[u8]) -> Option<Engine> {
     let (options, tuning) = (read(&plan["model"])?, read(&plan["tuning"])?);
     let model = Model::new(&options, Tables::from_json(&options, vocab, merges).ok()?).ok()?;
     let splitter = Splitter::new(read(plan)?, Some(&model), &tuning).ok()?;
-    let decoder = Decoder::new(&read::<Vec<_>>(&plan["decoders"])?).ok()?;
+    let decoder = Decoder::new(&plan::Decoding::Steps(read(&plan["decoders"])?)).ok()?;
     Some(Engine::new(
         splitter.into(),
         model.into(),

@@ -117,7 +117,7 @@ impl Characters {
         while let Some((rank, at)) = best(&word).filter(|&(rank, _)| rank != NO_MERGE) {
             highest = highest.max(rank);
             outer.extend([(0, word[0].0, highest), (1, word[word.len() - 1].0, highest)]);
-            word[at].0 = bpe.merges.result(rank);
+            word[at].0 = bpe.merges.result(rank, word[at].0, word[at + 1].0);
             word.remove(at + 1);
         }
         outer.extend([(0, word[0].0, highest), (1, word[word.len() - 1].0, highest)]);
@@ -159,7 +159,7 @@ impl Reach {
             ends[id as usize] = ([first, last], is_part);
         }
         let mut reach = Self { of_parts: Default::default(), first_use: vec![NO_SYMBOL; ids] };
-        for (pair, rank) in bpe.merges.pairs().zip(0..) {
+        for (pair, rank) in bpe.merges.pairs().zip(bpe.merges.ranks()) {
             let [(left, is_left_part), (right, is_right_part)] = pair.map(|id| ends[id as usize]);
             pair.iter().for_each(|&id| reach.first_use[id as usize] = reach.first_use[id as usize].min(rank));
             // A merge across the edge of a character has the start of one on its right, and the end of one on its left.

@@ -1,10 +1,11 @@
-//! The merge list. A merge's rank is its place in the list, which says nothing about its token's id.
+//! The merge list. A merge's rank is its place in the list, unless it is tied, and says nothing about its token's id.
 
 use std::fmt;
 
+use hashbrown::HashMap;
 use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
-use super::pairs::{NO_MERGE, Pairs, pair};
+use super::pairs::{Merge, NO_MERGE, Pairs, pair};
 use crate::error::{Error, Result};
 use crate::model::vocab::{Vocab, WithStr};
 
@@ -13,6 +14,8 @@ use crate::model::vocab::{Vocab, WithStr};
 pub(crate) struct MergeList {
     pairs: Vec<u64>,
     results: Vec<u32>,
+    /// Empty if no merges are tied. Tied ones have the rank of the first.
+    ranks: Vec<u32>,
 }
 
 impl MergeList {
@@ -35,6 +38,23 @@ impl MergeList {
         self.pairs.push(pair(left, right));
         self.results.push(result);
     }
+
+    /// Ties the neighbours that make the same token, or tokens of one group.
+    pub fn tie(&mut self, groups: &[Vec<String>], vocab: &Vocab) {
+        let members =
+            groups.iter().enumerate().flat_map(|(at, group)| group.iter().map(move |token| (token, at)));
+        let group_of: HashMap<_, _> =
+            members.filter_map(|(token, at)| Some((vocab.id(token)?, at))).collect();
+        let are_tied =
+            |a: &u32, b: &u32| a == b || group_of.get(a).is_some_and(|it| group_of.get(b) == Some(it));
+        for tied in self.results.chunk_by(are_tied) {
+            self.ranks.extend(std::iter::repeat_n(self.ranks.len() as u32, tied.len()));
+        }
+    }
+
+    fn ranks(&self) -> impl Iterator<Item = u32> + Clone {
+        (0..self.pairs.len()).map(|at| self.ranks.get(at).copied().unwrap_or(at as u32))
+    }
 }
 
 pub(crate) struct Merges {
@@ -47,7 +67,8 @@ impl Merges {
         if list.pairs.len() >= NO_MERGE as usize {
             return Err(Error::Config(format!("model.merges has more than {NO_MERGE} entries")));
         }
-        Ok(Self { table: Pairs::new(&list.pairs, &list.results)?, list })
+        let merges = list.ranks().zip(&list.results).map(|(rank, &result)| Merge { rank, result });
+        Ok(Self { table: Pairs::new(&list.pairs, merges)?, list })
     }
 
     /// [`NO_MERGE`] if the two do not merge.
@@ -56,9 +77,18 @@ impl Merges {
         self.table.get(left, right).rank
     }
 
+    /// What `left` and `right` make, whose merge has this `rank`.
     #[inline(always)]
-    pub fn result(&self, rank: u32) -> u32 {
-        self.list.results[rank as usize]
+    pub fn result(&self, rank: u32, left: u32, right: u32) -> u32 {
+        if self.list.ranks.is_empty() {
+            self.list.results[rank as usize]
+        } else {
+            self.table.get(left, right).result
+        }
+    }
+
+    pub fn ranks(&self) -> impl Iterator<Item = u32> {
+        self.list.ranks()
     }
 
     pub fn results(&self) -> &[u32] {

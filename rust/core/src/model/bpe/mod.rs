@@ -3,10 +3,12 @@
 mod agenda;
 mod merges;
 mod pairs;
+mod splits;
 mod word;
 
 pub(crate) use merges::{MergeList, Merges};
 pub(crate) use pairs::{Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
+pub use splits::list_merges;
 pub(crate) use word::Word;
 
 use hashbrown::HashSet;
@@ -29,7 +31,10 @@ pub(crate) struct Bpe {
 }
 
 impl Bpe {
-    pub(super) fn new(options: &plan::Bpe, vocab: &Vocab, merges: MergeList) -> Result<Self> {
+    pub(super) fn new(options: &plan::Bpe, vocab: &Vocab, mut merges: MergeList) -> Result<Self> {
+        if let Some(groups) = &options.equal_ranks {
+            merges.tie(groups, vocab);
+        }
         Ok(Self {
             options: options.clone(),
             merges: Merges::new(merges)?,

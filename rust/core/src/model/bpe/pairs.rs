@@ -74,18 +74,18 @@ pub(crate) struct Pairs {
 }
 
 impl Pairs {
-    /// A pair's rank is its place in `pairs`; of equal pairs, the last.
-    pub fn new(pairs: &[u64], results: &[u32]) -> Result<Self> {
+    /// Of equal pairs, the last counts.
+    pub fn new(pairs: &[u64], merges: impl Iterator<Item = Merge> + Clone) -> Result<Self> {
         let mut slots = pairs.len() + pairs.len() / 4 + 16;
         loop {
-            if let Some(table) = Self::try_build(pairs, results, Pages::zeroed(slots)?) {
+            if let Some(table) = Self::try_build(pairs, merges.clone(), Pages::zeroed(slots)?) {
                 return Ok(table);
             }
             slots += slots / 8;
         }
     }
 
-    fn try_build(pairs: &[u64], results: &[u32], room: Pages<Slot>) -> Option<Self> {
+    fn try_build(pairs: &[u64], merges: impl Iterator<Item = Merge>, room: Pages<Slot>) -> Option<Self> {
         let slots = room.len();
         let seed = foldhash::fast::RandomState::default().hash_one(slots);
         let mut buckets = vec![0; pairs.len() / PAIRS_PER_BUCKET + 1];
@@ -115,9 +115,9 @@ impl Pairs {
 
         let mut table = Self { buckets, slots: room, seed };
         table.slots.fill(Slot { pair: 0, merge: Merge::NONE });
-        for ((&pair, &result), rank) in pairs.iter().zip(results).zip(0..) {
+        for (&pair, merge) in pairs.iter().zip(merges) {
             let slot = table.index_in(table.bucket(pair));
-            table.slots[slot] = Slot { pair, merge: Merge { rank, result } };
+            table.slots[slot] = Slot { pair, merge };
         }
         Some(table)
     }
@@ -203,8 +203,9 @@ mod tests {
         for (count, ids) in [(0, 4), (1, 1), (50, 4), (300, 40), (20_000, 300)] {
             let pairs: Vec<_> = (0..count).map(|_| pair(rng.u32(..ids), rng.u32(..ids))).collect();
             let results: Vec<_> = (0..count).map(|_| rng.u32(..)).collect();
+            let merges = results.iter().zip(0..).map(|(&result, rank)| Merge { rank, result });
             let (table, map) =
-                (Pairs::new(&pairs, &results).unwrap(), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
+                (Pairs::new(&pairs, merges).unwrap(), HashMap::<_, _>::from_iter(pairs.iter().zip(0..)));
             for (left, right) in (0..ids).flat_map(|left| (0..ids).map(move |right| (left, right))) {
                 let Merge { rank, result } = table.get(left, right);
                 assert_eq!(rank, map.get(&pair(left, right)).copied().unwrap_or(NO_MERGE));

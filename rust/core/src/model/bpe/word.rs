@@ -103,7 +103,7 @@ impl Word {
             let after = alive & !1 << left;
             let right = after.trailing_zeros() as usize % SHORT;
             let (before, after) = (alive & low_bits(left), after & (after - 1));
-            let id = merges.result(best >> 6);
+            let id = merges.result(best >> 6, ids[left], ids[right]);
             alive &= !(1 << right);
             ids[left] = id;
             lens[left] += lens[right];
@@ -153,7 +153,8 @@ impl Word {
             self.skipped.drain(..).try_for_each(|skipped| self.agenda.push(skipped))?;
             let (rank, left) = (top.rank(), top.at());
             let Link { previous, next: right, rank: current } = links[left as usize];
-            let Some(id) = hidden.visible((rank == current).then(|| merges.result(rank))) else { continue };
+            let result = || merges.result(rank, self.ids[left as usize], self.ids[right as usize]);
+            let Some(id) = hidden.visible((rank == current).then(result)) else { continue };
             let next = links[right as usize].next;
             self.ids[left as usize] = id;
             self.lens[left as usize] += self.lens[right as usize];

@@ -11,6 +11,8 @@ use crate::text::align::{Rewrite, char_ranges};
 
 /// From this length on, a grapheme is looked up one character at a time.
 const WHOLE_GRAPHEME_BYTES: usize = 6;
+/// A damaged trie can have circles.
+const LONGEST_KEY: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Precompiled {
@@ -39,20 +41,45 @@ impl Precompiled {
         })
     }
 
-    /// The replacement for the shortest prefix of `key` that has one. A broken link counts as none.
-    fn replacement(&self, key: &str) -> Option<&str> {
+    /// For each byte of `text` that a key goes on with: where the replacement is, if a key ends there.
+    /// A broken link counts as none.
+    #[inline]
+    fn walk<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Option<usize>> + 'a {
         let children = |unit: u32| ((unit >> 10) << if unit & 0x200 == 0 { 0 } else { 8 }) as usize;
-        let mut base = children(*self.units.first()?);
-        for byte in key.bytes().take_while(|&byte| byte != 0) {
+        let mut base = self.units.first().map_or(0, |&root| children(root));
+        text.iter().map_while(move |&byte| {
             let at = base ^ usize::from(byte);
-            let unit = *self.units.get(at).filter(|&&unit| unit & 0x8000_00FF == u32::from(byte))?;
+            let unit =
+                *self.units.get(at).filter(|&&unit| byte != 0 && unit & 0x8000_00FF == u32::from(byte))?;
             base = at ^ children(unit);
-            if unit & 0x100 != 0 {
-                let start = self.units.get(base)? & 0x7FFF_FFFF;
-                return self.replacements.get(start as usize..)?.split('\0').next();
-            }
-        }
-        None
+            Some(if unit & 0x100 == 0 { None } else { Some((self.units.get(base)? & 0x7FFF_FFFF) as usize) })
+        })
+    }
+
+    fn replacement_at(&self, start: usize) -> Option<&str> {
+        self.replacements.get(start..)?.split('\0').next()
+    }
+
+    /// The replacement for the shortest prefix of `key` that has one.
+    fn replacement(&self, key: &str) -> Option<&str> {
+        self.replacement_at(self.walk(key.as_bytes()).flatten().next()?)
+    }
+
+    /// The length of the longest key that `text` starts with, and its replacement.
+    #[inline]
+    pub fn longest(&self, text: &str) -> Option<(usize, &str)> {
+        let keys = self
+            .walk(text.as_bytes())
+            .take(LONGEST_KEY)
+            .zip(1..)
+            .filter_map(|(start, len)| Some((len, start?)));
+        let (len, start) = keys.filter(|&(len, _)| text.is_char_boundary(len)).last()?;
+        Some((len, self.replacement_at(start)?))
+    }
+
+    /// Whether a key is a prefix of `bytes`, or starts with them.
+    pub fn has_key_along(&self, bytes: &[u8]) -> bool {
+        self.walk(bytes).zip(1..).any(|(start, len)| start.is_some() || len == bytes.len())
     }
 }
 
