@@ -11,8 +11,7 @@ from ..._config.alphabets import BYTE_ALPHABET
 from ..._config.patterns import GPT2
 from ..._config.rules import PieceModel, Rules
 from ...errors import ConfigError
-from ..converted import Converted, added_token, merges_by_score, raw
-from ..roles import is_bracketed
+from ..converted import Converted, merges_by_score, raw
 from .decoding import decoder
 from .splits import DIGIT, Splitting
 from .vocabulary import NORMAL, USER_DEFINED, Vocabulary
@@ -28,18 +27,13 @@ def lower(vocabulary: Vocabulary) -> Converted:
         config = _byte_level(vocabulary, vocabulary.splitting)
     else:
         config, rules = _pieces(vocabulary, rules)
-    # A role alone would make these special, where llama.cpp takes them as text.
-    plain = {it for it in vocabulary.roles.values() if is_bracketed(it)}
-    unmatched = sorted(plain - {token.content for token in vocabulary.added})
     matching = list(_matching_differences(vocabulary.added))
-    differences = [*matching, *rules.differences, *(f"text that spells {it!r:.40}" for it in unmatched)]
     config = replace(
         config,
-        added_tokens=vocabulary.added
-        + [added_token(vocabulary.ids[it], it, special=False) for it in unmatched],
+        added_tokens=vocabulary.added,
         post_processor=_template(vocabulary),
         decoder=decoder(vocabulary),
-        rules=replace(rules, longest_first=bool(matching), unmatched=unmatched, differences=differences),
+        rules=replace(rules, longest_first=bool(matching), differences=matching + rules.differences),
     )
     settings: dict[str, Any] = dict(vocabulary.roles)
     if vocabulary.chat_templates:
@@ -80,15 +74,14 @@ def _usable_merges(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
 
 
 def _pieces(vocabulary: Vocabulary, rules: Rules) -> tuple[s.Config, Rules]:
-    ids, types = vocabulary.ids, vocabulary.types
+    ids, types, unk_token = vocabulary.ids, vocabulary.types, vocabulary.roles["unk_token"]
     # Unlike SentencePiece, llama.cpp can make a token of any type. Only those that were cut out are gone.
     scores = {
         piece: score
         for piece, score, kind in zip(ids, vocabulary.scores, types, strict=True)
-        if " " not in piece and (kind != USER_DEFINED or "▁" in piece)
+        if " " not in piece and piece != unk_token and (kind != USER_DEFINED or "▁" in piece)
     }
     merges, ties = merges_by_score(scores.items())
-    unk_token = vocabulary.roles["unk_token"]
     differences, model = [], None
     if any(sum(types[ids[piece]] == NORMAL for piece in group) > 1 for group in ties):
         differences.append("ties between pieces of equal score")

@@ -19,7 +19,7 @@ class Splitting(NamedTuple):
 
 DIGIT = r"\p{N}"
 _NUMBER, _THREE_DIGITS = r"\p{N}+", r"\p{N}{1,3}"
-_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_CONTRACTION = "(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
