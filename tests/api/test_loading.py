@@ -53,7 +53,7 @@ def test_what_is_no_source(tmp_path):
     for absent in (tmp_path / "absent", str(tmp_path / "absent"), "absent.json", "./absent"):
         with pytest.raises(FileNotFoundError, match="absent"):
             tokenmill.load(absent)
-    with pytest.raises(FileNotFoundError, match="AutoTokenizer"):
+    with pytest.raises(FileNotFoundError, match=r"has no tokenizer\.json"):
         tokenmill.load(tmp_path)
     with pytest.raises(TypeError, match="loads"):
         tokenmill.load(b"{}")
@@ -147,12 +147,6 @@ print([*tok.encode("hi"), tok.pad_token_id, tok.mask_token_id])"""
     assert run(offline="0").stdout == run(offline="1").stdout == f"{expected}\n"
     downloaded = {path.name for path in tmp_path.glob("*/snapshots/*/*")}
     assert downloaded == {"tokenizer.json", "tokenizer_config.json"}
-
-
-def test_a_hub_model_without_the_file_points_to_adoption():
-    data.hub_file("openai-community/gpt2")
-    with pytest.raises(FileNotFoundError, match="AutoTokenizer"):
-        tokenmill.load("dslim/bert-base-NER")
 
 
 def test_unigram_scores_survive_saving_and_adoption():

@@ -30,8 +30,8 @@ def test_flags_are_shared_and_have_keywords(command):
     flags = {flag for action in actions_of(command) for flag in action.option_strings}
     encoding = {"--no-special-tokens", "--split-special-tokens", "--match-special-tokens", "--seed"}
     assert "--json" in flags
-    assert (encoding <= flags) == (command not in ("decode", "repair", "train"))
-    if command not in ("show", "repair"):
+    assert (encoding <= flags) == (command not in ("convert", "decode", "repair", "train"))
+    if command not in ("convert", "show", "repair"):
         keywords = {
             None,
             *inspect.signature(getattr(corpus, command)).parameters,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._engine.compile import Compiled
-from .._formats.sources import adopt
+from .._formats.live import adopt
 from .._loading import compile_source
 from ..compat._added_token import to_schema
 from ..compat._encoding import Encoding

@@ -80,6 +80,22 @@ def _add_chat(parser: argparse.ArgumentParser, has_labels: bool) -> None:
         add("--train-on", choices=["assistant", "last", "all"], help="what gets labels (default: assistant)")
 
 
+def _token_with_id(text: str) -> tuple[str, int]:
+    if not (match := re.fullmatch(r"(?s)(.+)=([0-9]{1,10})", _text(text))):
+        raise argparse.ArgumentTypeError(
+            f"expected a token and its id, such as '<|end|>=50000', not {text!r}"
+        )
+    return match[1], int(match[2])
+
+
+def _add_loading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("loading").add_argument
+    add("--subfolder", metavar="DIR", help="where in the Hub model or the folder the tokenizer is")
+    add("--pattern", type=_text, metavar="REGEX", help="what splits text, for ranks that are not well known")
+    special = "a special token of such ranks; once for each"
+    add("--special-id", action="append", type=_token_with_id, metavar="TOKEN=ID", help=special)
+
+
 def _add_json(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--json", action="store_true", help=f"print {what} as JSON")
 
@@ -127,6 +143,12 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 def _repair(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the file to write")
     _add_json(parser, "the repairs")
+
+
+def _convert(parser: argparse.ArgumentParser) -> None:
+    what = "the file to write; a folder, or a path that ends in /, gets the roles and templates too"
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help=what)
+    _add_json(parser, "where the result can give other ids")
 
 
 def _shard(parser: argparse.ArgumentParser) -> None:
@@ -201,6 +223,7 @@ _COMMANDS = {
     ),
     "train": (_train, "Train a tokenizer, and save it as a folder.", "data/ -o tokenizer/ --size 32000"),
     "compare": (_compare, "Set tokenizers side by side on a corpus.", "other.json --on corpus.jsonl"),
+    "convert": (_convert, "Write a tokenizer of any format as a tokenizer.json.", "-o tokenizer.json"),
     "repair": (_repair, "Write an irregular tokenizer.json in the standard form.", "-o repaired.json"),
     "shard": (_shard, "Turn a corpus into training shards.", "data/ -o shards/ --format megatron --eos"),
 }
@@ -223,13 +246,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     # Not a subparser, since those cannot take files after an option.
     name = chosen.command
     add_arguments, summary, example = _COMMANDS[name]
-    example = example if name == "train" else f"tokenizer.json {example}"
+    example = {"train": "", "convert": "spiece.model "}.get(name, "tokenizer.json ") + example
     parser = new_parser(f"tokenmill {name}", summary, f"example:\n  tokenmill {name} {example}")
     if name != "train":
         parser.add_argument(
-            "tokenizer", metavar="TOK", help="a tokenizer.json, a folder with one, or a Hub name"
+            "tokenizer", metavar="TOK", help="a tokenizer's file of any format, a folder, or a Hub name"
         )
         parser.add_argument("--revision", help="the Hub model's branch, tag or commit")
+        _add_loading(parser)
     add_arguments(parser)
     parser.set_defaults(run=getattr(_commands, name))
     if "--" in chosen.rest:

@@ -1,11 +1,12 @@
 """Each command: from its arguments to a function of the library, and from its result to the output."""
 
+import contextlib
 import json
 import os
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -29,9 +30,24 @@ from ._report import render_counts, render_report
 from ._show import render_segments
 
 
+@contextlib.contextmanager
+def _logged_warnings() -> Iterator[list[str]]:
+    """The list has their messages once the block has ended. Repairs are told from the diagnostics."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield messages
+    messages += [str(it.message) for it in caught or () if it.category is not RepairWarning]
+    for message in messages:
+        log.warning(message)
+
+
 def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = None) -> Tokenizer:
-    with warnings.catch_warnings(action="ignore", category=RepairWarning):
-        tok = load(arguments.tokenizer, revision=arguments.revision, eos_token=eos_token)
+    options: dict[str, Any] = {
+        name: getattr(arguments, name, None) for name in ("revision", "subfolder", "pattern")
+    }
+    special_tokens = dict(getattr(arguments, "special_id", None) or ()) or None
+    with _logged_warnings():
+        tok = load(arguments.tokenizer, eos_token=eos_token, special_tokens=special_tokens, **options)
     for repair in [] if quiet else _repairs(tok):
         log.warning(f"{arguments.tokenizer} was repaired: {repair}")
     return tok
@@ -172,9 +188,18 @@ def compare(arguments: Namespace) -> None:
         _terminal.write(render_comparison(result, _terminal.columns()))
 
 
+def convert(arguments: Namespace) -> None:
+    tok = _load(arguments)
+    with _logged_warnings() as messages:
+        tok.save(arguments.output)
+    if arguments.json:
+        _write_json({"output": storable(arguments.output), "warnings": messages}, indent=1)
+
+
 def repair(arguments: Namespace) -> None:
     tok = _load(arguments, quiet=True)
-    tok.save(arguments.output)
+    with _logged_warnings():
+        tok.save(arguments.output)
     if arguments.json:
         _write_json({"output": storable(arguments.output), "repairs": _repairs(tok)}, indent=1)
         return

@@ -61,6 +61,8 @@ def _find_start(data: bytes, repairs: list[str]) -> int:
     head = data[start : start + _LONGEST_TITLE]
     title, brace, _ = head.partition(b"{")
     check_download(data)
+    if head.startswith(b"#version"):
+        raise ConfigError("it is a merges.txt; load the vocab.json beside it, or their folder")
     stands_above = title.rstrip(b" \t").endswith((b"\n", b"\r"))
     if brace and title.strip(b"[ \t\r\n") and stands_above and b"\0" not in title:
         repairs.append("skipped a title above the JSON")
@@ -99,11 +101,11 @@ _KERAS = "it is a Keras tokenizer, which only keras.preprocessing.text.tokenizer
 
 def _describe_other_file(sections: Json) -> str:
     if sections and all(type(value) is int for value in sections.values()):
-        return "it is a bare vocab.json; load the tokenizer.json that belongs to it"
+        return "it is a bare vocab.json; give tokenmill.load the folder that has its config"
     if {"class_name", "config"} <= sections.keys():
         return _KERAS
     if sections.keys() & {"tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template"}:
-        return "it is a tokenizer_config.json; load the tokenizer.json beside it"
+        return "it is a tokenizer_config.json; load the folder that it is in"
     return 'it has no "model" object, so it is not a tokenizer.json'
 
 

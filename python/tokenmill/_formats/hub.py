@@ -1,46 +1,73 @@
 """Fetches a model's files from the Hub or its cache. An outage or a refusal is never a missing file."""
 
 import contextlib
+import os
 import warnings
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, cast
 
 from .._runtime import require
+from .choice import EXPECTED, TOKENIZER, choose, needed_with
 from .settings import CONFIG, FILES, Settings, is_named_template, named_templates_in, read_files
 
-NO_FILE = "if the model has only older files, use tokenmill.load(AutoTokenizer.from_pretrained(...))"
-_TOKENIZER = "tokenizer.json"
+_BYTES_A_REQUEST = 4 << 20
 
 
 class Repository:
-    def __init__(self, name: str, revision: str | None, token: str | None = None) -> None:
+    def __init__(
+        self, name: str, revision: str | None, token: str | bool | None = None, subfolder: str | None = None
+    ) -> None:
         self._hub, self._errors = require("huggingface_hub"), require("huggingface_hub.errors")
         self._name, self._revision, self._token = name, revision, token
+        self._prefix = "".join(f"{part}/" for part in PurePosixPath(subfolder or "").parts)
 
     def tokenizer_file(self) -> str:
-        if path := self._download(_TOKENIZER):
+        if path := self._download(TOKENIZER):
             return path
-        raise self._no_tokenizer()
+        raise self._lacks(f"{TOKENIZER}; tokenmill.load reads other formats too")
 
-    def all_files(self) -> tuple[str, Settings]:
-        """The path of the tokenizer.json, and what the files beside it state."""
+    def all_files(self) -> tuple[str | BinaryIO, Settings]:
+        """The path of the tokenizer's file, and what those beside it state. A GGUF is opened where it is."""
         hub, timeout = self._hub, require("huggingface_hub.constants").HF_HUB_ETAG_TIMEOUT
         try:
             # Some mirrors refuse a file that they lack, so only this list tells what is missing.
             model = hub.model_info(self._name, revision=self._revision, token=self._token, timeout=timeout)
         except Exception as error:  # Which ones, depends on the release and its HTTP library.
             return self._from_cache(error)
-        listed = {file.rfilename for file in model.siblings or ()}
-        if _TOKENIZER not in listed:
-            raise self._no_tokenizer()
+        paths = (file.rfilename for file in model.siblings or ())
+        listed = {path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)}
+        if (main := choose(listed, f"the Hub model {self._name!r}")) is None:
+            raise self._lacks(EXPECTED)
+        if main.endswith(".gguf"):
+            return self._open(main, model.sha), Settings()
         templates = sorted(filter(is_named_template, listed))
         settings = read_files(lambda file: self._download(file) if file in listed else None, templates)
+        for file in listed.intersection(needed_with(main)):
+            self._download(file)
         # Last, so that a load that failed half way leaves nothing that passes for a cached model.
-        path = self.tokenizer_file()
-        _note_absence(Path(path).parent, [file for file in FILES if file not in listed])
+        if not (path := self._download(main)):
+            raise self._lacks(main)
+        absent = [
+            self._prefix + file for file in (TOKENIZER, *FILES, *needed_with(main)) if file not in listed
+        ]
+        _note_absence(Path(path).parents[self._prefix.count("/")], absent)
         return path, settings
 
+    def _open(self, file: str, commit: str) -> str | BinaryIO:
+        """Fetches only the parts that are read, since weights follow the tokenizer."""
+        if isinstance(
+            path := self._hub.try_to_load_from_cache(self._name, self._prefix + file, revision=commit), str
+        ):
+            return path
+        try:
+            files = self._hub.HfFileSystem(token=self._token)
+            path = f"{self._name}/{self._prefix}{file}"
+            return cast(BinaryIO, files.open(path, revision=commit, block_size=_BYTES_A_REQUEST))
+        except Exception as error:
+            raise self._failure(file, error) from error
+
     def _download(self, file: str) -> str | None:
-        errors = self._errors
+        errors, file = self._errors, self._prefix + file
         try:
             return str(
                 self._hub.hf_hub_download(self._name, file, revision=self._revision, token=self._token)
@@ -56,25 +83,43 @@ class Repository:
         hub, unknown = self._hub, []
 
         def find(file: str) -> str | None:
-            found = hub.try_to_load_from_cache(self._name, file, revision=self._revision)
+            found = hub.try_to_load_from_cache(self._name, self._prefix + file, revision=self._revision)
             unknown.extend([file] if found is None else [])
             return found if isinstance(found, str) else None
 
         is_misnamed = isinstance(error, self._errors.HFValidationError | self._errors.RevisionNotFoundError)
-        if is_misnamed or not (path := find(_TOKENIZER)):
-            raise self._failure(_TOKENIZER, error) from error
+        is_offline = isinstance(error, self._errors.OfflineModeIsEnabled)
+        path = None if is_misnamed else find(TOKENIZER)
+        # In an outage, another file must not stand in for a tokenizer.json that the model may have.
+        if not path and not is_misnamed and (is_offline or not unknown):
+            main = choose(self._cached_names(), f"the cached Hub model {self._name!r}")
+            path = main and find(main)
+        if not path:
+            raise self._failure(TOKENIZER, error) from error
+        if path.endswith(".gguf"):
+            return path, Settings()
         settings = read_files(find, named_templates_in(str(Path(path).parent)))
-        if CONFIG in unknown and not isinstance(error, self._errors.OfflineModeIsEnabled):
+        if CONFIG in unknown and not is_offline:
             cause = f"the Hub does not say whether there is one: {error}"
             advice = "HF_HUB_OFFLINE=1 loads the model without it"
             raise ConnectionError(f"{self._name}: {CONFIG} is not cached, and {cause}; {advice}") from error
         if unknown:
             lack = f"without {', '.join(unknown)}; if the model has such files, load it once online"
-            warnings.warn(f"{self._name} was loaded from the cache {lack}", stacklevel=5)
+            warnings.warn(f"{self._name} was loaded from the cache {lack}", stacklevel=6)
         return path, settings
 
-    def _no_tokenizer(self) -> OSError:
-        return FileNotFoundError(f"the Hub model {self._name!r} has no {_TOKENIZER}; {NO_FILE}")
+    def _cached_names(self) -> list[str]:
+        """From the cache's documented layout, since the library only answers for one name at a time."""
+        cache = require("huggingface_hub.constants").HF_HUB_CACHE
+        model, commit = Path(cache, f"models--{self._name.replace('/', '--')}"), self._revision or "main"
+        if (reference := model / "refs" / commit).is_file():
+            commit = reference.read_text().strip()
+        folder = model / "snapshots" / commit / self._prefix
+        return os.listdir(folder) if folder.is_dir() else []
+
+    def _lacks(self, files: str) -> OSError:
+        place = f" in {self._prefix}" if self._prefix else ""
+        return FileNotFoundError(f"the Hub model {self._name!r} has{place} no {files}")
 
     def _failure(self, file: str, error: BaseException) -> OSError:
         errors, name = self._errors, self._name
@@ -99,5 +144,5 @@ def _note_absence(snapshot: Path, files: list[str]) -> None:
     # A shared cache may be read-only.
     with contextlib.suppress(OSError):
         for file in files:
-            folder.mkdir(parents=True, exist_ok=True)
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).touch()

@@ -30,6 +30,42 @@ class Settings(NamedTuple):
     companions: Companions = Companions()
     # In the order of their stated ids.
     added_tokens: tuple[AddedToken, ...] = ()
+    # The tokenizer_config.json itself, with what special_tokens_map.json changes in it.
+    stated: Mapping[str, Any] = {}
+
+    def over(self, defaults: Mapping[str, Any]) -> "Settings":
+        """With `defaults`, in the form of a tokenizer_config.json, for what these do not state."""
+        merged = from_mapping({**defaults, **self.stated})
+        templates = self.companions.chat_templates or merged.companions.chat_templates
+        companions = replace(merged.companions, chat_templates=templates)
+        return Settings(companions, self.added_tokens, merged.stated)
+
+    def special_contents(self) -> list[str]:
+        """The tokens with a role, with another name and with none, in the order that transformers has."""
+        named = self.companions.special_tokens
+        roles = [named[role] for role in CONVENTIONS if role in named]
+        return list(dict.fromkeys((*roles, *named.values(), *self.companions.unnamed_special_tokens)))
+
+    def all_tokens(self) -> list[AddedToken]:
+        """What transformers adds to a bare vocabulary, in its order. The ids mean nothing."""
+        named = self.companions.special_tokens.values()
+        tokens = {
+            it.content: replace(it, special=it.special or it.content in named) for it in self.added_tokens
+        }
+        forms = [self.stated.get(name) for name in (*CONVENTIONS, *self.companions.special_tokens)]
+        forms += [
+            it for key in _TOKEN_GROUPS if isinstance(group := self.stated.get(key), list) for it in group
+        ]
+        flags = {
+            it["content"]: it
+            for it in reversed(forms)
+            if isinstance(it, dict) and isinstance(it.get("content"), str)
+        }
+        for content in self.special_contents():
+            tokens.setdefault(
+                content, _added(0, flags.get(content, {}) | {"content": content, "special": True})
+            )
+        return list(tokens.values())
 
     def tokens_to_add(self, compiled: Compiled) -> list[AddedToken]:
         """Those that the tokenizer.json lacks, in the order in which transformers adds them."""
@@ -38,8 +74,7 @@ class Settings(NamedTuple):
         tokens = {token.content: token for token in self.added_tokens if token.content not in known}
         next_id = engine.vocab_size(True) + sum(engine.token_to_id(token) is None for token in tokens)
         named = companions.special_tokens
-        roles = [named[role] for role in CONVENTIONS if role in named]
-        for content in (*roles, *named.values(), *companions.unnamed_special_tokens):
+        for content in self.special_contents():
             if content in tokens and content in named.values():
                 tokens[content] = replace(tokens[content], special=True)
             id = engine.token_to_id(content)
@@ -74,13 +109,13 @@ def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]
     found, path = Settings(), None
     try:
         if path := find(CONFIG):
-            found = from_mapping(settings := _read_object(path))
+            found = from_mapping(settings := read_object(path))
         # The older files count only beside an older config.
         if "added_tokens_decoder" not in settings:
             if path := find(_TOKEN_MAP):
-                found = from_mapping(_with_token_map(settings, _read_object(path)))
+                found = from_mapping(_with_token_map(settings, read_object(path)))
             if path := find(_ADDED_TOKENS):
-                found = found._replace(added_tokens=_from_ids(_read_object(path), found.companions))
+                found = found._replace(added_tokens=_from_ids(read_object(path), found.companions))
         templates = {}
         for name in (TEMPLATE, *named_templates):
             if path := find(name):
@@ -93,7 +128,7 @@ def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]
     return found
 
 
-def _read_object(path: str) -> Json:
+def read_object(path: str) -> Json:
     check_download(data := read_file(path))
     # Python wrote these files, so they may hold Infinity, which msgspec refuses.
     if not isinstance(value := json.loads(data), dict):
@@ -149,7 +184,7 @@ def from_mapping(settings: Mapping[str, Any]) -> Settings:
     )
     if not isinstance(by_id := settings.get("added_tokens_decoder") or {}, dict):
         raise ValueError("added_tokens_decoder must be an object")
-    return Settings(companions, _in_order(_added(id, token) for id, token in by_id.items()))
+    return Settings(companions, _in_order(_added(id, token) for id, token in by_id.items()), settings)
 
 
 def _content(name: str, token: object) -> str:

@@ -3,94 +3,127 @@
 import errno
 import os
 import re
-from typing import Any, NamedTuple
-
-from msgspec.structs import replace
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
 
 from .._files import read_file
 from ..errors import ConfigError
-from .hub import NO_FILE, Repository
-from .roles import CONVENTIONS, CallDefaults, Companions
-from .settings import Settings, from_mapping, read_folder
-
-_LIVE_SETTINGS = (
-    "chat_template", "model_max_length", "padding_side", "truncation_side", "model_input_names",
-    "split_special_tokens", "clean_up_tokenization_spaces", "response_template", "chat_control_tokens",
-    "sanitize_control_tokens",
-)  # fmt: skip
+from .choice import EXPECTED, TOKENIZER, choose
+from .hub import Repository
+from .live import adopt
+from .recognition import HEAD, Format, RankOptions, convert, recognize
+from .settings import Settings, read_folder
+from .source import Source, named
 
 
-class Source(NamedTuple):
-    data: bytes
-    # What errors call it.
-    name: str
-    settings: Settings = Settings()
-    # What `AutoTokenizer.from_pretrained` finds it by.
-    pretrained_name: str | None = None
-    is_live: bool = False
-    # Whether it is a transformers object, and not a bare backend.
-    is_wrapped: bool = False
+class Location(NamedTuple):
+    """Where in a model to look, and with what right."""
+
+    revision: str | None = None
+    subfolder: str | None = None
+    token: str | bool | None = None
+
+    def refuse(self, source: str) -> None:
+        if self.revision is not None:
+            raise ConfigError(
+                f"the revision {self.revision!r} is for a Hub name, and cannot apply to {source}"
+            )
+        if self.token is not None:
+            raise ConfigError(f"token is for a Hub name, and cannot apply to {source}")
+        if self.subfolder:
+            raise ConfigError(f"subfolder is for a Hub name or a folder, and cannot apply to {source}")
 
 
-def find(source: object, revision: str | None = None) -> Source:
+def find(source: object, location: Location, options: RankOptions) -> Source:
     if not isinstance(source, str | os.PathLike):
-        refuse_revision(revision, f"a {type(source).__name__} object")
+        for arguments in (location, options):
+            arguments.refuse(f"a {type(source).__name__} object")
         return adopt(source)
     path = os.path.expanduser(source)
     if path.lstrip().startswith("{") and not os.path.exists(path):
         raise FileNotFoundError(f"{path!r:.40} is no file or folder; for the JSON itself use loads")
     is_file_name = os.path.exists(path) or path.lower().endswith(".json")
+    # A Hub name may end like these too.
+    if path.endswith((".model", ".tiktoken", ".txt", ".gguf")):
+        is_file_name |= os.path.isdir(os.path.dirname(path) or ".")
     if isinstance(source, str) and not is_file_name and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source):
-        file, settings = Repository(source, revision).all_files()
-        return Source(read_file(file), source, settings, source)
-    refuse_revision(revision, f"the local path {path}")
-    if os.path.isdir(path):
-        path = os.path.join(path, "tokenizer.json")
-        if not os.path.exists(path):
-            raise FileNotFoundError(errno.ENOENT, f"the folder has no tokenizer.json; {NO_FILE}", path)
+        return _from_hub(source, location, options)
+    is_folder = os.path.isdir(path)
+    (location._replace(subfolder=None) if is_folder else location).refuse(f"the local path {path}")
+    if is_folder:
+        path = _file_in(os.path.join(path, location.subfolder or ""))
     folder, name = os.path.split(path)
-    pretrained_name = os.path.abspath(folder) if name == "tokenizer.json" else None
-    return Source(read_file(path), path, read_folder(folder), pretrained_name)
+    # A file of another name may only happen to lie beside the model's own.
+    model = os.path.abspath(folder) if is_folder or name == TOKENIZER else None
+    return _from_file(path, path, lambda: read_folder(folder), options, model)
 
 
-def refuse_revision(revision: str | None, source: str) -> None:
-    if revision is not None:
-        raise ConfigError(f"the revision {revision!r} is for a Hub name, and cannot apply to {source}")
+def from_content(data: bytes, options: RankOptions) -> Source:
+    format = recognize(data[:HEAD])
+    name = "the tokenizer JSON" if format == "tokenizer.json" else "the content"
+    return _from_bytes(data, format, name, Settings(), options)
 
 
-def adopt(tokenizer: Any) -> Source:
-    """A tokenizers or transformers object, as it is now configured."""
-    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
-    name = f"the {type(tokenizer).__name__} object"
-    if not callable(getattr(backend, "to_str", None)):
-        advice = "; for the JSON itself use loads" if isinstance(tokenizer, bytes | dict) else ""
-        raise TypeError(
-            f"expected a path, a Hub name or a fast tokenizer, not {type(tokenizer).__name__}{advice}"
-        )
-    try:
-        data = backend.to_str().encode()
-    except Exception as error:
-        raise ConfigError(f"{name}: it cannot be written as a tokenizer.json: {error}") from error
-    # Our own objects write scores for the usual parser.
-    is_live = not type(backend).__module__.startswith("tokenmill")
-    if backend is tokenizer:
-        return Source(data, name, is_live=is_live)
-    try:
-        settings = Settings(_live_companions(tokenizer))
-    except ValueError as error:
-        raise ConfigError(f"{name}: {error}") from None
-    place = str(tokenizer.name_or_path or "")
-    pretrained_name = os.path.abspath(place) if os.path.isdir(place) else place
-    return Source(data, name, settings, pretrained_name or None, is_live, is_wrapped=True)
+def _file_in(folder: str) -> str:
+    if not os.path.lexists(path := os.path.join(folder, TOKENIZER)):
+        files = (entry.name for entry in os.scandir(folder) if not entry.is_dir())
+        if (name := choose(files, folder)) is None:
+            raise FileNotFoundError(errno.ENOENT, f"the folder has no {EXPECTED}", folder)
+        path = os.path.join(folder, name)
+    return path
 
 
-def _live_companions(tokenizer: Any) -> Companions:
-    settings = {key: value for key in _LIVE_SETTINGS if (value := getattr(tokenizer, key, None)) is not None}
-    named = dict.fromkeys(CONVENTIONS) | tokenizer.special_tokens_map
-    # transformers 4 has the unnamed ones in that map.
-    unnamed = named.pop("additional_special_tokens", None) or getattr(tokenizer, "extra_special_tokens", None)
-    settings["model_specific_special_tokens"] = named
-    settings["additional_special_tokens"] = list(map(str, unnamed)) if isinstance(unnamed, list) else []
-    companions = from_mapping(settings).companions
-    defaults = replace(companions.call_defaults or CallDefaults(), pad_type_id=tokenizer.pad_token_type_id)
-    return replace(companions, call_defaults=defaults)
+def _from_hub(name: str, location: Location, options: RankOptions) -> Source:
+    file, settings = Repository(name, location.revision, location.token, location.subfolder).all_files()
+    if not isinstance(file, str):
+        with file:
+            return _from_gguf(file, name, options)
+    source = _from_file(file, name, lambda: settings, options, model=name)
+    return source._replace(pretrained_name=None) if location.subfolder else source
+
+
+def _from_file(
+    path: str, name: str, beside: Callable[[], Settings], options: RankOptions, model: str | None
+) -> Source:
+    """`model` names the folder or Hub model whose own tokenizer this is."""
+    if not os.path.isfile(path):
+        # A pipe can be read only once.
+        data = read_file(path)
+        return _from_bytes(data, recognize(data[:HEAD]), name, beside(), options)
+    with open(path, "rb") as file:
+        if (format := recognize(file.read(HEAD))) == "GGUF":
+            file.seek(0)
+            return _from_gguf(file, name, options)
+    if format == "tokenizer.json" and path.endswith("vocab.txt"):
+        # That reader can say what is wrong with it.
+        format = "vocab.txt"
+    settings = beside()
+    if format in ("vocab.txt", "vocab.json"):
+        from . import vocabulary
+
+        options.refuse(name)
+        with named(name):
+            converted = vocabulary.read(path, format == "vocab.json", settings)
+        return Source.of(converted, name, settings)._replace(pretrained_name=model)
+    source = _from_bytes(read_file(path), format, name, settings, options)
+    if format == "tokenizer.json":
+        return source._replace(pretrained_name=model, takes_tokens=model is not None)
+    return source._replace(departs_from_class=model is not None)
+
+
+def _from_gguf(file: BinaryIO, name: str, options: RankOptions) -> Source:
+    """A GGUF states everything itself, so the files beside it do not count."""
+    from . import gguf
+
+    options.refuse(name)
+    with named(name):
+        return Source.of(gguf.read(file), name)
+
+
+def _from_bytes(data: bytes, format: Format, name: str, beside: Settings, options: RankOptions) -> Source:
+    if format != "ranks":
+        options.refuse(name)
+    if format == "tokenizer.json":
+        return Source(data, name, beside)
+    with named(name):
+        return Source.of(convert(format, data, options), name, beside)

@@ -1,0 +1,88 @@
+"""Reads another library's tokenizer object, as it is now configured."""
+
+import os
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..errors import ConfigError
+from .roles import CONVENTIONS, CallDefaults
+from .settings import Settings, from_mapping
+from .source import Source, named
+
+_LIVE_SETTINGS = (
+    "chat_template", "model_max_length", "padding_side", "truncation_side", "model_input_names",
+    "split_special_tokens", "clean_up_tokenization_spaces", "response_template", "chat_control_tokens",
+    "sanitize_control_tokens",
+)  # fmt: skip
+
+
+def adopt(tokenizer: Any) -> Source:
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    name = f"the {type(tokenizer).__name__} object"
+    if not callable(getattr(backend, "to_str", None)):
+        return _of_another_format(tokenizer, name)
+    try:
+        data = backend.to_str().encode()
+    except Exception as error:
+        raise ConfigError(f"{name}: it cannot be written as a tokenizer.json: {error}") from error
+    # Our own objects write scores for the usual parser.
+    is_live = not type(backend).__module__.startswith("tokenmill")
+    if backend is tokenizer:
+        return Source(data, name, is_live=is_live)
+    with named(name):
+        return Source(data, name, _settings(tokenizer), _pretrained_name(tokenizer), is_live, is_wrapped=True)
+
+
+def _of_another_format(tokenizer: Any, name: str) -> Source:
+    from . import esm, ranks, sentence_piece
+
+    with named(name):
+        if hasattr(tokenizer, "_mergeable_ranks"):
+            return Source.of(ranks.from_encoding(tokenizer), name)
+        if hasattr(tokenizer, "serialized_model_proto"):
+            _refuse_processor_options(tokenizer)
+            return Source.of(sentence_piece.read(tokenizer.serialized_model_proto()), name)
+        # A subclass may tokenize in a way of its own.
+        if type(tokenizer).__name__ == "EsmTokenizer" and type(tokenizer).__module__.startswith(
+            "transformers."
+        ):
+            settings = _settings(tokenizer)
+            source = Source.of(esm.from_object(tokenizer, settings), name)
+            return source._replace(settings=settings, pretrained_name=_pretrained_name(tokenizer))
+    expected = (
+        "a path, a Hub name, a fast tokenizer, an EsmTokenizer, an Encoding or a SentencePieceProcessor"
+    )
+    advice = "; for a file's content use loads" if isinstance(tokenizer, bytes | dict) else ""
+    raise TypeError(f"expected {expected}, not {type(tokenizer).__name__}{advice}")
+
+
+def _refuse_processor_options(processor: Any) -> None:
+    if not processor.serialized_model_proto():
+        raise ConfigError("it has loaded no model")
+    for option in ("add_bos", "add_eos", "reverse", "enable_sampling"):
+        if getattr(processor, f"_{option}", False):
+            raise ConfigError(f"it has {option}=True, which is no part of its model; load one without")
+
+
+def _pretrained_name(tokenizer: Any) -> str | None:
+    place = str(tokenizer.name_or_path or "")
+    return os.path.abspath(place) if os.path.isdir(place) else place or None
+
+
+def _settings(tokenizer: Any) -> Settings:
+    stated = {key: value for key in _LIVE_SETTINGS if (value := getattr(tokenizer, key, None)) is not None}
+    tokens = dict.fromkeys(CONVENTIONS) | tokenizer.special_tokens_map
+    # transformers 4 has the unnamed ones in that map.
+    unnamed = tokens.pop("additional_special_tokens", None) or getattr(
+        tokenizer, "extra_special_tokens", None
+    )
+    stated["model_specific_special_tokens"] = tokens
+    stated["additional_special_tokens"] = list(map(str, unnamed)) if isinstance(unnamed, list) else []
+    try:
+        settings = from_mapping(stated)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    companions = settings.companions
+    defaults = replace(companions.call_defaults or CallDefaults(), pad_type_id=tokenizer.pad_token_type_id)
+    return settings._replace(companions=replace(companions, call_defaults=defaults))
