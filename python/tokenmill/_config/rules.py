@@ -1,7 +1,7 @@
 """What a tokenizer of another format does that a tokenizer.json cannot state.
 
-Its config is the nearest tokenizer.json, and these rules stand in for parts of it. They are stored in a section of
-their own in pickles, and are left out of the files that other libraries read.
+Its config is the nearest tokenizer.json, and these rules stand in for parts of it. They are stored in a
+section of their own in pickles, and are left out of the files that other libraries read.
 """
 
 from typing import Literal

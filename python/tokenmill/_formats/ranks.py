@@ -36,8 +36,8 @@ def read(data: bytes, pattern: str | None, special_tokens: Mapping[str, int] | N
     if pattern is None:
         names = ", ".join(known.name for known in KNOWN.values())
         raise ConfigError(
-            f"a rank file does not say how to split text, and these {len(ranks):,} ranks are not those of {names}; "
-            "give pattern= and special_tokens=, or download it again if it is cut off"
+            f"a rank file does not say how to split text, and these {len(ranks):,} ranks are not those of "
+            f"{names}; give pattern= and special_tokens=, or download it again if it is cut off"
         )
     return _converted(ranks, pattern, special_tokens or {})
 

@@ -42,7 +42,10 @@ fn context_of(normalizer: &Normalizer) -> Option<Context> {
         Normalizer::Replace { pattern: Pattern::Literal(text), .. } if text.chars().count() == 1 => {
             Some(Context::None)
         }
-        Normalizer::Replace { .. } | Normalizer::Strip { .. } | Normalizer::Prepend { .. } => None,
+        Normalizer::Replace { .. }
+        | Normalizer::Strip { .. }
+        | Normalizer::Prepend { .. }
+        | Normalizer::SentencePiece(_) => None,
         _ => Some(Context::None),
     }
 }

@@ -20,10 +20,14 @@ const GPT2: [&str; 2] = [
     r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
     r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
 ];
-const CONTRACTIONS: [&str; 2] = [r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"'(?i:[sdmt]|ll|ve|re)"];
+const CONTRACTIONS: [&str; 3] =
+    [r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", ASCII_CONTRACTIONS, r"'(?i:[sdmt]|ll|ve|re)"];
+const ASCII_CONTRACTIONS: &str = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])";
 const PREFIX: &str = r"[^\r\n\p{L}\p{N}]?";
-const UPPERS: &str = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]";
-const LOWERS: &str = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]";
+/// The letters that may start a word of a cased pattern, and those that may end one.
+const CASES: [&str; 2] = [r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"];
+/// The same as GGUF models run it: only ASCII has case, and marks are no letters.
+const ASCII_CASES: [&str; 2] = [r"[^\P{L}a-z]", r"[^\P{L}A-Z]"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Family {
@@ -45,6 +49,9 @@ pub(crate) struct Style {
     pub(super) digits_apart: bool,
     slash_trails: bool,
     marks_are_letters: bool,
+    has_ascii_cases: bool,
+    /// The long s, U+017F, counts as an s in contractions.
+    folds_long_s: bool,
 }
 
 impl Style {
@@ -55,6 +62,8 @@ impl Style {
         digits_apart: false,
         slash_trails: false,
         marks_are_letters: false,
+        has_ascii_cases: false,
+        folds_long_s: false,
     };
 
     pub fn recognize(pattern: &str) -> Option<Self> {
@@ -69,9 +78,17 @@ impl Style {
             rest = &rest[choices[index].len()..];
             Some(index)
         };
-        let cased = |end: &str| format!("{PREFIX}{UPPERS}*{LOWERS}+{end}|{PREFIX}{UPPERS}+{LOWERS}*{end}|");
-        if let Some(index) = take(&[&cased(""), &cased(&format!("{}?", CONTRACTIONS[0]))]) {
-            (style.family, style.contractions) = (Family::Cased, index == 1);
+        let endings = [String::new(), format!("{}?", CONTRACTIONS[0]), format!("{ASCII_CONTRACTIONS}?")];
+        let cased = |[upper, lower]: [&str; 2]| {
+            endings
+                .each_ref()
+                .map(|end| format!("{PREFIX}{upper}*{lower}+{end}|{PREFIX}{upper}+{lower}*{end}|"))
+        };
+        let cased = [cased(CASES), cased(ASCII_CASES)];
+        style.folds_long_s = !pattern.contains(ASCII_CONTRACTIONS);
+        if let Some(index) = take(&cased.iter().flatten().map(String::as_str).collect::<Vec<_>>()) {
+            (style.family, style.contractions) = (Family::Cased, index % endings.len() > 0);
+            style.has_ascii_cases = index >= endings.len();
         } else {
             style.family = Family::Llama;
             style.contractions = take(&CONTRACTIONS).and_then(|_| take(&["|"])).is_some();
@@ -109,7 +126,8 @@ impl Style {
     pub(super) fn classes(self) -> Classes {
         let sets = match self.family {
             Family::DeepSeek => return deepseek::classes(),
-            Family::Cased => vec![(UPPERS, UPPER), (LOWERS, LOWER), (r"\p{M}", SPECIAL)],
+            Family::Cased if self.has_ascii_cases => vec![(ASCII_CASES[0], UPPER), (ASCII_CASES[1], LOWER)],
+            Family::Cased => vec![(CASES[0], UPPER), (CASES[1], LOWER), (r"\p{M}", SPECIAL)],
             _ if self.marks_are_letters => vec![(r"[\p{L}\p{M}]", LOWER)],
             _ => vec![(r"\p{L}", LOWER)],
         };
@@ -139,8 +157,7 @@ impl Style {
             _ if !self.contractions => None,
             [b'\'', b's' | b't' | b'm' | b'd', _] => Some(2),
             [b'\'', b'r' | b'v', b'e'] | [b'\'', b'l', b'l'] => Some(3),
-            // The long s, U+017F, folds to s.
-            [b'\'', 0xC5, 0xBF] if folds => Some(3),
+            [b'\'', 0xC5, 0xBF] if self.folds_long_s => Some(3),
             _ => None,
         }
     }
