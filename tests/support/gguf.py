@@ -7,6 +7,8 @@ import struct
 
 import pytest
 
+from tokenmill._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
+
 FILES = ["deepseek-coder", "falcon", "gpt-2", "llama-spm", "mpt", "phi-3", "qwen35"]
 _KINDS = {bool: (7, "?"), int: (4, "I"), float: (6, "f")}
 
@@ -85,6 +87,10 @@ class LlamaCpp:
     def __exit__(self, *_):
         self._library.llama_model_free(self._model)
 
+    def is_special(self, id):
+        unknown, control = 1, 8
+        return bool(self._library.llama_vocab_get_attr(self._vocab, id) & (unknown | control))
+
     def encode(self, text, *, add_special, parse_special):
         data = text.encode()
         ids = (ctypes.c_int32 * (4 * len(data) + 8))()
@@ -96,10 +102,37 @@ class LlamaCpp:
 
     def decode(self, ids, *, show_special):
         """Gives bytes."""
-        out = ctypes.create_string_buffer(300 * len(ids) + 1)
+        out = ctypes.create_string_buffer(1024 * len(ids) + 1)
         array = (ctypes.c_int32 * len(ids))(*ids)
         size = self._library.llama_detokenize(
             self._vocab, array, len(ids), out, len(out), False, show_special
         )
         assert size >= 0
         return ctypes.string_at(out, size)
+
+
+def pieces(*extra, **metadata):
+    """A small `llama` model. Each of `extra` is a token, its score and its type."""
+    entries = [("<unk>", 0, 2), ("<s>", 0, 3), ("</s>", 0, 3), *((token, 0, 6) for token in BYTE_TOKENS)]
+    entries += [*((letter, -100, 1) for letter in "▁abc"), *extra]
+    tokens, scores, types = map(list, zip(*entries, strict=True))
+    return {
+        "model": "llama",
+        "tokens": tokens,
+        "scores": list(map(float, scores)),
+        "token_type": types,
+    } | metadata
+
+
+def byte_level(merges=(), extra=(), **metadata):
+    """A small `gpt2` model, in which a byte's id is its value. Each of `extra` is a token and its type."""
+    tokens = [*BYTE_ALPHABET, *dict.fromkeys(merge.replace(" ", "") for merge in merges)]
+    types = [1] * len(tokens) + [kind for _, kind in extra]
+    tokens += [token for token, _ in extra]
+    return {
+        "model": "gpt2",
+        "pre": "gpt-2",
+        "tokens": tokens,
+        "token_type": types,
+        "merges": list(merges),
+    } | metadata

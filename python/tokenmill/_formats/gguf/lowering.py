@@ -112,7 +112,10 @@ def _matching_differences(added: list[s.AddedToken]) -> Iterator[str]:
         yield "white space beside special tokens"
     specials = "\0".join(token.content for token in added if token.special)
     can_hide = any(token.content in specials for token in added if not token.special)
-    if can_hide or _can_overlap(sorted(token.content for token in added)):
+    # Both ways cut a run of one character alike, so the longest such token stands for the rest.
+    contents = sorted(token.content for token in added)
+    runs = {it[0]: it for it in contents if not it.strip(it[0])}
+    if can_hide or _can_overlap([it for it in contents if it.strip(it[0]) or it == runs[it[0]]]):
         yield "added tokens that overlap in a text"
 
 
