@@ -84,9 +84,9 @@ def _pieces(vocabulary: Vocabulary, rules: Rules) -> tuple[s.Config, Rules]:
     merges, ties = merges_by_score(scores.items())
     differences, model = [], None
     if any(sum(types[ids[piece]] == NORMAL for piece in group) > 1 for group in ties):
-        differences.append("ties between pieces of equal score")
+        differences.append("of merges that have equal scores, it does not always take the leftmost")
     if any(_joins_unknown_character(piece, ids) for piece in scores):
-        differences.append("pieces with a character that is no piece itself")
+        differences.append("it merges no character that is not a piece")
         model = PieceModel(
             algorithm="bpe", unk_token=unk_token, unk_score=0, byte_fallback=True, reserved=[], scores=scores
         )
@@ -109,14 +109,14 @@ def _joins_unknown_character(piece: str, ids: dict[str, int]) -> bool:
 def _matching_differences(added: list[s.AddedToken]) -> Iterator[str]:
     """Where cutting out the longest token first is not the same as going from left to right."""
     if any(token.lstrip or token.rstrip for token in added):
-        yield "white space beside special tokens"
+        yield "its added tokens swallow white space outside ASCII too"
     specials = "\0".join(token.content for token in added if token.special)
     can_hide = any(token.content in specials for token in added if not token.special)
     # Both ways cut a run of one character alike, so the longest such token stands for the rest.
     contents = sorted(token.content for token in added)
     runs = {it[0]: it for it in contents if not it.strip(it[0])}
     if can_hide or _can_overlap([it for it in contents if it.strip(it[0]) or it == runs[it[0]]]):
-        yield "added tokens that overlap in a text"
+        yield "of added tokens that overlap in a text, it takes the first and not the longest"
 
 
 def _can_overlap(tokens: list[str]) -> bool:
