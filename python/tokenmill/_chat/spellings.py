@@ -17,6 +17,7 @@ from .template import Template
 class Spellings:
     def __init__(self, compiled: Compiled) -> None:
         self._engine = compiled.engine
+        self._has_unmatched = bool(compiled.config.rules and compiled.config.rules.unmatched)
         self._tokens = frozenset(token.content for token in compiled.config.added_tokens if token.special)
         self._ids = np.array([id for token, id in self._engine.added_ids() if token in self._tokens])
         self._beginnings, self._begun = _beginnings(self._tokens)
@@ -41,9 +42,10 @@ class Spellings:
         for offsets in (False, True):
             if not strings:
                 return {}
-            self._engine.encode(
-                out, strings, None, ragged(False, False, "default", offsets=offsets), threads, 0
-            )
+            options = ragged(False, False, "default", offsets=offsets or self._has_unmatched)
+            # As a template's text, in which even those tokens match that no other text becomes.
+            literal: list[list[Span]] | None = [[]] * len(strings) if self._has_unmatched else None
+            self._engine.encode(out, strings, None, options, threads, 0, False, literal)
             tokens = np.flatnonzero(np.isin(out["input_ids"], self._ids))
             rows = (np.searchsorted(out["row_splits"], tokens, side="right") - 1).tolist()
             if not offsets:

@@ -53,7 +53,7 @@ class Ends(NamedTuple):
 NO_ENDS = Ends([], [], [])
 
 
-def crop(rows: Ragged, width: int, side: str, ends: Ends, random: np.random.Generator | None) -> Ragged:
+def crop(rows: Ragged, width: int, side: str, ends: Ends, random: "np.random.Generator | None") -> Ragged:
     """`side` is where tokens are taken away. Only "random", which takes from both, needs a generator."""
     excess = np.maximum(rows.lengths - width, 0)
     if not excess.any():

@@ -26,8 +26,8 @@ def adopt(tokenizer: Any) -> Source:
         data = backend.to_str().encode()
     except Exception as error:
         raise ConfigError(f"{name}: it cannot be written as a tokenizer.json: {error}") from error
-    # Our own objects write scores for the usual parser.
-    is_live = not type(backend).__module__.startswith("tokenmill")
+    # Our own objects write scores for the usual parser, unless they say otherwise.
+    is_live = getattr(backend, "_has_exact_scores", not type(backend).__module__.startswith("tokenmill"))
     if backend is tokenizer:
         return Source(data, name, is_live=is_live)
     with named(name):
