@@ -64,11 +64,12 @@ class Rules(_Rule, frozen=True):
     longest_first: bool = False
     # Added tokens that have one id all match.
     shared_ids: bool = False
-    # Stands in for the normalizer and the pre-tokenizer.
+    # Stands in for the normalizer.
     normalizer: PieceNormalizer | None = None
 
     # Neighbouring merges have one rank if they make the same token, or tokens of one of these groups.
     equal_ranks: list[list[str]] | None = None
+    # Stands in for the pre-tokenizer too.
     model: PieceModel | None = None
 
     # The runs of tokens between special ones are decoded apart.

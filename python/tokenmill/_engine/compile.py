@@ -42,7 +42,7 @@ class Compiled(msgspec.Struct, frozen=True):
     def changed(self, **sections: Any) -> "Compiled":
         """With other sections of the config. Only the parts that they belong to are compiled again."""
         config = replace(self.config, **sections)
-        if (rules := config.rules) and sections.keys() & {"normalizer", "pre_tokenizer"}:
+        if (rules := config.rules) and "normalizer" in sections:
             config = replace(config, rules=(rules := replace(rules, normalizer=None)))
         if rules and "decoder" in sections:
             config = replace(config, rules=replace(rules, decoder=None, decodes_runs_apart=False))

@@ -14,7 +14,7 @@ from ..errors import TokenmillError
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",
-    "cache", "lanes", "queue", "fragments", "parts", "lengths", "decode_table",
+    "cache", "lanes", "queue", "fragments", "parts", "lengths", "sums", "decode_table",
 )  # fmt: skip
 
 
@@ -39,8 +39,11 @@ def plan_splitter(
     pre_tokenizer: s.PreTokenizer | None,
     rules: Rules = NO_RULES,
 ) -> Json:
+    has_spaced_symbol = any(" " in token or "▁" in token for token in rules.verbatim)
+    pre_tokenizer = None if rules.model else pre_tokenizer
     if pieces := rules.normalizer:
-        normalizer, pre_tokenizer = s.Replace({"String": " "}, "▁") if pieces.escape_spaces else None, None
+        escapes = pieces.escape_spaces and (has_spaced_symbol or not isinstance(pre_tokenizer, s.Metaspace))
+        normalizer = s.Replace({"String": " "}, "▁") if escapes else None
     normalizers = [{"op": "sentence_piece", **asdict(pieces)}] if pieces else []
     normalizers += [step for member in s.flatten(normalizer) for step in _normalizer(member)]
     steps = [step for member in s.flatten(pre_tokenizer) for step in _steps(member)]
@@ -50,7 +53,7 @@ def plan_splitter(
             len(marker) == 1
             and not steps
             and not any(token.normalized for token in added)
-            and not any(" " in token or marker in token for token in rules.verbatim)
+            and not has_spaced_symbol
         ):
             normalizers, steps = rest, [{"op": "swap_spaces", "to": marker}]
     matching = {

@@ -51,11 +51,10 @@ def read(data: bytes) -> Converted:
         decoder=_decoder(file, unk_token),
     )
     model, rules = _model(file, unk_token, rules)
-    is_by_word = file.algorithm == "word"
     config = s.Config(
         added_tokens=added,
         normalizer=s.Normalizers(list(_nearest_normalizers(file))),
-        pre_tokenizer=s.Split({"String": "▁"}, "MergedWithNext", False) if is_by_word else None,
+        pre_tokenizer=s.Metaspace("▁", "never") if _falls_into_words(file) else None,
         model=model,
         decoder=s.Decoders(list(_nearest_decoders(file))),
         rules=replace(rules, differences=list(_differences(file, rules))),
@@ -64,10 +63,18 @@ def read(data: bytes) -> Converted:
     return Converted(config, roles | {"unk_token": unk_token})
 
 
+def _falls_into_words(file: ModelFile) -> bool:
+    """Saying so makes a BPE with unknown pieces fast: the engine cannot tell that they never fuse at a space."""
+    if file.algorithm != "bpe" or file.byte_fallback:
+        return file.algorithm == "word"
+    pieces = file.texts(NORMAL, UNUSED)
+    return file.normalizing.escapes_spaces and "▁" in pieces and not any("▁" in text[1:] for text in pieces)
+
+
 def _normalizer(file: ModelFile) -> PieceNormalizer | None:
     """None if the nearest tokenizer.json does the same."""
     spec = file.normalizing
-    if not (spec.charsmap or spec.removes_extra_spaces or file.space_is_suffix or file.algorithm == "word"):
+    if not (spec.charsmap or spec.removes_extra_spaces or file.space_is_suffix):
         return None
     return _piece_normalizer(spec, file.texts(USER_DEFINED), "after" if file.space_is_suffix else "before")
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::fast::words::{Cache, Request, Stages, Words, WordsMemory};
-use crate::fast::{ByteTable, Lengths, Parts, Report, Verdict};
+use crate::fast::{ByteTable, Lengths, Parts, Report, Sums, SumsMemory, Verdict};
 use crate::model::Model;
 use crate::model::hidden::Reserved;
 use crate::plan::{Accelerator, Tuning};
@@ -26,6 +26,7 @@ pub(crate) struct Pipeline {
     caches: [Cache; 2],
     parts: Option<Parts>,
     pub lengths: Option<Lengths>,
+    sums: Option<Sums>,
     pub verdicts: Vec<Verdict>,
 }
 
@@ -35,6 +36,7 @@ pub(crate) struct PipelineMemory {
     pub chain: Chain,
     walker: Walker,
     pub words: WordsMemory,
+    sums: SumsMemory,
 }
 
 impl Pipeline {
@@ -66,6 +68,8 @@ impl Pipeline {
             });
         }
         let lengths = report.attempt(Accelerator::Lengths, || Lengths::new(&splitter.plan, &model));
+        let sums = report
+            .attempt(Accelerator::Sums, || Sums::new(&splitter.plan.steps, &model, tuning.cache_entries));
         let guards_whole_words = words.as_ref().is_some_and(|words| words.cuts_inside_words())
             && model.as_bpe().zip(reserved.as_ref()).is_some_and(|(bpe, reserved)| bpe.builds_on(reserved));
         Self {
@@ -78,6 +82,7 @@ impl Pipeline {
             caches: Default::default(),
             parts,
             lengths,
+            sums,
             verdicts: report.verdicts,
         }
     }
@@ -89,7 +94,7 @@ impl Pipeline {
 
     /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
     pub fn can_queue(&self, is_truncated: bool, guarded: bool) -> bool {
-        self.words(guarded).is_some_and(|words| words.can_queue(is_truncated))
+        self.sums.is_none() && self.words(guarded).is_some_and(|words| words.can_queue(is_truncated))
     }
 
     pub fn has_reserved(&self) -> bool {
@@ -125,10 +130,13 @@ impl Pipeline {
         sink: &mut Sink,
         memory: &mut PipelineMemory,
     ) -> Result<()> {
-        let PipelineMemory { chain, walker, words } = memory;
+        let PipelineMemory { chain, walker, words, sums } = memory;
         self.splitter.segment(text, continued, literal, sink, chain, |found, sink| {
             if let Found::Text(text, start) = found {
-                self.encode_normalized(text, start, request, sink, walker, words)?;
+                match self.sums(request.guarded).filter(|_| !sink.tracked) {
+                    Some(fast) => fast.encode(&self.model, text, sink, sums)?,
+                    None => self.encode_normalized(text, start, request, sink, walker, words)?,
+                }
             }
             request.quota.check(sink)
         })
@@ -162,6 +170,11 @@ impl Pipeline {
                 request.quota.check(sink)
             }),
         }
+    }
+
+    #[inline]
+    fn sums(&self, guarded: bool) -> Option<&Sums> {
+        self.sums.as_ref().filter(|_| !(guarded && self.has_reserved()))
     }
 
     #[inline]

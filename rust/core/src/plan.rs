@@ -292,5 +292,6 @@ pub enum Accelerator {
     Fragments,
     Parts,
     Lengths,
+    Sums,
     DecodeTable,
 }

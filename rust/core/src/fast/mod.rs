@@ -7,6 +7,7 @@ mod parts;
 pub(crate) mod patterns;
 mod report;
 pub(crate) mod scan;
+mod sums;
 pub(crate) mod words;
 
 pub(crate) use byte_table::ByteTable;
@@ -15,3 +16,4 @@ pub(crate) use lengths::Lengths;
 pub(crate) use parts::Parts;
 pub(crate) use report::Report;
 pub use report::Verdict;
+pub(crate) use sums::{Sums, SumsMemory};

@@ -3,7 +3,7 @@
 pub(crate) mod bpe;
 pub(crate) mod hidden;
 mod scores;
-mod sentence_piece;
+pub(crate) mod sentence_piece;
 mod tables;
 mod trie;
 pub(crate) mod unigram;
@@ -113,6 +113,10 @@ impl Model {
         if let Some(bpe) = self.as_bpe() {
             bpe.retain_reachable(&self.vocab, &mut ids);
         }
+        if let Some((_, unigram)) = self.as_running_unigram() {
+            let is_byte = |id| self.vocab.token(id).is_some_and(|token| token.starts_with("<0x"));
+            ids.retain(|&id| unigram.score(id).is_some() || is_byte(id));
+        }
         Reserved::new(ids)
     }
 
@@ -127,6 +131,12 @@ impl Model {
 
     pub(crate) fn as_unigram(&self) -> Option<&unigram::Unigram> {
         if let Kind::Unigram(unigram) = &self.kind { Some(unigram) } else { None }
+    }
+
+    pub(crate) fn as_running_unigram(
+        &self,
+    ) -> Option<(&sentence_piece::SentencePiece, &sentence_piece::RunningUnigram)> {
+        if let Kind::SentencePiece(model) = &self.kind { Some((model, model.as_unigram()?)) } else { None }
     }
 
     pub fn unk_id(&self) -> Option<u32> {

@@ -16,7 +16,10 @@ use crate::text::align::char_ranges;
 use crate::text::span::Span;
 
 /// Past this magnitude, the running sum is brought back to zero.
-const LARGEST_SUM: f32 = 100_000.0;
+pub(crate) const LARGEST_SUM: f32 = 100_000.0;
+/// How many characters ahead, and how deep into the trie, memory is asked for.
+const PREFETCH_DISTANCE: usize = 6;
+const PREFETCH_DEPTH: usize = 4;
 const NOWHERE: u32 = u32::MAX;
 
 pub(crate) struct SentencePiece {
@@ -26,12 +29,7 @@ pub(crate) struct SentencePiece {
 }
 
 enum Search {
-    /// `scores` is by id, and NaN for what no search finds.
-    Unigram {
-        trie: Trie,
-        scores: Vec<f32>,
-        unk_score: f32,
-    },
+    Unigram(RunningUnigram),
     /// A lower rank is a higher score.
     Bpe {
         ranks: HashMap<u32, u32>,
@@ -40,10 +38,26 @@ enum Search {
     Word,
 }
 
+pub(crate) struct RunningUnigram {
+    trie: Trie,
+    /// By id, and NaN for what no search finds.
+    scores: Vec<f32>,
+    unk_score: f32,
+}
+
+/// How a text's best path ended.
+pub(crate) struct Ending {
+    pub sum: f32,
+    /// By how much it beat the next best. Zero if it has unknown text.
+    pub lead: f32,
+}
+
 /// The best path that ends at a byte position, by its last token.
 #[derive(Clone, Copy)]
 pub(crate) struct Path {
     sum: f32,
+    /// The sum of the best path that ends here in another token.
+    runner_up: f32,
     id: u32,
     /// The start of that token. Once the path is chosen, the end of the next one.
     link: u32,
@@ -60,7 +74,7 @@ impl SentencePiece {
             PieceAlgorithm::Unigram => {
                 let mut scores: Vec<_> = scores.iter().map(|&score| score as f32).collect();
                 ids(&plan.reserved).into_iter().for_each(|id| scores[id as usize] = f32::NAN);
-                Search::Unigram { trie: Trie::new(vocab)?, scores, unk_score: plan.unk_score }
+                Search::Unigram(RunningUnigram { trie: Trie::new(vocab)?, scores, unk_score: plan.unk_score })
             }
             PieceAlgorithm::Bpe => {
                 let mut order: Vec<_> = plan.scores.values().copied().collect();
@@ -81,6 +95,26 @@ impl SentencePiece {
         })
     }
 
+    pub(super) fn as_unigram(&self) -> Option<&RunningUnigram> {
+        if let Search::Unigram(unigram) = &self.search { Some(unigram) } else { None }
+    }
+
+    /// Encodes a stretch that no piece reaches into or out of, and before which the sum stood at `sum`.
+    pub fn encode_from(
+        &self,
+        unigram: &RunningUnigram,
+        sum: f32,
+        text: &str,
+        sink: &mut Sink,
+        lattice: &mut Vec<Path>,
+    ) -> Result<Ending> {
+        unigram.search(self.unk_id, Hidden::NONE, sum, text, lattice)?;
+        let mut out = Output { model: self, text, sink, unknown_from: None };
+        let lead = out.push_path(lattice);
+        out.end_unknown(text.len());
+        Ok(Ending { sum: lattice[text.len()].sum, lead })
+    }
+
     pub(super) fn encode(
         &self,
         vocab: &Vocab,
@@ -92,14 +126,9 @@ impl SentencePiece {
         let mut out = Output { model: self, text, sink, unknown_from: None };
         let id_of = |span: Span| hidden.visible(vocab.id(&text[span.range()])).unwrap_or(self.unk_id);
         match &self.search {
-            Search::Unigram { trie, scores, unk_score } => {
-                best_path(trie, scores, (self.unk_id, *unk_score), hidden, text, lattice)?;
-                let mut start = 0;
-                while start < text.len() {
-                    let end = lattice[start].link as usize;
-                    out.push(lattice[end].id, Span::new(start, end));
-                    start = end;
-                }
+            Search::Unigram(unigram) => {
+                unigram.search(self.unk_id, hidden, 0.0, text, lattice)?;
+                out.push_path(lattice);
             }
             Search::Bpe { ranks, unused } => {
                 let (mut pending, splits) = merge(text, |span| ranks.get(&id_of(span)).copied())?;
@@ -134,6 +163,18 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
+    /// Gives [`Ending::lead`].
+    fn push_path(&mut self, lattice: &[Path]) -> f32 {
+        let (mut start, mut lead) = (0, f32::INFINITY);
+        while start < self.text.len() {
+            let end = lattice[start].link as usize;
+            let Path { id, sum, runner_up, .. } = lattice[end];
+            self.push(id, Span::new(start, end));
+            (start, lead) = (end, if id == self.model.unk_id { 0.0 } else { lead.min(sum - runner_up) });
+        }
+        lead
+    }
+
     #[inline]
     fn push(&mut self, id: u32, span: Span) {
         if id == self.model.unk_id {
@@ -162,53 +203,82 @@ impl Output<'_> {
     }
 }
 
-/// Leaves the best path in `lattice`, linked forwards. One sum in single precision runs through the text, and
-/// its rounding decides ties, so no stretch of the text can be worked out apart.
-fn best_path(
-    trie: &Trie,
-    scores: &[f32],
-    (unk_id, unk_score): (u32, f32),
-    hidden: Hidden,
-    text: &str,
-    lattice: &mut Vec<Path>,
-) -> Result<()> {
-    lattice.clear();
-    lattice.try_reserve(text.len() + 1)?;
-    lattice.resize(text.len() + 1, Path { sum: 0.0, id: 0, link: NOWHERE });
-    let mut reached = 0;
-    for (first, _) in char_ranges(text) {
-        let so_far = lattice[first.start].sum;
-        if so_far.abs() > LARGEST_SUM {
-            interrupt::check()?;
-            lattice[first.start..=reached].iter_mut().for_each(|path| path.sum -= so_far);
-        }
-        let so_far = lattice[first.start].sum;
-        let mut offer = |id: u32, score: f32, end: usize| {
-            let (best, path) =
-                (&mut lattice[end], Path { sum: so_far + score, id, link: first.start as u32 });
-            *best =
-                std::hint::select_unpredictable((best.link == NOWHERE) | (path.sum > best.sum), path, *best);
-            reached = reached.max(end);
+impl RunningUnigram {
+    /// `None` for a piece that no search finds.
+    #[inline(always)]
+    pub fn score(&self, id: u32) -> Option<f32> {
+        Some(self.scores[id as usize]).filter(|score| !score.is_nan())
+    }
+
+    pub fn largest_score(&self) -> f32 {
+        self.scores.iter().fold(self.unk_score.abs(), |largest, score| largest.max(score.abs()))
+    }
+
+    /// Leaves the best path in `lattice`, linked forwards. One sum in single precision runs through the text, and
+    /// its rounding decides ties.
+    fn search(
+        &self,
+        unk_id: u32,
+        hidden: Hidden,
+        sum: f32,
+        text: &str,
+        lattice: &mut Vec<Path>,
+    ) -> Result<()> {
+        let trie = &self.trie;
+        lattice.clear();
+        lattice.try_reserve(text.len() + 1)?;
+        lattice.resize(
+            text.len() + 1,
+            Path { sum: f32::NEG_INFINITY, runner_up: f32::NEG_INFINITY, id: 0, link: NOWHERE },
+        );
+        lattice[0].sum = sum;
+        let (mut reached, mut ahead) = (0, text.chars());
+        let mut prefetch_next = || {
+            trie.prefetch(trie.root(), ahead.clone().take(PREFETCH_DEPTH));
+            ahead.next();
         };
-        let (mut node, mut covered, mut rest) = (trie.root(), false, text[first.start..].chars());
-        while let Some(child) = rest.next().and_then(|c| trie.step(node, c)) {
-            node = child;
-            if let Some(id) = hidden.visible(node.value()).filter(|&id| !scores[id as usize].is_nan()) {
-                let end = text.len() - rest.as_str().len();
-                offer(id, scores[id as usize], end);
-                covered |= end == first.end;
+        let is_large = self.scores.len() > 1 << 16;
+        (0..PREFETCH_DISTANCE).filter(|_| is_large).for_each(|_| prefetch_next());
+        for (first, _) in char_ranges(text) {
+            if is_large {
+                prefetch_next();
+            }
+            let so_far = lattice[first.start].sum;
+            if so_far.abs() > LARGEST_SUM {
+                interrupt::check()?;
+                lattice[first.start..=reached].iter_mut().for_each(|path| path.sum -= so_far);
+            }
+            let so_far = lattice[first.start].sum;
+            let mut offer = |id: u32, score: f32, end: usize| {
+                let best = &mut lattice[end];
+                let path = Path { sum: so_far + score, runner_up: 0.0, id, link: first.start as u32 };
+                let runner_up = best.runner_up.max(best.sum.min(path.sum));
+                let is_better = (best.link == NOWHERE) | (path.sum > best.sum);
+                *best = Path { runner_up, ..std::hint::select_unpredictable(is_better, path, *best) };
+                reached = reached.max(end);
+            };
+            let (mut node, mut covered, mut rest) = (trie.root(), false, text[first.start..].chars());
+            while let Some(child) = rest.next().and_then(|c| trie.step(node, c)) {
+                node = child;
+                if let Some(id) = hidden.visible(node.value())
+                    && let Some(score) = self.score(id)
+                {
+                    let end = text.len() - rest.as_str().len();
+                    offer(id, score, end);
+                    covered |= end == first.end;
+                }
+            }
+            if !covered {
+                offer(unk_id, self.unk_score, first.end);
             }
         }
-        if !covered {
-            offer(unk_id, unk_score, first.end);
+        let mut end = text.len();
+        let mut start = lattice[end].link as usize;
+        while end > 0 {
+            (end, start) = (start, std::mem::replace(&mut lattice[start].link, end as u32) as usize);
         }
+        Ok(())
     }
-    let mut end = text.len();
-    let mut start = lattice[end].link as usize;
-    while end > 0 {
-        (end, start) = (start, std::mem::replace(&mut lattice[start].link, end as u32) as usize);
-    }
-    Ok(())
 }
 
 /// BPE by the text of neighbours, which need not be pieces themselves. Also gives, for each text that could be

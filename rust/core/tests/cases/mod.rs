@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text, plan};
 
-pub const ACCELERATORS: [&str; 12] = [
+pub const ACCELERATORS: [&str; 13] = [
     "simd",
     "char_map",
     "patterns",
@@ -17,18 +17,19 @@ pub const ACCELERATORS: [&str; 12] = [
     "fragments",
     "parts",
     "lengths",
+    "sums",
     "decode_table",
 ];
 
 const FRAGMENTS: &str = "a|b|c|ab|the|A|B|HTTP|1|23|4567| | | |  |\n|\n\n|\r\n|\t|\u{b}|\0|\u{a0}|\u{3000}|'|'s|'LL|'re|'ſ\
     |.|,|/|--|>|<x>|▁|é|e\u{301}|\u{323}|ß|İ|ǅ|ʰ|ﬁ|²|٣|да|Я|中|文|の|。|한|\u{1161}|न|\u{93e}|😀|\u{200d}|・|\u{3040}|\u{f0000}|$|ab ca|ab\ncb";
-const LLAMA: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|";
 const DEEPSEEK: [&str; 3] = [
     r"\p{N}{1,3}",
     "[一-龥぀-ゟ゠-ヿ]+",
     r##"[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"##,
 ];
 const CLIP: &str = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+";
+const ASCII_CONTRACTIONS: &str = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])";
 const UPPER: &str = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]";
 const LOWER: &str = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]";
 
@@ -169,19 +170,25 @@ fn normalizer(choices: &mut Choices) -> Value {
         2 => {
             json!({"op": "replace", "pattern": choices.pick(&[json!({"literal": " "}), json!({"regex": " {2,}"})]), "content": choices.pick(&["▁", " ", ""])})
         }
+        3 => json!({
+            "op": "sentence_piece", "charsmap": "", "symbols": ["<x>", "a "], "dummy_space": choices.pick(&["none", "before", "after"]),
+            "remove_extra_spaces": choices.one_in(2), "escape_spaces": choices.one_in(2),
+        }),
         _ => json!({"op": choices.pick(&plain.split(' ').collect::<Vec<_>>())}),
     }
 }
 
 fn word_pattern(choices: &mut Choices) -> String {
+    let (upper, lower) = choices.pick(&[(UPPER, LOWER), (UPPER, LOWER), (r"[^\P{L}a-z]", r"[^\P{L}A-Z]")]);
+    let contractions = choices.pick(&[r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", ASCII_CONTRACTIONS]);
     let cased = |end: &str| {
-        format!(r"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+{end}|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*{end}|")
+        format!(r"[^\r\n\p{{L}}\p{{N}}]?{upper}*{lower}+{end}|[^\r\n\p{{L}}\p{{N}}]?{upper}+{lower}*{end}|")
     };
     let words = match choices.below(5) {
         0 | 1 => return r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+".into(),
-        2 => LLAMA.into(),
+        2 => format!(r"{contractions}|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|"),
         3 => cased(""),
-        _ => cased(r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"),
+        _ => cased(&format!("{contractions}?")),
     };
     let (digits, slash) = (choices.pick(&["", "{1,3}"]), choices.pick(&["", "/"]));
     format!(r"{words}\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n{slash}]*|\s*[\r\n]+|\s+(?!\S)|\s+")
@@ -193,7 +200,7 @@ fn steps(choices: &mut Choices) -> Vec<Value> {
     let prefix =
         |unless: char, only_first: bool| json!({"op": "prefix", "unless": unless, "only_first": only_first});
     let (swap, spaces) = (json!({"op": "swap_spaces", "to": "▁"}), class("whitespace", "Removed"));
-    let steps = match choices.below(12) {
+    let steps = match choices.below(13) {
         0..4 => vec![
             choices.one_in(5).then(|| choices.pick(&[prefix(' ', false), class("digit", "Isolated")])),
             Some(split(json!({"regex": word_pattern(choices)}), "Isolated")),
@@ -205,6 +212,7 @@ fn steps(choices: &mut Choices) -> Vec<Value> {
             Some(swap),
             choices.one_in(2).then(|| split(json!({"literal": "▁"}), "MergedWithNext")),
         ],
+        11 => vec![Some(swap)],
         7 => vec![Some(spaces), choices.one_in(2).then(|| class("punctuation", "Isolated"))],
         8 => vec![choices.one_in(2).then(|| json!({"op": "words"}))],
         9 => {
@@ -271,6 +279,10 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
         merges.reverse();
     }
     tokens.push(spell(&choices.text(alphabet, 3)));
+    if steps.len() == 1 && has("swap_spaces") && !choices.one_in(4) {
+        return running_unigram(choices, tokens, byte_fallback);
+    }
+    let tied: Vec<_> = tokens.rchunks(3).take(choices.below(8)).collect();
     let model = match choices.below(6) {
         0 => json!({"op": "word_level", "unk_token": "<unk>"}),
         1 => json!({"op": "word_piece", "unk_token": "<unk>", "prefix": "", "max_chars": 40}),
@@ -285,6 +297,7 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
         _ => json!({
             "op": "bpe", "unk_token": (!choices.one_in(4)).then_some("<unk>"), "prefix": "", "suffix": "", "dropout": choices.pick(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.3]),
             "fuse_unk": choices.one_in(4), "byte_fallback": byte_fallback, "ignore_merges": choices.one_in(3),
+            "equal_ranks": choices.one_in(3).then_some(tied),
         }),
     };
     let mut seen = std::collections::HashSet::new();
@@ -293,4 +306,21 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
     tokens.retain(|token| seen.insert(token.clone()) || keeps_gaps);
     let vocab: Map<_, _> = tokens.iter().cloned().zip((0..).map(Value::from)).collect();
     (model, tokens, Value::from(vocab).to_string(), json!(merges).to_string())
+}
+
+/// Its scores are large enough for the sum to be rounded coarsely, and to be brought back to zero.
+fn running_unigram(
+    choices: &mut Choices,
+    tokens: Vec<String>,
+    byte_fallback: bool,
+) -> (Value, Vec<String>, String, String) {
+    let rows: Vec<_> = tokens
+        .iter()
+        .map(|token| json!([token, choices.pick(&[-100.001, -200.003, -300.002, -170.0])]))
+        .collect();
+    let model = json!({
+        "op": "sentence_piece", "algorithm": "unigram", "unk_token": "<unk>", "unk_score": -310.0,
+        "byte_fallback": byte_fallback, "reserved": ["<unk>"], "scores": {}, "unused": [],
+    });
+    (model, tokens, json!(rows).to_string(), "[]".into())
 }

@@ -15,7 +15,7 @@ pub(super) struct SentencePiece {
     map: Precompiled,
     symbols: AhoCorasick,
     starts_symbol: [bool; 256],
-    /// The bytes that stay as they are whenever ASCII follows.
+    /// The bytes that stay as they are whenever ASCII follows, unless they are extra spaces.
     is_inert: [bool; 256],
     dummy_space: DummySpace,
     remove_extra_spaces: bool,
@@ -32,7 +32,7 @@ impl SentencePiece {
         let is_inert = std::array::from_fn(|at| {
             let byte = at as u8;
             let starts_key = || (0..0x80).any(|next| map.has_key_along(&[byte, next]));
-            byte.is_ascii() && byte != b' ' && !starts_symbol[at] && !starts_key()
+            byte.is_ascii() && !starts_symbol[at] && !starts_key()
         });
         let mut builder = AhoCorasick::builder();
         let symbols =
@@ -63,8 +63,12 @@ impl SentencePiece {
         }
     }
 
-    fn inert_end(&self, bytes: &[u8], from: usize) -> usize {
-        let end = from + bytes[from..].iter().take_while(|&&byte| self.is_inert[usize::from(byte)]).count();
+    fn inert_end(&self, bytes: &[u8], from: usize, mut follows_space: bool) -> usize {
+        let stays = |&&byte: &&u8| {
+            let is_extra = std::mem::replace(&mut follows_space, byte == b' ') & (byte == b' ');
+            self.is_inert[usize::from(byte)] & !is_extra
+        };
+        let end = from + bytes[from..].iter().take_while(stays).count();
         end - usize::from(end > from && bytes.get(end).is_some_and(|byte| !byte.is_ascii()))
     }
 }
@@ -88,9 +92,9 @@ impl Normalize for SentencePiece {
         }
         let (mut copied, mut drops_spaces) = (at, self.remove_extra_spaces);
         while at < text.len() {
-            let end = self.inert_end(text.as_bytes(), at);
+            let end = self.inert_end(text.as_bytes(), at, drops_spaces);
             if end > at {
-                (at, drops_spaces) = (end, false);
+                (at, drops_spaces) = (end, self.remove_extra_spaces && text.as_bytes()[end - 1] == b' ');
                 continue;
             }
             let (unit, new) = self.unit(text, at);
