@@ -37,8 +37,8 @@ def _logged_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         yield messages
     messages += [str(it.message) for it in caught or () if it.category is not RepairWarning]
-    for message in messages:
-        log.warning(message)
+    for line in (line for message in messages for line in message.split("\n")):
+        log.warning(line)
 
 
 def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = None) -> Tokenizer:
