@@ -1,0 +1,37 @@
+"""SentencePiece and tiktoken files on one thread, beside their own libraries."""
+
+import base64
+import json
+
+import pytest
+import sentencepiece
+import tiktoken
+
+import tokenmill
+from tests.support import data
+
+FOLDER = "tokenizers/other"
+
+
+def run(race, documents, file, name, encode, floor):
+    def ours():
+        tok = tokenmill.loads(file)
+        return lambda: tok.encode_batch(documents, threads=1)
+
+    size = sum(len(text.encode()) for text in documents)
+    race(ours, {name: lambda: lambda: list(map(encode, documents))}, floor=floor, size=size)
+
+
+@pytest.mark.parametrize(("name", "floor"), [("mistral-v1", 12), ("bpemb-nl", 3), ("t5", 1), ("albert", 1)])
+def test_sentence_piece(race, documents, name, floor):
+    file = data.read(f"{FOLDER}/sentencepiece/{name}.model.xz")
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=file)
+    run(race, documents, file, "sentencepiece", oracle.encode, floor)
+
+
+def test_ranks(race, documents):
+    stated = json.loads(data.read(f"{FOLDER}/tiktoken/encodings.json"))["cl100k_base"]
+    file = data.read(f"{FOLDER}/tiktoken/{stated['file']}.xz")
+    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, file.splitlines())}
+    oracle = tiktoken.Encoding("", pat_str=stated["pattern"], mergeable_ranks=ranks, special_tokens={})
+    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=5)
