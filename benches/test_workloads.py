@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 
+import tokenmill
 from benches.libraries import Tokenmill, rivals
 from tests.support import data
 
@@ -97,3 +98,13 @@ def test_proteins(race, name, method, size):
     rng, residues = np.random.default_rng(0), np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
     proteins = [rng.choice(residues, length).tobytes().decode() for length in rng.integers(50, 900, 2000)]
     compare(race, str(data.fixture(name)), proteins, method, batches(proteins, size), floor=20)
+
+
+def test_with_tokens(race):
+    path = data.hub_file("FacebookAI/xlm-roberta-base")
+
+    def add():
+        tok = tokenmill.load(path)
+        return lambda: tok.with_tokens(["<new>"]).encode("a <new> token")
+
+    race(add, {"load": lambda: lambda: tokenmill.load(path).encode("a <new> token")}, floor=10)

@@ -5,11 +5,12 @@ import pytest
 from transformers import AutoTokenizer
 
 import tokenmill
+from tests.support import data
 
 MODELS = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"]
 CALL = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "np"}
 
-pytestmark = pytest.mark.parametrize("model", MODELS)
+each_model = pytest.mark.parametrize("model", MODELS)
 
 
 def _plain(model):
@@ -25,6 +26,7 @@ def _adopted(model):
 
 
 @pytest.mark.parametrize("ours", [_accelerated, _adopted], ids=["accelerate", "load"])
+@each_model
 def test_batches_of_64(race, documents, model, ours):
     batches = [documents[start : start + 64] for start in range(0, len(documents), 64)]
 
@@ -56,6 +58,7 @@ def _with_transformers(make):
     [(_with_transformers(_accelerated), 1.5), (lambda model: _adopted(model).mapper("text"), 4)],
     ids=["accelerate", "mapper"],
 )
+@each_model
 def test_datasets_map(race, documents, model, ours, floor):
     datasets.disable_progress_bars()
     # In memory, so that no round finds another's cache.
@@ -78,3 +81,17 @@ def test_datasets_map(race, documents, model, ours, floor):
 
 def _size(documents):
     return sum(len(text.encode()) for text in documents)
+
+
+def test_following_an_added_token(race):
+    # A shorter text would be left to the original.
+    model, text = "FacebookAI/xlm-roberta-base", "a <new> token " * 200
+
+    def follow():
+        tokenizer = _accelerated(model)
+        tokenizer(text)
+        tokenizer.add_tokens(["<new>"])
+        return lambda: tokenizer(text)
+
+    path = data.hub_file(model)
+    race(follow, {"load": lambda: lambda: tokenmill.load(path).encode(text)}, floor=10)

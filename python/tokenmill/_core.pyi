@@ -196,7 +196,7 @@ class WordCounts:
     def train_unigram(self, options: bytes, threads: int | None) -> list[tuple[str, float]]: ...
 
 @final
-class JsonTexts:
+class JsonTexts(Sequence[str]):
     @staticmethod
     def read(data: bytes, field: str) -> JsonTexts | None:
         """The field of each line. None unless every line is an object that has it once, as a string."""
@@ -204,7 +204,7 @@ class JsonTexts:
     @property
     def utf8_size(self) -> int: ...
     def __len__(self) -> int: ...
-    def __getitem__(self, row: int, /) -> str: ...
+    def __getitem__(self, row: int, /) -> str: ...  # type: ignore[override]
 
 @disjoint_base
 class EncodingView:

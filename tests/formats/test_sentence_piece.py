@@ -93,14 +93,15 @@ def written(pieces, algorithm):
     return listed + field(2, bytes([0x18, algorithm])) + field(3, b"")
 
 
-@pytest.mark.parametrize("algorithm", [1, 2], ids=["unigram", "bpe"])
+@pytest.mark.parametrize("algorithm", [1, 2, 3, 4], ids=["unigram", "bpe", "word", "char"])
 def test_ties_unused_pieces_and_missing_characters(algorithm):
     rng = random.Random(algorithm)
     for _ in range(data.scaled(60)):
         words = {"".join(rng.choices("abc▁", k=rng.randint(2, 4))) for _ in range(25)}
         letters, kinds = rng.choice(["abc▁", "abc▁", "ab▁"]), rng.choice([[1], [1, 1, 1, 5, 4]])
         pieces = [(word, -rng.randint(1, 4) / 3, rng.choice(kinds)) for word in sorted(words)]
-        model = written([(letter, -1.1, 1) for letter in letters] + pieces, algorithm)
+        extra = rng.choice([[], [], [("d", 0, 3)], [("d", 0, 5)]])
+        model = written([(letter, -1.1, 1) for letter in letters] + pieces + extra, algorithm)
         texts = ["".join(rng.choices("aabbc d", k=rng.choice([5, 20, 200]))) for _ in range(40)]
         oracle = sentencepiece.SentencePieceProcessor(model_proto=model)
         assert tokenmill.loads(model).encode_batch(texts).to_lists() == oracle.encode(texts, num_threads=1)

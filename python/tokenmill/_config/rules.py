@@ -31,7 +31,7 @@ class PieceModel(_Rule, frozen=True):
     unk_token: str
     unk_score: float
     byte_fallback: bool
-    # No search finds these.
+    # No text gives these.
     reserved: list[str]
     # Only for BPE: the score of each piece that can be made, and those that are split again at the end.
     scores: dict[str, float] = {}

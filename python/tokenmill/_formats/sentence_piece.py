@@ -64,7 +64,7 @@ def read(data: bytes) -> Converted:
 
 
 def _falls_into_words(file: ModelFile) -> bool:
-    """Saying so makes a BPE with unknown pieces fast: the engine cannot tell that they never fuse at a space."""
+    """Saying so makes a BPE fast: the engine cannot tell that unknown text never fuses across a space."""
     if file.algorithm != "bpe" or file.byte_fallback:
         return file.algorithm == "word"
     pieces = file.texts(NORMAL, UNUSED)
@@ -126,7 +126,11 @@ def _model(file: ModelFile, unk_token: str, rules: Rules) -> tuple[s.Model, Rule
     made = {text: score for text, score, kind in file.pieces if kind in kinds}
     merges, equal_ranks = merges_by_score(made.items())
     unused = [text for text in file.texts(UNUSED) if any(_splits(text, made))]
-    if unused or _starts_from_no_piece(made, set(rules.verbatim)):
+    if (
+        unused
+        or any(len(text) == 1 for text in file.texts(CONTROL, UNUSED))
+        or _starts_from_no_piece(made, set(rules.verbatim))
+    ):
         rules = replace(rules, model=replace(own, algorithm="bpe", scores=made, unused=unused))
     bpe = s.BPE(
         vocab=raw(ids), merges=merges, unk_token=unk_token, fuse_unk=True, byte_fallback=file.byte_fallback

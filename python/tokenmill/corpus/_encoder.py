@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,12 +87,12 @@ class Encoder:
             self._set_aside_refused(documents)
             return self._encode(documents.texts, threads, seed)
 
-    def stretches(self, texts: list[str], threads: int = 1) -> list[Stretch]:
+    def stretches(self, texts: Sequence[str], threads: int = 1) -> list[Stretch]:
         found = self.view.stretches(texts, self.split_special_tokens, threads)
         is_word_piece = isinstance(self.view.config.model, WordPiece)
         return self._whole_words(texts, found, threads) if found and is_word_piece else found
 
-    def _whole_words(self, texts: list[str], stretches: list[Stretch], threads: int) -> list[Stretch]:
+    def _whole_words(self, texts: Sequence[str], stretches: list[Stretch], threads: int) -> list[Stretch]:
         """The core points to where WordPiece got stuck, but all of that word is lost."""
         rows = self.rows(texts, threads=threads, return_offsets=True)
         assert rows.offsets is not None
@@ -100,12 +101,12 @@ class Encoder:
         starts = {(row, end): start for row, (start, end) in words}
         return [(row, starts.get((row, end), start), end, False) for row, start, end, _ in stretches]
 
-    def rows(self, texts: list[str], **options: Any) -> Rows:
+    def rows(self, texts: Sequence[str], **options: Any) -> Rows:
         return self.tok.encode_batch(
             texts, None, self.add_special_tokens, split_special_tokens=self.split_special_tokens, **options
         )
 
-    def _encode(self, texts: list[str], threads: int, seed: int | None) -> tuple[Rows, list[Stretch]]:
+    def _encode(self, texts: Sequence[str], threads: int, seed: int | None) -> tuple[Rows, list[Stretch]]:
         # Listing stretches is a second pass, so it is kept for the texts that can have any.
         unk_id = self.view.unk_id
         if unk_id is None and not self.traits.knows_all_text:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from .._config.schema import Id
+from .._core import JsonTexts
 from .._engine.options import check_seed
 from .._engine.results import Rows
 from ..errors import TokenmillError
@@ -51,7 +52,9 @@ class Encoded(Struct, frozen=True):
 
     @property
     def utf8_size(self) -> int:
-        return sum(len(text) if text.isascii() else len(text.encode()) for text in self.documents.texts)
+        if isinstance(texts := self.documents.texts, JsonTexts):
+            return texts.utf8_size
+        return sum(len(text) if text.isascii() else len(text.encode()) for text in texts)
 
 
 def encode_inputs(

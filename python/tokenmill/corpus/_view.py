@@ -1,6 +1,7 @@
 """What this package needs of a tokenizer beyond its public API. No other module here reaches inside one."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -38,7 +39,7 @@ class View:
     def fast_paths(self) -> list[tuple[str, bool, str]]:
         return self._engine.verdicts()
 
-    def stretches(self, texts: list[str], split_special_tokens: bool, threads: int) -> list[Stretch]:
+    def stretches(self, texts: Sequence[str], split_special_tokens: bool, threads: int) -> list[Stretch]:
         return self._engine.unknowns(texts, ragged(False, split_special_tokens, "default"), threads)
 
     def encode_chat(

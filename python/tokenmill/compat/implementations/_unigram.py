@@ -34,9 +34,7 @@ class SentencePieceUnigramTokenizer(_Trainable):
 
     @staticmethod
     def from_spm(filename: Path) -> NoReturn:
-        raise UnsupportedError(
-            f"{filename}: the drop-in reads no SentencePiece model; give it a tokenizer.json"
-        )
+        raise UnsupportedError(f"{filename}: the drop-in reads no SentencePiece model; tokenmill.load does")
 
     def _trainer(
         self,

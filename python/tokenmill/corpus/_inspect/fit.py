@@ -65,7 +65,7 @@ def measure(encoder: Encoder, batches: Iterable[Encoded], max_length: int) -> Fi
     size = characters = skipped = 0
     loss = Loss()
     for batch in batches:
-        texts = batch.documents.texts
+        texts = list(batch.documents.texts)
         lengths.update(np.diff(batch.rows.row_splits).tolist())
         used.update(np.unique(batch.rows.ids).tolist())
         size, characters = size + batch.utf8_size, characters + sum(map(len, texts))

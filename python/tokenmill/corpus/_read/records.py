@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from ..._core import JsonTexts
 from .._messages import some, storable
 from .blocks import Block
 from .columns import Columns
@@ -23,7 +24,7 @@ _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a bo
 class Documents(Struct):
     """The documents of a block. Lines, or Parquet's rows, count from 0 at the block's start."""
 
-    texts: list[str]
+    texts: Sequence[str]
     # Empty unless they were asked for.
     ids: list[str | None]
     # Where each document begins.
@@ -142,6 +143,9 @@ def _decoder(field: str, with_ids: bool) -> Callable[[bytes], Any]:
 
 
 def _json_lines(data: bytes, field: str, with_ids: bool) -> Documents:
+    if not with_ids and (texts := JsonTexts.read(data, field)) is not None:
+        # Unlike what follows, this needs no GIL and makes no str.
+        return Documents(texts, [], range(len(texts)), len(texts))
     lines, with_ids = io.BytesIO(data).readlines(), with_ids and field != "id"
     decode = _decoder(field, with_ids)
     kept: Sequence[int] = range(len(lines))

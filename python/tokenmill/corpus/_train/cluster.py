@@ -80,7 +80,7 @@ def _count(pipeline: Pipeline, task: Task, reading: Reading, threads: int, room:
                 bad += bad_records(block, documents, lines, reading)
                 lines += documents.line_count
                 done.sample.add(block, documents)
-                yield documents.texts
+                yield list(documents.texts)
             done.pieces.append((lines, bad))
 
     done.words = pipeline.count(texts(), threads).to_dict()

@@ -20,7 +20,7 @@ class Sample(Struct):
     is_whole: bool = True
 
     def add(self, block: Block, documents: Documents) -> None:
-        texts = documents.texts
+        texts = list(documents.texts)
         if len(block.data) > 2 * BLOCK_SIZE:
             texts, self.is_whole = [text[:BLOCK_SIZE] for text in texts], False
         self._take([(crc32(block.data, 0), texts)])

@@ -93,6 +93,6 @@ def count_files(
         # Parsing holds the GIL, so more threads are of use only in counting.
         for block, _, documents, _ in read_inputs(lambda *_: None, inputs, reading, 1, progress):
             sample.add(block, documents)
-            yield documents.texts
+            yield list(documents.texts)
 
     return pipeline.count(texts(), threads), sample

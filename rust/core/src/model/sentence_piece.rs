@@ -25,6 +25,7 @@ const NOWHERE: u32 = u32::MAX;
 pub(crate) struct SentencePiece {
     search: Search,
     pub(super) unk_id: u32,
+    reserved: HashSet<u32>,
     byte_ids: Option<Box<[Option<u32>; 256]>>,
 }
 
@@ -90,6 +91,7 @@ impl SentencePiece {
             || Error::Config(format!("the unknown piece {:?} is not in the vocabulary", plan.unk_token));
         Ok(Self {
             search,
+            reserved: ids(&plan.reserved),
             unk_id: vocab.id(&plan.unk_token).ok_or_else(missing)?,
             byte_ids: plan.byte_fallback.then(|| vocab.byte_fallback_ids()),
         })
@@ -124,17 +126,21 @@ impl SentencePiece {
         lattice: &mut Vec<Path>,
     ) -> Result<()> {
         let mut out = Output { model: self, text, sink, unknown_from: None };
-        let id_of = |span: Span| hidden.visible(vocab.id(&text[span.range()])).unwrap_or(self.unk_id);
+        let piece_at = |span: Span| hidden.visible(vocab.id(&text[span.range()]));
+        let id_of = |span| piece_at(span).filter(|id| !self.reserved.contains(id)).unwrap_or(self.unk_id);
         match &self.search {
             Search::Unigram(unigram) => {
                 unigram.search(self.unk_id, hidden, 0.0, text, lattice)?;
                 out.push_path(lattice);
             }
             Search::Bpe { ranks, unused } => {
-                let (mut pending, splits) = merge(text, |span| ranks.get(&id_of(span)).copied())?;
+                let (mut pending, splits) = merge(text, |span| ranks.get(&piece_at(span)?).copied())?;
                 pending.reverse();
                 while let Some(span) = pending.pop() {
-                    match splits.get(&text[span.range()]).filter(|_| unused.contains(&id_of(span))) {
+                    match splits
+                        .get(&text[span.range()])
+                        .filter(|_| piece_at(span).is_some_and(|id| unused.contains(&id)))
+                    {
                         Some(&left) => pending.extend([
                             Span { start: span.start + left, ..span },
                             Span { end: span.start + left, ..span },
