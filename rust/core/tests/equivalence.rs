@@ -24,8 +24,8 @@ fn holds(subject: &str, disabled: &[&str]) {
         Ok(())
     };
     TestRunner::new(config).run(&prop::collection::vec(any::<u8>(), 0..3000), property).unwrap();
-    // Three in each full hundred: the few cases that valgrind has time for may all miss.
-    assert!(active.get() >= cases / 100 * 3, "{subject} was on in only {} cases", active.get());
+    // Five in each full hundred: the few cases that valgrind has time for may all miss.
+    assert!(active.get() >= cases / 100 * 5, "{subject} was on in only {} cases", active.get());
 }
 
 /// With all the others, and with only those that it builds on.

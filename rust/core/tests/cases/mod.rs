@@ -72,9 +72,12 @@ impl Case {
         let fragments: Vec<_> = FRAGMENTS.split('|').collect();
         let mut alphabet: Vec<_> = (0..3 + choices.below(12)).map(|_| choices.pick(&fragments)).collect();
         alphabet.extend([" ", "a"]);
-        let steps = steps(choices);
-        let normalizers: Vec<_> = (0..choices.below(4)).map(|_| normalizer(choices)).collect();
-        let (model, tokens, vocab, merges) = model(choices, &alphabet, &steps);
+        // Chance seldom gives what most real files are: BPE over every byte, with no normalizer.
+        let is_usual = choices.one_in(8);
+        let steps = steps(choices, is_usual);
+        let normalizers: Vec<_> =
+            (0..choices.below(if is_usual { 1 } else { 4 })).map(|_| normalizer(choices)).collect();
+        let (model, tokens, vocab, merges) = model(choices, &alphabet, &steps, is_usual);
         let added = |choices: &mut Choices| {
             // One that the model has too can come out of text in which it does not match.
             let known = tokens[tokens.len() - 1 - choices.below(tokens.len())].clone();
@@ -194,13 +197,13 @@ fn word_pattern(choices: &mut Choices) -> String {
     format!(r"{words}\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n{slash}]*|\s*[\r\n]+|\s+(?!\S)|\s+")
 }
 
-fn steps(choices: &mut Choices) -> Vec<Value> {
+fn steps(choices: &mut Choices, is_usual: bool) -> Vec<Value> {
     let split = |pattern: Value, behavior: &str| json!({"op": "split", "pattern": pattern, "behavior": behavior, "invert": false});
     let class = |name: &str, behavior: &str| json!({"op": "class", "class": name, "behavior": behavior});
     let prefix =
         |unless: char, only_first: bool| json!({"op": "prefix", "unless": unless, "only_first": only_first});
     let (swap, spaces) = (json!({"op": "swap_spaces", "to": "▁"}), class("whitespace", "Removed"));
-    let steps = match choices.below(13) {
+    let steps = match choices.below(if is_usual { 1 } else { 14 }) {
         0..4 => vec![
             choices.one_in(5).then(|| choices.pick(&[prefix(' ', false), class("digit", "Isolated")])),
             Some(split(json!({"regex": word_pattern(choices)}), "Isolated")),
@@ -212,7 +215,7 @@ fn steps(choices: &mut Choices) -> Vec<Value> {
             Some(swap),
             choices.one_in(2).then(|| split(json!({"literal": "▁"}), "MergedWithNext")),
         ],
-        11 => vec![Some(swap)],
+        11 | 12 => vec![Some(swap)],
         7 => vec![Some(spaces), choices.one_in(2).then(|| class("punctuation", "Isolated"))],
         8 => vec![choices.one_in(2).then(|| json!({"op": "words"}))],
         9 => {
@@ -247,7 +250,12 @@ fn spell_byte(byte: u8) -> char {
     if is_printable(&byte) { byte.into() } else { char::from_u32(spare).unwrap() }
 }
 
-fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, Vec<String>, String, String) {
+fn model(
+    choices: &mut Choices,
+    alphabet: &[&str],
+    steps: &[Value],
+    is_usual: bool,
+) -> (Value, Vec<String>, String, String) {
     let has = |op: &str| steps.iter().any(|step| step["op"] == op);
     let spell = |text: &str| match (has("bytes"), has("swap_spaces")) {
         (true, _) => text.bytes().map(spell_byte).collect(),
@@ -257,7 +265,7 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
     let mut tokens = vec!["<unk>".to_owned()];
     let byte_fallback = choices.one_in(3);
     tokens.extend((0..=255).filter(|_| byte_fallback).map(|byte| format!("<0x{byte:02X}>")));
-    let has_every_byte = has("bytes") && !choices.one_in(3);
+    let has_every_byte = is_usual || has("bytes") && !choices.one_in(3);
     tokens.extend((0..=255).filter(|_| has_every_byte).map(|byte| spell_byte(byte).to_string()));
     tokens.extend(spell(&alphabet[choices.below(2)..].concat()).chars().map(String::from));
     let mut merges = Vec::new();
@@ -283,7 +291,7 @@ fn model(choices: &mut Choices, alphabet: &[&str], steps: &[Value]) -> (Value, V
         return running_unigram(choices, tokens, byte_fallback);
     }
     let tied: Vec<_> = tokens.rchunks(3).take(choices.below(8)).collect();
-    let model = match choices.below(6) {
+    let model = match choices.below(6) + 3 * usize::from(is_usual) {
         0 => json!({"op": "word_level", "unk_token": "<unk>"}),
         1 => json!({"op": "word_piece", "unk_token": "<unk>", "prefix": "", "max_chars": 40}),
         2 => {
