@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from ..compat import Tokenizer
@@ -41,6 +42,11 @@ def _is_stock(tokenizer: Any) -> bool:
     return all(getattr(method, "__module__", None) in modules for method in methods)
 
 
+def rebuild(make: Callable[..., Any], *arguments: Any) -> Any:
+    """Pickles name this function."""
+    return accelerate(make(*arguments))
+
+
 class Hook:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
@@ -54,6 +60,12 @@ class Hook:
 
     def reduce_tokenizer(self, protocol: int) -> tuple[Any, ...]:
         """A pickle or copy is a plain tokenizer, accelerated anew. This hook knows only its own."""
-        plain = object.__new__(type(self._tokenizer))
+        kind: Any = type(self._tokenizer)
+        if kind.__reduce__ is not object.__reduce__:
+            # Such as vLLM's classes, which compute again what they have cached.
+            make, arguments, *state = self._tokenizer.__reduce__()
+            if not state:
+                return rebuild, (make, *arguments)
+        plain = object.__new__(kind)
         vars(plain).update({key: it for key, it in vars(self._tokenizer).items() if key not in _ATTRIBUTES})
         return accelerate, (plain,)

@@ -2,7 +2,10 @@
 
 import ctypes
 import functools
+import hashlib
 import warnings
+import weakref
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +13,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._engine.compile import Compiled
+from .._engine.plan import Tuning
 from .._formats.live import adopt
 from .._loading import compile_source
 from ..compat._added_token import to_schema
@@ -43,12 +47,32 @@ class _Version(NamedTuple):
     compiled: Compiled | None
 
 
+@dataclass
+class _Shared:
+    """An engine for all backends with the same content, which lives as long as one of them."""
+
+    compiled: Compiled
+
+
+# By content and not by descent, as the reference rounds a Unigram model's scores in copying it.
+_shared: weakref.WeakValueDictionary[tuple[bytes, Tuning], _Shared] = weakref.WeakValueDictionary()
+
+
+def _share(backend: Any) -> _Shared:
+    source = adopt(backend)
+    # Truncation and padding come first. They are those of the last call, and no part of the engine.
+    content = memoryview(source.data)[max(source.data.find(b'"added_tokens":'), 0) :]
+    key = hashlib.sha256(content).digest(), Tuning.from_environment()
+    return _shared.get(key) or _shared.setdefault(key, _Shared(compile_source(source, strict=True)[0]))
+
+
 class Mirror:
     """Answers the backend's `encode_batch`."""
 
     def __init__(self, backend: Any) -> None:
         self.backend = backend
         self._versions: tuple[_Version, ...] = ()
+        self._shared: _Shared | None = None
         self._additions = self._least_characters = 0
         self._has_warned = False
         for name in (*_ADDERS, *_TRAINERS):
@@ -108,10 +132,11 @@ class Mirror:
             self.warn("its Unigram model samples")
             return None
         try:
-            return compile_source(adopt(self.backend), strict=True)[0]
+            self._shared = _share(self.backend)
         except ConfigError as error:
             self.warn(str(error))
             return None
+        return self._shared.compiled
 
     def is_worth_checking(self, texts: Any) -> bool:
         """A SentencePiece normalizer is so large that a short text is encoded sooner than it is read."""
