@@ -55,7 +55,7 @@ dist: $(VENV)/.installed
 integration-env:
 	$(TORCH_PYTHON) -m pip install --quiet --upgrade 'pip>=25.1'
 	$(TORCH_PYTHON) -m pip install --quiet --group integration msgspec rich
-	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core trl
+	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core trl xgrammar==0.2.9
 
 test-integration: build integration-env
 	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) $(PYTEST) tests/integration $(ARGS)
