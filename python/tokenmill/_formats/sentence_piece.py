@@ -54,21 +54,13 @@ def read(data: bytes) -> Converted:
     config = s.Config(
         added_tokens=added,
         normalizer=s.Normalizers(list(_nearest_normalizers(file))),
-        pre_tokenizer=s.Metaspace("▁", "never") if _falls_into_words(file) else None,
+        pre_tokenizer=s.Metaspace("▁", "never") if file.algorithm == "word" else None,
         model=model,
         decoder=s.Decoders(list(_nearest_decoders(file))),
         rules=replace(rules, differences=list(_differences(file, rules))),
     )
     roles = {role: text if text in controls else None for role, text in file.roles.items()}
     return Converted(config, roles | {"unk_token": unk_token})
-
-
-def _falls_into_words(file: ModelFile) -> bool:
-    """Saying so makes a BPE fast: the engine cannot tell that unknown text never fuses across a space."""
-    if file.algorithm != "bpe" or file.byte_fallback:
-        return file.algorithm == "word"
-    pieces = file.texts(NORMAL, UNUSED)
-    return file.normalizing.escapes_spaces and "▁" in pieces and not any("▁" in text[1:] for text in pieces)
 
 
 def _normalizer(file: ModelFile) -> PieceNormalizer | None:

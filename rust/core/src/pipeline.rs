@@ -71,7 +71,10 @@ impl Pipeline {
         let sums = report
             .attempt(Accelerator::Sums, || Sums::new(&splitter.plan.steps, &model, tuning.cache_entries));
         let guards_whole_words = words.as_ref().is_some_and(|words| words.cuts_inside_words())
-            && model.as_bpe().zip(reserved.as_ref()).is_some_and(|(bpe, reserved)| bpe.builds_on(reserved));
+            && model
+                .as_bpe()
+                .zip(reserved.as_ref())
+                .is_some_and(|(bpe, reserved)| bpe.builds_on(&model.vocab, reserved));
         Self {
             splitter,
             model,

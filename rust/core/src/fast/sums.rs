@@ -47,7 +47,6 @@ pub(crate) struct SumsMemory {
     entries: Vec<Entry>,
     word: String,
     lattice: Vec<Path>,
-    trial: Sink,
 }
 
 impl Sums {
@@ -86,17 +85,9 @@ impl Sums {
     /// Pushes the ids of `text`, whose spaces are not yet escaped. The sink is not tracked.
     pub fn encode(&self, model: &Model, text: &str, sink: &mut Sink, memory: &mut SumsMemory) -> Result<()> {
         let Some((pieces, unigram)) = model.as_running_unigram() else { return Ok(()) };
-        let SumsMemory { entries, word: escaped, lattice, trial } = memory;
+        let SumsMemory { entries, word: escaped, lattice } = memory;
         entries.try_reserve(self.entries - entries.len())?;
         entries.resize(self.entries, Entry::zeroed());
-        let mut search = |word: &str, sum: f32, sink: &mut Sink| {
-            escaped.clear();
-            escaped.try_reserve(3 * word.len())?;
-            escaped.extend(word.chars().map(|c| if c == ' ' { '▁' } else { c }));
-            sink.reserve_for(escaped)?;
-            interrupt::tick(word.len())?;
-            pieces.encode_from(unigram, sum, escaped, sink, lattice)
-        };
         let (mut sum, mut start, bytes) = (0.0_f32, 0, text.as_bytes());
         let mut words = ArrayVec::<_, WINDOW>::new();
         for from in (1..=bytes.len()).step_by(WINDOW) {
@@ -116,30 +107,44 @@ impl Sums {
                 if word.len() < KEY_BYTES && sum.abs() < self.safe_sum {
                     let entry = &mut entries[slot];
                     if entry.key != key {
-                        trial.ids.clear();
-                        let lead = search(word, 0.0, trial)?.lead;
                         // Two paths are compared, here and in the text, and each has a step for each character at most.
-                        let is_settled =
-                            lead > 2.1 * ROUNDING * word.len() as f32 && trial.ids.len() <= MOST_IDS;
-                        (entry.key, entry.count) =
-                            (key, if is_settled { trial.ids.len() as u32 } else { UNSETTLED });
-                        entry.ids.iter_mut().zip(&trial.ids).for_each(|(slot, &id)| *slot = id);
+                        let least_lead = 2.1 * ROUNDING * word.len() as f32;
+                        (entry.key, entry.count) = (key, UNSETTLED);
+                        let path = pieces.best_path(unigram, escape(word, escaped)?, lattice)?;
+                        let steps = path.enumerate().try_fold(0, |_, (at, (id, lead))| {
+                            *entry.ids.get_mut(at)? = id;
+                            (lead > least_lead).then_some(at as u32 + 1)
+                        });
+                        entry.count = steps.unwrap_or(UNSETTLED);
                     }
                     if let Some(ids) = entry.ids.get(..entry.count as usize) {
-                        sink.reserve(MOST_IDS)?;
+                        sink.ids.try_reserve(MOST_IDS)?;
+                        let mut was_unknown = false;
                         for &id in ids {
-                            sink.ids.push(id);
-                            sum += unigram.score(id).unwrap_or(0.0);
+                            let is_unknown = id == pieces.unk_id;
+                            if !(std::mem::replace(&mut was_unknown, is_unknown) & is_unknown) {
+                                sink.ids.push(id);
+                            }
+                            sum += unigram.step_score(id);
                         }
                         continue;
                     }
                 }
-                sum = search(word, sum, sink)?.sum;
+                let word = escape(word, escaped)?;
+                sink.reserve_for(word)?;
+                sum = pieces.encode_from(unigram, sum, word, sink, lattice)?;
             }
         }
         sink.word += 1;
         interrupt::tick(text.len())
     }
+}
+
+fn escape<'a>(word: &str, escaped: &'a mut String) -> Result<&'a str> {
+    escaped.clear();
+    escaped.try_reserve(3 * word.len())?;
+    escaped.extend(word.chars().map(|c| if c == ' ' { '▁' } else { c }));
+    interrupt::tick(word.len()).map(|()| escaped.as_str())
 }
 
 /// The first `len` bytes of `text`, if they fit.
@@ -150,10 +155,9 @@ fn key_of(text: &[u8], len: usize) -> [u64; 3] {
         block[..text.len()].copy_from_slice(text);
         block
     });
-    let mut key = [0, 1, 2].map(|at| {
+    let word = |at: usize| {
         let kept = len.saturating_sub(8 * at).min(8) as u32;
         u64::from_le_bytes(block.as_chunks().0[at]) & !u64::MAX.unbounded_shl(8 * kept)
-    });
-    key[2] |= (len as u64) << 56;
-    key
+    };
+    [word(0), word(1), word(2) | (len as u64) << 56]
 }

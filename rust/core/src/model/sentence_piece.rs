@@ -24,7 +24,7 @@ const NOWHERE: u32 = u32::MAX;
 
 pub(crate) struct SentencePiece {
     search: Search,
-    pub(super) unk_id: u32,
+    pub unk_id: u32,
     reserved: HashSet<u32>,
     byte_ids: Option<Box<[Option<u32>; 256]>>,
 }
@@ -44,13 +44,6 @@ pub(crate) struct RunningUnigram {
     /// By id, and NaN for what no search finds.
     scores: Vec<f32>,
     unk_score: f32,
-}
-
-/// How a text's best path ended.
-pub(crate) struct Ending {
-    pub sum: f32,
-    /// By how much it beat the next best. Zero if it has unknown text.
-    pub lead: f32,
 }
 
 /// The best path that ends at a byte position, by its last token.
@@ -101,7 +94,7 @@ impl SentencePiece {
         if let Search::Unigram(unigram) = &self.search { Some(unigram) } else { None }
     }
 
-    /// Encodes a stretch that no piece reaches into or out of, and before which the sum stood at `sum`.
+    /// Encodes a stretch that no piece reaches into or out of, and carries `sum` on to its end.
     pub fn encode_from(
         &self,
         unigram: &RunningUnigram,
@@ -109,12 +102,26 @@ impl SentencePiece {
         text: &str,
         sink: &mut Sink,
         lattice: &mut Vec<Path>,
-    ) -> Result<Ending> {
+    ) -> Result<f32> {
         unigram.search(self.unk_id, Hidden::NONE, sum, text, lattice)?;
         let mut out = Output { model: self, text, sink, unknown_from: None };
-        let lead = out.push_path(lattice);
+        out.push_path(lattice);
         out.end_unknown(text.len());
-        Ok(Ending { sum: lattice[text.len()].sum, lead })
+        Ok(lattice[text.len()].sum)
+    }
+
+    /// The best path through such a stretch: each id, and by how much it beat the next best way to its end.
+    /// An unknown character is a step of its own, and leads by nothing if it is to be spelled in bytes.
+    pub fn best_path<'a>(
+        &'a self,
+        unigram: &RunningUnigram,
+        text: &str,
+        lattice: &'a mut Vec<Path>,
+    ) -> Result<impl Iterator<Item = (u32, f32)> + use<'a>> {
+        unigram.search(self.unk_id, Hidden::NONE, 0.0, text, lattice)?;
+        Ok(steps(lattice).map(|(_, Path { id, sum, runner_up, .. })| {
+            (id, if id == self.unk_id && self.byte_ids.is_some() { 0.0 } else { sum - runner_up })
+        }))
     }
 
     pub(super) fn encode(
@@ -160,6 +167,15 @@ impl SentencePiece {
     }
 }
 
+/// The tokens of the path that a search left in `lattice`.
+fn steps(lattice: &[Path]) -> impl Iterator<Item = (Span, Path)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let end = (start + 1 < lattice.len()).then(|| lattice[start].link as usize)?;
+        Some((Span::new(std::mem::replace(&mut start, end), end), lattice[end]))
+    })
+}
+
 /// Joins neighbouring unknown pieces, or spells them in bytes.
 struct Output<'a> {
     model: &'a SentencePiece,
@@ -169,16 +185,8 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// Gives [`Ending::lead`].
-    fn push_path(&mut self, lattice: &[Path]) -> f32 {
-        let (mut start, mut lead) = (0, f32::INFINITY);
-        while start < self.text.len() {
-            let end = lattice[start].link as usize;
-            let Path { id, sum, runner_up, .. } = lattice[end];
-            self.push(id, Span::new(start, end));
-            (start, lead) = (end, if id == self.model.unk_id { 0.0 } else { lead.min(sum - runner_up) });
-        }
-        lead
+    fn push_path(&mut self, lattice: &[Path]) {
+        steps(lattice).for_each(|(span, path)| self.push(path.id, span));
     }
 
     #[inline]
@@ -214,6 +222,12 @@ impl RunningUnigram {
     #[inline(always)]
     pub fn score(&self, id: u32) -> Option<f32> {
         Some(self.scores[id as usize]).filter(|score| !score.is_nan())
+    }
+
+    /// What a step of a path adds to the sum.
+    #[inline(always)]
+    pub fn step_score(&self, id: u32) -> f32 {
+        self.score(id).unwrap_or(self.unk_score)
     }
 
     pub fn largest_score(&self) -> f32 {

@@ -89,6 +89,15 @@ impl Joins {
         self.masks[self.group(left) as usize][self.group(right) as usize] = u64::MAX;
     }
 
+    /// Joins any two groups, unless all characters of one of them are `known`.
+    pub fn join_unless_one_is(&mut self, known: impl Fn(char) -> bool) {
+        let mut unsure = vec![Group::Letter, Group::Other];
+        unsure.extend(" \n0123456789".chars().filter(|&c| !known(c)).map(|c| self.group(c)));
+        for &left in &unsure {
+            unsure.iter().for_each(|&right| self.masks[left as usize][right as usize] = u64::MAX);
+        }
+    }
+
     pub fn joins(&self, left: char, right: char) -> bool {
         self.masks[self.group(left) as usize][self.group(right) as usize] != 0
     }

@@ -26,13 +26,22 @@ pub(super) struct Junctions {
     space: char,
     /// For a byte-level model, whose missing bytes would vanish.
     bytes: Option<Symbols>,
+    /// For a model that fuses unknown characters, between which there is then no cut.
+    known: Option<Symbols>,
     /// The same facts by groups of characters, for the scanner.
     pub groups: Joins,
 }
 
 impl Junctions {
     fn everywhere(space: char, bytes: Option<Symbols>) -> Self {
-        Self { char_pairs: Bits::new(), byte_pairs: Bits::new(), space, bytes, groups: Joins::none(space) }
+        Self {
+            char_pairs: Bits::new(),
+            byte_pairs: Bits::new(),
+            space,
+            bytes,
+            known: None,
+            groups: Joins::none(space),
+        }
     }
 
     /// `tail` is the steps that a word has yet to go through.
@@ -57,12 +66,12 @@ impl Junctions {
     pub fn for_bpe(bpe: &Bpe, vocab: &Vocab, symbols: Symbols) -> Result<Self, &'static str> {
         let alphabet = symbols.alphabet;
         let space = if let Alphabet::Chars { space } = alphabet { space } else { ' ' };
-        let mut junctions = Self::everywhere(space, (alphabet == Alphabet::Bytes).then_some(symbols));
+        let mut junctions = Self::everywhere(space, (alphabet == Alphabet::Bytes).then(|| symbols.clone()));
         if !vocab.has_distinct_ids() {
             return Err("two tokens share an id");
         }
-        if junctions.bytes.is_none() {
-            check_unknowns_stand_alone(bpe)?;
+        if junctions.bytes.is_none() && unknowns_fuse(bpe)? {
+            junctions.keep_unknowns_together(symbols);
         }
         let made = bpe.merges.results().iter().filter_map(|&id| vocab.token(id));
         let whole_words =
@@ -79,6 +88,11 @@ impl Junctions {
             }
         }
         Ok(junctions)
+    }
+
+    fn keep_unknowns_together(&mut self, symbols: Symbols) {
+        self.groups.join_unless_one_is(|c| symbols.has_char(c.into()));
+        self.known = Some(symbols);
     }
 
     fn add_chars(&mut self, token: &str) {
@@ -118,7 +132,8 @@ impl Junctions {
         let mut left = codes.next().map_or(0, |(_, code)| code);
         for (at, right) in codes {
             let joined = self.char_pairs.get(pair_hash(left, right))
-                | self.byte_pairs.get(byte_pair(word.as_bytes(), at));
+                | self.byte_pairs.get(byte_pair(word.as_bytes(), at))
+                | self.known.as_ref().is_some_and(|known| !known.has_char(right) && !known.has_char(left));
             fragments.starts.push_if(start + at, !joined);
             fragments.ends.push_if(start + at, !joined);
             left = right;
@@ -171,17 +186,17 @@ fn metaspace_marker(steps: &[Step]) -> Option<char> {
     }
 }
 
-/// A character outside the vocabulary must become tokens that neither vanish, fuse nor merge.
-fn check_unknowns_stand_alone(bpe: &Bpe) -> Result<(), &'static str> {
-    let stand_ins: HashSet<u32> = match (&bpe.byte_ids, &bpe.unk) {
-        (Some(ids), _) if !ids.contains(&None) => ids.iter().flatten().copied().collect(),
-        (None, Some(unk)) if !bpe.options.fuse_unk => unk.id.into_iter().collect(),
-        _ => return Err("unknown characters can vanish or fuse"),
+/// A character outside the vocabulary must become tokens that neither vanish nor merge.
+fn unknowns_fuse(bpe: &Bpe) -> Result<bool, &'static str> {
+    let (stand_ins, fuse): (HashSet<u32>, _) = match (&bpe.byte_ids, &bpe.unk) {
+        (Some(ids), _) if !ids.contains(&None) => (ids.iter().flatten().copied().collect(), false),
+        (None, Some(unk)) => (unk.id.into_iter().collect(), bpe.options.fuse_unk),
+        _ => return Err("unknown characters can vanish or change places"),
     };
     if bpe.merges.pairs().flatten().any(|id| stand_ins.contains(&id)) {
         return Err("a merge uses the unknown token or a byte token");
     }
-    Ok(())
+    Ok(fuse)
 }
 
 #[inline(always)]

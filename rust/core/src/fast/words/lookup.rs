@@ -96,6 +96,7 @@ impl<'a> Lookup<'a> {
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
         let LookupMemory { tables, fragment_blocks: blocks, lanes, walker, model: model_memory } = memory;
+        lanes.spelling.admits_unknown = !tracked;
         let which = usize::from(tracked);
         let table = stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1))?;
         Ok(Self { words, stages, model: stages.model, table, blocks, lanes, walker, model_memory })

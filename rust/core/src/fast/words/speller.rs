@@ -13,6 +13,8 @@ pub(super) struct Spelling {
     /// In the piece. That of the closing [`NO_SYMBOL`] is the piece's length.
     pub starts: Vec<u32>,
     pub len: usize,
+    /// Only ids are wanted, so unknown text needs no note of where it stands.
+    pub admits_unknown: bool,
 }
 
 pub(super) struct Speller {
@@ -20,12 +22,17 @@ pub(super) struct Speller {
     characters: Option<Characters>,
     /// If there is byte fallback, and a token for every byte.
     byte_tokens: Option<Vec<u32>>,
+    /// If nothing else can stand for an unknown character.
+    unk_id: Option<u32>,
 }
 
 impl Speller {
     pub fn new(symbols: Symbols, bpe: &Bpe, vocab: &Vocab) -> Self {
         let byte_tokens = bpe.byte_ids.as_ref().and_then(|ids| ids.iter().copied().collect());
-        Self { characters: Characters::new(&symbols, vocab), symbols, byte_tokens }
+        let is_plain =
+            symbols.alphabet != Alphabet::Bytes && bpe.byte_ids.is_none() && !bpe.options.ignore_merges;
+        let unk_id = bpe.unk.as_ref().and_then(|unk| unk.id).filter(|_| is_plain);
+        Self { characters: Characters::new(&symbols, vocab), symbols, byte_tokens, unk_id }
     }
 
     /// Whether `spell` may give fewer symbols than bytes where each byte is one.
@@ -36,7 +43,7 @@ impl Speller {
             .is_some_and(|characters| !piece.is_ascii() && characters.is_worthwhile(piece))
     }
 
-    /// False if the piece has text that the model does not know.
+    /// False if the piece has text that the model does not know, and that cannot be admitted.
     #[inline]
     pub fn spell(&self, bpe: &Bpe, vocab: &Vocab, piece: &str, out: &mut Spelling) -> bool {
         // Three symbols are written at a time, and a lane is copied whole.
@@ -46,7 +53,7 @@ impl Speller {
             out.starts.resize(room, 0);
         }
         let (ids, starts, bytes) = (&mut out.ids[..room], &mut out.starts[..room], piece.as_bytes());
-        let (mut at, mut next) = (0, 1);
+        let (mut at, mut next, mut unknown_end) = (0, 1, None);
         let characters = self.characters.as_ref().filter(|_| self.joins_bytes(piece));
         while let Some(&byte) = bytes.get(at) {
             let mut id = self.symbols.of_byte[usize::from(byte)];
@@ -71,10 +78,17 @@ impl Speller {
                 }
             }
             if id == NO_SYMBOL {
-                match &self.byte_tokens {
+                match (&self.byte_tokens, self.unk_id) {
                     // These two would be respelled first.
-                    Some(tokens) if byte != b' ' && self.symbols.alphabet != Alphabet::Bytes => {
+                    (Some(tokens), _) if byte != b' ' && self.symbols.alphabet != Alphabet::Bytes => {
                         id = tokens[usize::from(byte)]
+                    }
+                    (_, Some(unk_id)) if out.admits_unknown => {
+                        (id, len) = (unk_id, piece.ceil_char_boundary(at + 1) - at);
+                        if unknown_end.replace(at + len) == Some(at) && bpe.options.fuse_unk {
+                            at += len;
+                            continue;
+                        }
                     }
                     _ => return false,
                 }

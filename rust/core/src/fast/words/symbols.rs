@@ -78,6 +78,12 @@ impl Symbols {
         Ok(Self { alphabet, of_byte, of_char, has_every_byte: !of_byte.contains(&NO_SYMBOL) })
     }
 
+    /// For an alphabet of characters.
+    #[inline]
+    pub fn has_char(&self, code: u32) -> bool {
+        if code < 0x80 { self.of_byte[code as usize] != NO_SYMBOL } else { self.of_char.contains_key(&code) }
+    }
+
     /// Whether each byte of the piece is a symbol.
     #[inline]
     pub fn are_bytes_of(&self, piece: &str) -> bool {

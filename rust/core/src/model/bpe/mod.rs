@@ -62,9 +62,13 @@ impl Bpe {
     }
 
     /// Whether hiding `reserved` could change a stretch of a word that gives none of them.
-    pub fn builds_on(&self, reserved: &Reserved) -> bool {
+    pub fn builds_on(&self, vocab: &Vocab, reserved: &Reserved) -> bool {
         let bytes = self.byte_ids.iter().flat_map(|ids| ids.iter().flatten().copied());
-        self.merges.pairs().flatten().chain(bytes).any(|id| reserved.contains(id))
+        // A hidden character is unknown, and would fuse with unknown neighbours.
+        let fuses = self.options.fuse_unk && self.byte_ids.is_none();
+        let fusing = vocab.iter().take(if fuses { usize::MAX } else { 0 });
+        let characters = fusing.filter(|(token, _)| token.parse::<char>().is_ok()).map(|(_, id)| id);
+        self.merges.pairs().flatten().chain(bytes).chain(characters).any(|id| reserved.contains(id))
     }
 
     pub(super) fn encode(
