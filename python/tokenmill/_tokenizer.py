@@ -16,7 +16,7 @@ from ._engine.options import Call, check_seed, check_threads, check_token, for_t
 from ._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
 from ._formats.roles import Companions, find_roles, given_roles
-from .errors import EncodeError
+from .errors import EncodeError, TokenmillError
 
 Text = str | bytes
 # Any iterable of texts, or a column of Arrow, Polars, pandas, NumPy or datasets.
@@ -27,6 +27,7 @@ Crop = Literal["right", "left", "random"]
 
 PICKLE_VERSION = 1
 _REMEMBERED_CALLS = 256
+_MOST_GAPS = 2**24
 
 
 class Origin(NamedTuple):
@@ -481,9 +482,27 @@ class Tokenizer(_core.Front):
         """Decodes lists, a 2-D array or tensor, or `Rows`. The label -100 is skipped."""
         return self._engine.decode_batch(rows, bool(skip_special_tokens), check_threads(threads))
 
-    def stream(self, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False) -> _core.Stream:
-        """A decoder for one id at a time, with `step(id)` and `flush()`. The prompt gives context only."""
-        return _core.Stream(self._engine, prompt_ids, bool(skip_special_tokens))
+    def stream(
+        self,
+        prompt_ids: Iterable[int] = (),
+        skip_special_tokens: bool = False,
+        *,
+        stop: str | Iterable[str] | None = None,
+        include_stop: bool = False,
+    ) -> _core.Stream:
+        """A decoder for ids as they arrive, with `step(ids)` and `flush()`. The prompt gives context only.
+
+        The text ends before the first `stop` string, or with it under `include_stop`. `stopped` names it.
+        """
+        stops = [] if stop is None else [stop] if isinstance(stop, str | bytes) else list(stop)
+        for it in stops:
+            if not isinstance(it, str):
+                raise TypeError(f"a stop is a str, not {type(it).__name__}")
+        return _core.Stream(self._engine, prompt_ids, bool(skip_special_tokens), stops, bool(include_stop))
+
+    def step_streams(self, streams: Iterable[_core.Stream], ids: Iterable[Any]) -> list[str | None]:
+        """One step of each stream, with its id or its list of ids. After an error, none has moved."""
+        return _core.step_streams(self._engine, streams, ids)
 
     # The vocabulary
 
@@ -499,6 +518,20 @@ class Tokenizer(_core.Front):
 
     def id_to_token(self, id: int) -> str | None:
         return self._engine.id_to_token(id) if 0 <= id < 2**32 else None
+
+    def token_bytes(self) -> list[bytes]:
+        """By id, what each token adds in the middle of a text. An id that has no token gets `b""`."""
+        largest = self._engine.largest_id()
+        count = 0 if largest is None else largest + 1
+        if count - len(self) > _MOST_GAPS:
+            raise TokenmillError(f"the largest id is {largest}, too far past the {len(self)} tokens to list")
+        return self._engine.token_bytes(count)
+
+    @property
+    def special_ids(self) -> frozenset[int]:
+        """The ids of the added tokens that are marked special."""
+        tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
+        return frozenset(id for token, id in self._engine.added_ids() if token in tokens)
 
     @property
     def pad_token_id(self) -> int | None:
@@ -569,9 +602,8 @@ class Tokenizer(_core.Front):
         )
         return self._create(self._compiled, roles, companions, self._repairs, self._origin)
 
-    def _special_ids(self) -> list[int]:
-        tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
-        return [id for token, id in self._engine.added_ids() if token in tokens] + list(self._roles.values())
+    def _unmaskable_ids(self) -> list[int]:
+        return [*self.special_ids, *self._roles.values()]
 
     # The file
 

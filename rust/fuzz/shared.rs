@@ -4,7 +4,7 @@
 pub mod cases;
 
 use serde_json::{Value, json};
-use tokenmill_core::Stream;
+use tokenmill_core::{Stops, Stream};
 
 /// Loads a tokenizer and, if that succeeds, uses it in every way. Errors are fine; panics are not.
 pub fn exercise(plan: &Value, vocab: &[u8], merges: &[u8], text: &str) {
@@ -14,9 +14,10 @@ pub fn exercise(plan: &Value, vocab: &[u8], merges: &[u8], text: &str) {
         let options =
             serde_json::from_value(json!({"add_special_tokens": true, "columns": columns})).unwrap();
         let Some((columns, ..)) = cases::results(&engine, &texts, &options, 1) else { continue };
-        let Ok(mut stream) = Stream::new(&engine.detokenizer, &[], false) else { continue };
+        let stops = Stops::new(vec!["a a".into(), "é\n".into()], false).expect("none is empty");
+        let Ok(mut stream) = Stream::new(&engine.detokenizer, &[], false, stops) else { continue };
         let _ =
-            columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, id).map(drop));
+            columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, &[id]).map(drop));
         let _ = stream.flush(&engine.detokenizer);
     }
 }

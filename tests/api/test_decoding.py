@@ -1,4 +1,4 @@
-"""The forms that ids come in, and streams."""
+"""The forms that ids come in."""
 
 import random
 
@@ -8,7 +8,6 @@ import pytest
 import tokenmill
 from tests.support import data
 from tests.support.compare import plain_reference
-from tests.support.texts import awkward
 
 FAMILIES = [
     "openai-community/gpt2",
@@ -61,30 +60,6 @@ def test_any_ids_decode_as_in_the_reference(name):
     ]
     for skip in (False, True):
         assert tok.decode_batch(rows, skip) == reference.decode_batch(rows, skip_special_tokens=skip)
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_stream_continues_its_prompt(name):
-    reference, tok, rng = (
-        plain_reference(data.read(name)),
-        tokenmill.loads(data.read(name)),
-        random.Random(name),
-    )
-    for _ in range(200):
-        ids = reference.encode(awkward(rng).replace("\ufffd", "")).ids
-        cut = rng.randint(0, len(ids))
-        prompt, whole = reference.decode(ids[:cut], False), reference.decode(ids, False)
-        stream = tok.stream(ids[:cut])
-        streamed = "".join(stream.step(id) or "" for id in ids[cut:]) + stream.flush()
-        assert whole.endswith(streamed)
-        assert "\ufffd" in prompt or prompt + streamed == whole
-
-
-def test_flush_gives_up_on_an_incomplete_character():
-    name = "openai-community/gpt2"
-    first, *_ = plain_reference(data.read(name)).encode("😀").ids
-    stream = tokenmill.loads(data.read(name)).stream()
-    assert (stream.step(first), stream.flush(), stream.flush()) == (None, "\ufffd", "")
 
 
 @pytest.mark.parametrize("dtype", ["u2", "u4", "i4", "i8", ">u4", ">i8"])

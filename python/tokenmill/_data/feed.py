@@ -41,7 +41,7 @@ class Tokenizer(Protocol):
     @property
     def encode_chat(self) -> Callable[..., Rows]: ...
     def get_vocab(self) -> dict[str, int]: ...
-    def _special_ids(self) -> list[int]: ...
+    def _unmaskable_ids(self) -> list[int]: ...
     def _with_defaults(self, call: Call) -> tuple[Config, Call]: ...
 
 
@@ -167,7 +167,7 @@ class Feed:
     @functools.cached_property
     def _vocabulary(self) -> tuple[Ints, Ints]:
         """The special ids, and all the others."""
-        special = np.array(self.tokenizer._special_ids(), np.int64)
+        special = np.array(self.tokenizer._unmaskable_ids(), np.int64)
         return special, np.setdiff1d(np.fromiter(self.tokenizer.get_vocab().values(), np.int64), special)
 
     def mask(self, ids: NDArray[Any], is_fixed: NDArray[Any], random: np.random.Generator) -> Ints:

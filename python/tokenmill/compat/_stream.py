@@ -36,11 +36,11 @@ class DecodeStream:
             self._recent = deque(self._recent, _CONTEXT_IDS)
         ids: Any = id if isinstance(id, list | tuple) or getattr(id, "ndim", 0) > 0 else [id]
         try:
-            text = "".join(self._stream.step(id) or "" for id in ids)
+            text = self._stream.step(ids)
         except TokenmillError as error:
             raise InputTypeError(*error.args) from None
         self._recent.extend(ids)
-        return text or None
+        return text
 
     def flush(self) -> str:
         """All the text that is still held back. The reference has no such method."""

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString, PyType};
 use tokenmill_core::{Column, Span};
 
-use crate::errors::EncodeError;
+use crate::errors::{EncodeError, OrRaise};
 use crate::parts::{Decoder, Model, Splitter, Template, read_plan};
 use crate::run::{Settings, run};
 use crate::texts::Texts;
@@ -177,6 +177,13 @@ impl Engine {
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyList>> {
         decoding::many(&self.core.detokenizer, rows, skip_special, threads)
+    }
+
+    fn token_bytes<'py>(&self, py: Python<'py>, count: u32) -> PyResult<Bound<'py, PyList>> {
+        objects::list(
+            py,
+            (0..count).map(|id| objects::bytes(py, &self.core.detokenizer.token_bytes(id).or_raise()?)),
+        )
     }
 
     fn model_vocab<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -6,7 +6,7 @@ use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyInt, PyList};
 use tokenmill_core::runtime::{memory, prefetch};
 
 use crate::errors::{OrRaise, TokenmillError, reserve, type_name};
@@ -62,6 +62,14 @@ impl Reader {
     pub fn append(&mut self, ids: &Bound<PyAny>, row: Option<usize>) -> PyResult<()> {
         self.row = row;
         self.extend(ids)
+    }
+
+    /// Appends one id, or several.
+    pub fn append_step(&mut self, step: &Bound<PyAny>, row: Option<usize>) -> PyResult<()> {
+        self.row = row;
+        let is_many =
+            !step.is_instance_of::<PyInt>() && step.try_iter().is_ok() && borrow::text(step).is_none();
+        if is_many { self.extend(step) } else { self.push_object(step) }
     }
 
     fn extend(&mut self, ids: &Bound<PyAny>) -> PyResult<()> {

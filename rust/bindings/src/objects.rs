@@ -3,7 +3,7 @@
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyList, PyString, PyTuple};
 
 #[inline]
 pub(crate) fn int(py: Python<'_>, value: impl Into<u64>) -> PyResult<Bound<'_, PyAny>> {
@@ -14,6 +14,13 @@ pub(crate) fn int(py: Python<'_>, value: impl Into<u64>) -> PyResult<Bound<'_, P
 #[inline]
 pub(crate) fn string<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
     PyString::from_bytes(py, text.as_bytes())
+}
+
+pub(crate) fn bytes<'py>(py: Python<'py>, content: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, content.len(), |bytes| {
+        bytes.copy_from_slice(content);
+        Ok(())
+    })
 }
 
 pub(crate) fn strings<'py>(py: Python<'py>, texts: &[String]) -> PyResult<Bound<'py, PyList>> {

@@ -29,7 +29,7 @@ pub use batch::{
     Buffers, Cells, Column, Encoder, Input, Options, Output, Padding, Run, Sample, SpecialText, Strategy,
     Truncation,
 };
-pub use decode::{Decoder, Detokenizer, Stream};
+pub use decode::{Decoder, Detokenizer, Stops, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::vocab::WithStr;

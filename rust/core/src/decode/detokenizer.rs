@@ -60,7 +60,7 @@ impl Decoded {
 pub struct Detokenizer {
     pub(super) decoder: Arc<Decoder>,
     pub(crate) lexicon: Lexicon,
-    table: Option<Table>,
+    pub(super) table: Option<Table>,
 }
 
 impl Detokenizer {

@@ -6,6 +6,7 @@ mod sentence_piece;
 mod step;
 mod stream;
 mod table;
+mod token_bytes;
 
 pub use detokenizer::{Decoder, Detokenizer};
-pub use stream::Stream;
+pub use stream::{Stops, Stream};

@@ -51,6 +51,15 @@ impl PieceDecoder {
         Ok(())
     }
 
+    /// What a piece adds in the middle of a text.
+    pub fn bytes_of(&self, piece: &str) -> Result<Vec<u8>> {
+        if let Some(byte) = fallback_byte(piece).filter(|_| self.plan.byte_fallback) {
+            return Ok(vec![byte]);
+        }
+        let (mut progress, mut text) = (Progress { has_begun: true, ..Progress::default() }, String::new());
+        self.take(&mut progress, Some(piece), &mut text).map(|()| text.into_bytes())
+    }
+
     /// Whether text is final as soon as [`Self::take`] gives it.
     pub fn can_stream(&self) -> bool {
         self.denormalizer.is_none()

@@ -16,6 +16,12 @@ const UNLISTED: u8 = Short::FLAGS[2];
 const CHUNK: usize = 256;
 const INSIDE: Position = Position { first: false, last: false };
 
+pub(super) enum Spelling<'a> {
+    Bytes(&'a [u8]),
+    /// The byte of a byte-fallback token.
+    Fallback(u8),
+}
+
 pub(super) struct Table {
     /// What each token gives when it is neither first nor last.
     entries: ShortMemo,
@@ -83,6 +89,76 @@ impl Table {
             }
         }
     }
+
+    /// Calls `take` with what `id` gives inside a text, or with `None` if it is skipped.
+    #[inline]
+    pub fn with_spelling(
+        &self,
+        steps: &[DecodeStep],
+        lexicon: &Lexicon,
+        id: u32,
+        skip_special: bool,
+        take: impl FnOnce(Option<Spelling>) -> Result<()>,
+    ) -> Result<()> {
+        let mut bytes = Vec::new();
+        if self.entries.lacks(id as usize) {
+            self.entries.set(id as usize, self.entry(steps, lexicon, id, &mut bytes)?);
+            bytes.clear();
+        }
+        let block;
+        take(match self.entries.get(id as usize).filter(|entry| !entry.has(UNLISTED)) {
+            Some(entry) if skip_special && entry.has(SPECIAL) => None,
+            Some(entry) if entry.has(BYTE) => Some(Spelling::Fallback(entry.block()[0])),
+            Some(entry) => {
+                block = entry.block();
+                Some(Spelling::Bytes(&block[..entry.len()]))
+            }
+            None => match lexicon.token(id, skip_special) {
+                Some(token) => {
+                    let byte = self.spell(steps, token, INSIDE, &mut bytes)?;
+                    Some(byte.map_or(Spelling::Bytes(&bytes), Spelling::Fallback))
+                }
+                None => None,
+            },
+        })
+    }
+
+    /// `bytes` is working memory.
+    fn entry(&self, steps: &[DecodeStep], lexicon: &Lexicon, id: u32, bytes: &mut Vec<u8>) -> Result<Short> {
+        let Some(token) = lexicon.token(id, false) else { return Ok(Short::empty(UNLISTED)) };
+        let special = if lexicon.is_special(token) { SPECIAL } else { 0 };
+        bytes.clear();
+        let entry = match self.spell(steps, token, INSIDE, bytes)? {
+            Some(byte) => Short::new(&[byte], special | BYTE),
+            None => Short::new(bytes, special),
+        };
+        Ok(entry.unwrap_or(Short::empty(UNLISTED)))
+    }
+
+    /// Appends the token's bytes, unless it is a byte-fallback token, whose byte it returns.
+    fn spell(
+        &self,
+        steps: &[DecodeStep],
+        token: &str,
+        position: Position,
+        bytes: &mut Vec<u8>,
+    ) -> Result<Option<u8>> {
+        let Table { fuse_at, fallback_at, .. } = *self;
+        let token = edit(&steps[..fallback_at.unwrap_or(fuse_at)], token.into(), position)?;
+        if let Some(byte) = fallback_at.and_then(|_| fallback_byte(&token)) {
+            return Ok(Some(byte));
+        }
+        let token = edit(self.after_fallback(steps), token, position)?;
+        match steps.get(fuse_at) {
+            Some(DecodeStep::ByteLevel) => append_byte_level(&token, bytes),
+            _ => bytes.extend_from_slice(token.as_bytes()),
+        }
+        Ok(None)
+    }
+
+    fn after_fallback<'a>(&self, steps: &'a [DecodeStep]) -> &'a [DecodeStep] {
+        self.fallback_at.map_or(&[], |at| &steps[at + 1..self.fuse_at])
+    }
 }
 
 struct TableWriter<'a> {
@@ -138,26 +214,15 @@ impl TableWriter<'_> {
         std::hint::black_box(tokens.map(str::len).sum::<usize>());
         let mut bytes = Vec::new();
         for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
-            entries.set(id as usize, self.entry(id, &mut bytes)?.unwrap_or(Short::empty(UNLISTED)));
+            entries.set(id as usize, self.table.entry(self.steps, self.lexicon, id, &mut bytes)?);
         }
         Ok(())
-    }
-
-    /// `bytes` is working memory.
-    fn entry(&self, id: u32, bytes: &mut Vec<u8>) -> Result<Option<Short>> {
-        let Some(token) = self.lexicon.token(id, false) else { return Ok(None) };
-        let special = if self.lexicon.is_special(token) { SPECIAL } else { 0 };
-        bytes.clear();
-        Ok(match self.spell(token, INSIDE, bytes)? {
-            Some(byte) => Short::new(&[byte], special | BYTE),
-            None => Short::new(bytes, special),
-        })
     }
 
     fn write(&mut self, id: u32, position: Position) -> Result<()> {
         let Some(token) = self.lexicon.token(id, self.skip_special) else { return Ok(()) };
         let mut bytes = Vec::new();
-        if let Some(byte) = self.spell(token, position, &mut bytes)? {
+        if let Some(byte) = self.table.spell(self.steps, token, position, &mut bytes)? {
             self.run_is_first |= position.first;
             self.run.push(byte);
         } else {
@@ -168,28 +233,9 @@ impl TableWriter<'_> {
         Ok(())
     }
 
-    /// Appends the token's bytes, unless it is a byte-fallback token, whose byte it returns.
-    fn spell(&self, token: &str, position: Position, bytes: &mut Vec<u8>) -> Result<Option<u8>> {
-        let Table { fuse_at, fallback_at, .. } = *self.table;
-        let token = edit(&self.steps[..fallback_at.unwrap_or(fuse_at)], token.into(), position)?;
-        if let Some(byte) = fallback_at.and_then(|_| fallback_byte(&token)) {
-            return Ok(Some(byte));
-        }
-        let token = edit(self.after_fallback(), token, position)?;
-        match self.steps.get(fuse_at) {
-            Some(DecodeStep::ByteLevel) => append_byte_level(&token, bytes),
-            _ => bytes.extend_from_slice(token.as_bytes()),
-        }
-        Ok(None)
-    }
-
-    fn after_fallback(&self) -> &[DecodeStep] {
-        self.table.fallback_at.map_or(&[], |at| &self.steps[at + 1..self.table.fuse_at])
-    }
-
     fn end_run(&mut self, is_last: bool) -> Result<()> {
         self.out.try_reserve(3 * self.run.len() + 16 * CHUNK)?;
-        if self.after_fallback().is_empty() && str::from_utf8(&self.run).is_ok() {
+        if self.table.after_fallback(self.steps).is_empty() && str::from_utf8(&self.run).is_ok() {
             self.out.append(&mut self.run);
         } else if !self.run.is_empty() {
             memory::ensure(64 * self.run.len())?;
@@ -197,7 +243,7 @@ impl TableWriter<'_> {
             for (at, token) in tokens.iter().enumerate() {
                 let position =
                     Position { first: self.run_is_first && at == 0, last: is_last && at + 1 == tokens.len() };
-                let token = edit(self.after_fallback(), token.into(), position)?;
+                let token = edit(self.table.after_fallback(self.steps), token.into(), position)?;
                 self.out.extend_from_slice(token.as_bytes());
             }
         }

@@ -1,15 +1,14 @@
-//! Decoding one id at a time. Each step of the decoder keeps a little state and passes on what is settled.
+//! The plain stream. Each step of the decoder keeps a little state and passes on what is settled.
 
-use super::detokenizer::Detokenizer;
-use super::sentence_piece::Progress;
-use super::step::{DecodeStep, Edit, Position, append_byte_level, fallback_byte};
+use crate::decode::detokenizer::Detokenizer;
+use crate::decode::step::{DecodeStep, Edit, Position, append_byte_level, fallback_byte};
 use crate::error::Result;
 use crate::plan::Pattern;
-use crate::runtime::{interrupt, memory};
+use crate::runtime::interrupt;
 
 /// How much of a fused text an edit looks back at.
 const CONTEXT_BYTES: usize = 128;
-const BAD: char = char::REPLACEMENT_CHARACTER;
+pub(super) const BAD: char = char::REPLACEMENT_CHARACTER;
 
 /// Text on its way through the steps.
 struct Chunk {
@@ -31,83 +30,48 @@ struct State {
     spoiled: bool,
 }
 
-/// Must always be used with the same detokenizer.
+/// A state for each step.
 #[derive(Clone)]
-pub struct Stream {
-    skip_special: bool,
-    states: Vec<State>,
-    progress: Progress,
-    /// Output that waits for a character to be completed.
-    held: String,
-    /// For a chain that cannot stream, all ids so far, and how much of their text has been given.
-    backlog: Option<(Vec<u32>, usize)>,
-}
+pub(super) struct Chain(Vec<State>);
 
-impl Stream {
-    pub fn new(detokenizer: &Detokenizer, prompt: &[u32], skip_special: bool) -> Result<Self> {
-        let decoder = &detokenizer.decoder;
-        let states = vec![State::default(); decoder.steps.len()];
-        let streams =
-            decoder.pieces.as_ref().map_or_else(|| can_stream(&decoder.steps), |it| it.can_stream());
-        let mut stream = Self {
-            skip_special,
-            states,
-            progress: Progress::default(),
-            held: String::new(),
-            backlog: (!streams).then(Default::default),
-        };
-        prompt.iter().try_for_each(|&id| stream.step(detokenizer, id).map(drop))?;
-        stream.held.clear();
-        if let Some((ids, given)) = &mut stream.backlog {
-            *given = detokenizer.decode(ids, skip_special, &mut Vec::new())?.len();
-        }
-        Ok(stream)
+impl Chain {
+    /// None for steps that cannot stream.
+    pub fn new(steps: &[DecodeStep]) -> Option<Self> {
+        can_stream(steps).then(|| Self(vec![State::default(); steps.len()]))
     }
 
-    /// `None` while a character is incomplete, or if the id adds no text.
-    pub fn step(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<Option<String>> {
+    /// Returns whether a character is incomplete.
+    pub fn take(&mut self, detokenizer: &Detokenizer, id: u32, skip: bool, out: &mut String) -> Result<bool> {
         let Detokenizer { decoder, lexicon, .. } = detokenizer;
-        if let Some((ids, _)) = &mut self.backlog {
-            return memory::push(ids, id).and_then(|()| interrupt::tick(1)).map(|()| None);
-        }
-        if let Some(pieces) = &decoder.pieces {
-            let Some(piece) = lexicon.token_or_gap(id, self.skip_special) else { return Ok(None) };
-            pieces.take(&mut self.progress, piece, &mut self.held)?;
-            return Ok((!self.held.is_empty()).then(|| std::mem::take(&mut self.held)));
-        }
-        match lexicon.token(id, self.skip_special) {
+        match lexicon.token(id, skip) {
             Some(token) => {
                 interrupt::tick(token.len())?;
-                self.pass(&decoder.steps, vec![Chunk { text: token.to_owned(), fresh: true }], false)?;
+                self.pass(&decoder.steps, vec![Chunk { text: token.to_owned(), fresh: true }], false, out)?;
             }
-            None if decoder.runs_apart && lexicon.is_special_id(id) => {
-                self.pass(&decoder.steps, Vec::new(), true)?
-            }
-            None => return Ok(None),
+            None if decoder.runs_apart && lexicon.is_special_id(id) => self.end(&decoder.steps, out)?,
+            None => {}
         }
-        let waits = self.held.is_empty()
-            || self.held.ends_with(BAD)
-            || self.states.iter().any(|state| !state.bytes.is_empty());
-        Ok((!waits).then(|| std::mem::take(&mut self.held)))
+        Ok(self.0.iter().any(|state| !state.bytes.is_empty()))
     }
 
-    /// All that is still held back. An incomplete character becomes U+FFFD.
-    pub fn flush(&mut self, detokenizer: &Detokenizer) -> Result<String> {
-        if let Some((ids, given)) = &mut self.backlog {
-            let mut bytes = Vec::new();
-            let text = detokenizer.decode(ids, self.skip_special, &mut bytes)?;
-            return memory::string(text.get(std::mem::replace(given, text.len())..).unwrap_or_default());
-        }
-        if let Some(pieces) = &detokenizer.decoder.pieces {
-            pieces.take(&mut self.progress, None, &mut self.held)?;
-        }
-        self.pass(&detokenizer.decoder.steps, Vec::new(), true)?;
-        Ok(std::mem::take(&mut self.held))
+    pub fn end(&mut self, steps: &[DecodeStep], out: &mut String) -> Result<()> {
+        self.pass(steps, Vec::new(), true, out)
     }
 
-    fn pass(&mut self, steps: &[DecodeStep], mut pieces: Vec<Chunk>, ends: bool) -> Result<()> {
+    /// No character and no run of byte-fallback tokens is open.
+    pub fn is_between_tokens(&self) -> bool {
+        self.0.iter().all(|state| state.bytes.is_empty() && !state.in_run && !state.spoiled)
+    }
+
+    fn pass(
+        &mut self,
+        steps: &[DecodeStep],
+        mut pieces: Vec<Chunk>,
+        ends: bool,
+        text: &mut String,
+    ) -> Result<()> {
         let mut in_pieces = false;
-        for (step, state) in steps.iter().zip(&mut self.states) {
+        for (step, state) in steps.iter().zip(&mut self.0) {
             let mut out = Vec::new();
             pieces.into_iter().try_for_each(|piece| state.take(step, piece, in_pieces, &mut out))?;
             if ends {
@@ -116,14 +80,14 @@ impl Stream {
             pieces = out;
             in_pieces |= breaks_tokens(step);
         }
-        self.held.try_reserve(pieces.iter().map(|piece| piece.text.len()).sum())?;
-        self.held.extend(pieces.into_iter().map(|piece| piece.text));
+        text.try_reserve(pieces.iter().map(|piece| piece.text.len()).sum())?;
+        text.extend(pieces.into_iter().map(|piece| piece.text));
         Ok(())
     }
 }
 
 /// Whether a token may leave the step in several pieces.
-fn breaks_tokens(step: &DecodeStep) -> bool {
+pub(super) fn breaks_tokens(step: &DecodeStep) -> bool {
     matches!(
         step,
         DecodeStep::ByteLevel
@@ -157,9 +121,8 @@ impl State {
             DecodeStep::Fuse => self.fuse(piece.text, out),
             DecodeStep::ByteLevel => {
                 append_byte_level(&piece.text, &mut self.bytes);
-                let last_bad = self.bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-                let incomplete = if is_incomplete(last_bad) { last_bad.len() } else { 0 };
-                let complete: Vec<_> = self.bytes.drain(..self.bytes.len() - incomplete).collect();
+                let complete: Vec<_> =
+                    self.bytes.drain(..self.bytes.len() - incomplete_end(&self.bytes)).collect();
                 self.fuse(String::from_utf8_lossy(&complete).into_owned(), out);
             }
             DecodeStep::ByteFallback => match fallback_byte(&piece.text) {
@@ -280,6 +243,12 @@ fn settled_len(edit: &Edit, text: &str) -> usize {
     text.len() - beginnings.filter(|beginning| rest.ends_with(beginning)).map(str::len).max().unwrap_or(0)
 }
 
-fn is_incomplete(bytes: &[u8]) -> bool {
+/// How many of the last bytes begin a character that more bytes could complete.
+pub(super) fn incomplete_end(bytes: &[u8]) -> usize {
+    let last_bad = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    if is_incomplete(last_bad) { last_bad.len() } else { 0 }
+}
+
+pub(super) fn is_incomplete(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none())
 }
