@@ -17,12 +17,17 @@ pub(crate) trait OrRaise<T> {
 impl<T> OrRaise<T> for Result<T, Error> {
     #[inline]
     fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| match error {
-            Error::Config(cause) => ConfigError::new_err(cause),
-            Error::Encode(_) | Error::Enough => EncodeError::new_err(error.to_string()),
-            Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-            Error::Interrupted => signals::raised().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
-        })
+        self.map_err(raised)
+    }
+}
+
+#[cold]
+fn raised(error: Error) -> PyErr {
+    match error {
+        Error::Config(cause) => ConfigError::new_err(cause),
+        Error::Encode(_) | Error::Enough => EncodeError::new_err(error.to_string()),
+        Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
+        Error::Interrupted => signals::raised().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
     }
 }
 

@@ -107,6 +107,7 @@ pub(crate) fn step_streams<'py>(
         }
         held.push(stream);
     }
+    engine.get().core.detokenizer.prepare(&ids).or_raise()?;
     let mut start = 0;
     let steps = held.iter_mut().zip(ends);
     objects::list(

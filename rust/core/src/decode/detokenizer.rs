@@ -80,6 +80,11 @@ impl Detokenizer {
         Self { decoder, lexicon: Lexicon { splitter, model }, table }
     }
 
+    /// Fetches what decoding these ids will read, which is quicker for many at once than for each in its turn.
+    pub fn prepare(&self, ids: &[u32]) -> Result<()> {
+        self.table.iter().try_for_each(|table| table.prepare(&self.decoder.steps, &self.lexicon, ids))
+    }
+
     /// The texts of many rows, whose ids end at `ends`. They come in runs, one for each task.
     pub fn decode_rows(
         &self,

@@ -90,8 +90,17 @@ impl Table {
         }
     }
 
+    /// The entry of an ordinary token, if it has been made.
+    #[inline(always)]
+    pub fn ordinary(&self, id: u32) -> Option<Short> {
+        self.entries.get(id as usize).filter(|entry| !entry.has(SPECIAL | BYTE | UNLISTED))
+    }
+
+    pub fn prepare(&self, steps: &[DecodeStep], lexicon: &Lexicon, ids: &[u32]) -> Result<()> {
+        ids.chunks(CHUNK).try_for_each(|chunk| self.fill_lacking(steps, lexicon, chunk))
+    }
+
     /// Calls `take` with what `id` gives inside a text, or with `None` if it is skipped.
-    #[inline]
     pub fn with_spelling(
         &self,
         steps: &[DecodeStep],
@@ -121,6 +130,23 @@ impl Table {
                 None => None,
             },
         })
+    }
+
+    /// Reads the table, and then the new tokens, in tight loops, where the waits for memory overlap.
+    fn fill_lacking(&self, steps: &[DecodeStep], lexicon: &Lexicon, ids: &[u32]) -> Result<()> {
+        let entries = &self.entries;
+        let (mut new, mut count) = ([0; CHUNK], 0);
+        for &id in ids {
+            new[count] = id;
+            count += usize::from(entries.lacks(id as usize));
+        }
+        let tokens = new[..count].iter().filter_map(|&id| lexicon.model.vocab.token(id));
+        std::hint::black_box(tokens.map(str::len).sum::<usize>());
+        let mut bytes = Vec::new();
+        for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
+            entries.set(id as usize, self.entry(steps, lexicon, id, &mut bytes)?);
+        }
+        Ok(())
     }
 
     /// `bytes` is working memory.
@@ -178,7 +204,7 @@ impl TableWriter<'_> {
             interrupt::tick(chunk.len())?;
             self.out.try_reserve(16 * chunk.len())?;
             self.run.try_reserve(chunk.len())?;
-            self.fill_lacking(chunk)?;
+            self.table.fill_lacking(self.steps, self.lexicon, chunk)?;
             self.write_listed(chunk)
         })
     }
@@ -200,23 +226,6 @@ impl TableWriter<'_> {
                 }
             }
         }
-    }
-
-    /// Reads the table, and then the new tokens, in tight loops, where the waits for memory overlap.
-    fn fill_lacking(&self, ids: &[u32]) -> Result<()> {
-        let entries = &self.table.entries;
-        let (mut new, mut count) = ([0; CHUNK], 0);
-        for &id in ids {
-            new[count] = id;
-            count += usize::from(entries.lacks(id as usize));
-        }
-        let tokens = new[..count].iter().filter_map(|&id| self.lexicon.model.vocab.token(id));
-        std::hint::black_box(tokens.map(str::len).sum::<usize>());
-        let mut bytes = Vec::new();
-        for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
-            entries.set(id as usize, self.table.entry(self.steps, self.lexicon, id, &mut bytes)?);
-        }
-        Ok(())
     }
 
     fn write(&mut self, id: u32, position: Position) -> Result<()> {

@@ -8,6 +8,13 @@ use crate::runtime::simd::prefetch;
 
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 
+#[inline(always)]
+pub(crate) fn ascii<const N: usize>(bytes: &[u8; N]) -> Option<&str> {
+    // SAFETY: ASCII is UTF-8.
+    (bytes.iter().fold(0, |all, byte| all | byte) < 0x80)
+        .then(|| unsafe { std::str::from_utf8_unchecked(bytes) })
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Text<'a> {
     /// Should be UTF-8, and is checked.

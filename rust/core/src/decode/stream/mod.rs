@@ -57,8 +57,11 @@ impl Stream {
     /// The text that these ids release, which may be none.
     #[inline]
     pub fn step(&mut self, detokenizer: &Detokenizer, ids: &[u32]) -> Result<&str> {
-        // Only once most of it is given, so that what is held back is seldom moved.
-        if self.given > 0 && 2 * self.given >= self.text.len() {
+        if self.given == self.text.len() {
+            self.text.clear();
+            (self.given, self.ready) = (0, 0);
+        } else if 2 * self.given >= self.text.len() {
+            // Only once most of it is given, so that what is held back is seldom moved.
             self.text.drain(..self.given);
             self.ready -= std::mem::take(&mut self.given);
         }
@@ -67,7 +70,8 @@ impl Stream {
                 break;
             }
             let before = self.text.len();
-            let is_whole = self.take(detokenizer, id)?;
+            let is_whole = matches!(&self.source, Source::Steady(it) if it.take_ascii(detokenizer, id, &mut self.text))
+                || self.take(detokenizer, id)?;
             let end = self.stops.read(&self.text, before);
             if is_whole || self.stopped().is_some() {
                 self.ready = self.ready.max(end);
@@ -99,7 +103,7 @@ impl Stream {
     }
 
     /// Adds what `id` settles to the text. False while the last character is, or looks, incomplete.
-    #[inline]
+    #[inline(never)]
     fn take(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<bool> {
         let Self { source, skip_special, text, .. } = self;
         let is_inside_character = match source {

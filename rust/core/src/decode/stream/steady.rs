@@ -6,6 +6,7 @@ use crate::decode::step::{DecodeStep, Edit};
 use crate::decode::table::Spelling;
 use crate::error::Result;
 use crate::runtime::interrupt;
+use crate::text::input;
 
 #[derive(Clone, Default)]
 pub(super) struct Steady {
@@ -31,8 +32,25 @@ impl Steady {
         detokenizer.table.is_some() && rest.iter().all(is_passed)
     }
 
+    /// The usual step, of ASCII after a whole character. False if it has done nothing.
+    ///
+    /// All lengths here are fixed, since the CPU cannot guess where a loop over a token ends.
+    #[inline(always)]
+    pub fn take_ascii(&self, detokenizer: &Detokenizer, id: u32, out: &mut String) -> bool {
+        let Some(entry) = detokenizer.table.as_ref().and_then(|table| table.ordinary(id)) else {
+            return false;
+        };
+        let block = (u128::from_le_bytes(entry.block()) << 8 >> 8).to_le_bytes();
+        let has_room = out.capacity() - out.len() >= block.len();
+        let is_ready = self.bytes.is_empty() & !self.in_run & has_room & (entry.len() > 0);
+        let Some(text) = input::ascii(&block).filter(|_| is_ready) else { return false };
+        let end = out.len() + entry.len();
+        out.push_str(text);
+        out.truncate(end);
+        true
+    }
+
     /// Returns whether a character is incomplete.
-    #[inline]
     pub fn take(&mut self, detokenizer: &Detokenizer, id: u32, skip: bool, out: &mut String) -> Result<bool> {
         let Detokenizer { decoder, lexicon, table } = detokenizer;
         if let Some(table) = table {
@@ -55,7 +73,6 @@ impl Steady {
         Ok(())
     }
 
-    #[inline]
     fn join(&mut self, bytes: &[u8], out: &mut String) -> Result<()> {
         if self.in_run {
             self.end(out)?;
