@@ -23,12 +23,12 @@ def test_step_streams(race, documents, model, stop):
     def ours():
         tok = tokenmill.load(path)
         streams = [tok.stream(stop=stop) for _ in range(STREAMS)]
-        return lambda: sum(tok.step_streams(streams, ids) is None for ids in steps)
+        return lambda: sum(not tok.step_streams(streams, ids) for ids in steps)
 
     def reference():
         tok = tokenizers.Tokenizer.from_file(path)
         streams = [tokenizers.decoders.DecodeStream() for _ in range(STREAMS)]
-        return lambda: sum([it.step(tok, id) for it, id in zip(streams, ids)] is None for ids in steps)  # noqa: B905
+        return lambda: sum(not [it.step(tok, id) for it, id in zip(streams, ids)] for ids in steps)  # noqa: B905
 
     race(ours, {"DecodeStream": reference}, floor=5, rival_rounds=2)
 

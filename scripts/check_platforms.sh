@@ -8,7 +8,7 @@ cross() { CARGO_TARGET_DIR=target/cross RUSTC=$envs/cross/bin/rustc "$envs/cross
 export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
-PROPTEST_CASES=20 cross test --quiet --target aarch64-unknown-linux-gnu --package tokenmill-core
+PROPTEST_CASES=20 cross test --quiet --tests --target aarch64-unknown-linux-gnu --package tokenmill-core
 
 # Checking links nothing, so the C libraries may be empty files.
 stub=$(mktemp)

@@ -188,6 +188,7 @@ class Stream:
     def __deepcopy__(self, _memo: object, /) -> Self: ...
 
 def step_streams(engine: Engine, streams: Iterable[Stream], ids: Iterable[Any]) -> list[str | None]: ...
+
 @final
 class WordCounts:
     """Each trainer takes the JSON form of its `Options` in `rust/train/`, and leaves nothing counted."""

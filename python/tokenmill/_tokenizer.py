@@ -529,9 +529,10 @@ class Tokenizer(_core.Front):
 
     @property
     def special_ids(self) -> frozenset[int]:
-        """The ids of the added tokens that are marked special."""
+        """The ids of the added tokens that are marked special, and of the unknown token."""
         tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
-        return frozenset(id for token, id in self._engine.added_ids() if token in tokens)
+        ids = {id for token, id in self._engine.added_ids() if token in tokens}
+        return frozenset(ids if self.unk_token_id is None else ids | {self.unk_token_id})
 
     @property
     def pad_token_id(self) -> int | None:

@@ -70,7 +70,7 @@ def test_a_bare_backend_keeps_its_padding_and_truncation():
 def test_what_cannot_be_adopted_is_said():
     with pytest.warns(UserWarning, match="split_special_tokens=True"):
         tokenmill.load(auto(BERT, split_special_tokens=True))
-    with pytest.raises(TypeError, match="a fast tokenizer, .* not ByT5Tokenizer"):
+    with pytest.raises(TypeError, match=r"a fast tokenizer, .* not ByT5Tokenizer"):
         tokenmill.load(need("transformers").ByT5Tokenizer())
     with pytest.raises(FileNotFoundError, match="AutoTokenizer"):
         tokenmill.load("dslim/bert-base-NER")

@@ -49,7 +49,7 @@ def from_json(name, eos):
 def from_sentence_piece():
     file = read("tokenizers/other/sentencepiece/mistral-v1.model.xz")
     reference = need("sentencepiece").SentencePieceProcessor(model_proto=file)
-    special = {id for id in range(len(reference)) if reference.is_control(id)}
+    special = {id for id in range(len(reference)) if reference.is_control(id) or reference.is_unknown(id)}
     return tokenmill.loads(file), reference.decode, special
 
 

@@ -9,6 +9,10 @@ use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyBytes, PyList, PyString};
 use tokenmill_core::Text;
+use tokenmill_core::runtime::prefetch;
+
+/// How many items ahead the memory of an `int` is asked for.
+const PREFETCH_DISTANCE: usize = 32;
 
 /// The storage of a `str` or `bytes`. Asking Python for UTF-8 instead would convert under the GIL, on
 /// one thread, and leave a copy in the string.
@@ -38,17 +42,19 @@ pub(crate) fn bytes(buffer: &PyBuffer<u8>) -> PyResult<&[u8]> {
 /// to them saves a write to each.
 pub(crate) fn leading_ids(list: &Bound<PyList>, out: &mut Vec<u32>) {
     with_critical_section(list.as_any(), || {
+        let len = list.len();
         let id = |at: usize| {
-            let mut overflow = 0;
-            // SAFETY: the index is in range, and the list cannot change: it is locked, and converting an
+            let (mut overflow, ahead) = (0, (at + PREFETCH_DISTANCE).min(len - 1));
+            // SAFETY: the indices are in range, and the list cannot change: it is locked, and converting an
             // exact `int` runs no Python code.
             let value = unsafe {
+                prefetch(ffi::PyList_GET_ITEM(list.as_ptr(), ahead as ffi::Py_ssize_t));
                 let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
                 (ffi::PyLong_CheckExact(item) != 0)
                     .then(|| ffi::PyLong_AsLongLongAndOverflow(item, &raw mut overflow))
             };
             u32::try_from(value?).ok()
         };
-        out.extend((0..list.len()).map_while(id));
+        out.extend((0..len).map_while(id));
     });
 }

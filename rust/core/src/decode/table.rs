@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 
+use arrayvec::ArrayVec;
+
 use super::lexicon::Lexicon;
 use super::step::{DecodeStep, Position, append_byte_level, fallback_byte, fallback_tokens, run};
 use crate::error::Result;
-use crate::runtime::memo::{Short, ShortMemo};
-use crate::runtime::{interrupt, memory};
+use crate::runtime::memo::{Short, ShortMemo, ShortSlot};
+use crate::runtime::pages::Pages;
+use crate::runtime::{interrupt, memory, prefetch};
 
 const SPECIAL: u8 = Short::FLAGS[0];
 const BYTE: u8 = Short::FLAGS[1];
@@ -16,6 +19,8 @@ const UNLISTED: u8 = Short::FLAGS[2];
 const CHUNK: usize = 256;
 const INSIDE: Position = Position { first: false, last: false };
 
+type Entries = ShortMemo<Pages<ShortSlot>>;
+
 pub(super) enum Spelling<'a> {
     Bytes(&'a [u8]),
     /// The byte of a byte-fallback token.
@@ -24,7 +29,7 @@ pub(super) enum Spelling<'a> {
 
 pub(super) struct Table {
     /// What each token gives when it is neither first nor last.
-    entries: ShortMemo,
+    entries: Entries,
     /// The steps before this one work on tokens, and those after it on the whole text.
     fuse_at: usize,
     fallback_at: Option<usize>,
@@ -47,7 +52,8 @@ impl Table {
             }
             _ => return Err("a token's text depends on its neighbours"),
         };
-        Ok(Self { entries: ShortMemo::new(ids + 1024), fuse_at, fallback_at })
+        let slots = Pages::zeroed(ids + 1024).map_err(|_| "there is no memory for it")?;
+        Ok(Self { entries: ShortMemo::new(slots), fuse_at, fallback_at })
     }
 
     pub fn decode<'a>(
@@ -135,15 +141,13 @@ impl Table {
     /// Reads the table, and then the new tokens, in tight loops, where the waits for memory overlap.
     fn fill_lacking(&self, steps: &[DecodeStep], lexicon: &Lexicon, ids: &[u32]) -> Result<()> {
         let entries = &self.entries;
-        let (mut new, mut count) = ([0; CHUNK], 0);
-        for &id in ids {
-            new[count] = id;
-            count += usize::from(entries.lacks(id as usize));
-        }
-        let tokens = new[..count].iter().filter_map(|&id| lexicon.model.vocab.token(id));
-        std::hint::black_box(tokens.map(str::len).sum::<usize>());
+        ids.iter().for_each(|&id| entries.prefetch(id as usize));
+        let new: ArrayVec<u32, CHUNK> =
+            ids.iter().copied().filter(|&id| entries.lacks(id as usize)).collect();
+        let tokens = new.iter().filter_map(|&id| lexicon.model.vocab.token(id));
+        tokens.for_each(|token| prefetch(token.as_ptr()));
         let mut bytes = Vec::new();
-        for &id in new[..count].iter().filter(|&&id| entries.lacks(id as usize)) {
+        for &id in new.iter().filter(|&&id| entries.lacks(id as usize)) {
             entries.set(id as usize, self.entry(steps, lexicon, id, &mut bytes)?);
         }
         Ok(())
@@ -263,7 +267,7 @@ impl TableWriter<'_> {
 
 /// Appends entries up to the first that is missing or has one of `flags`, and returns the ids from there.
 #[inline(never)]
-fn copy_until<'a>(flags: u8, entries: &ShortMemo, ids: &'a [u32], out: &mut Vec<u8>) -> &'a [u32] {
+fn copy_until<'a>(flags: u8, entries: &Entries, ids: &'a [u32], out: &mut Vec<u8>) -> &'a [u32] {
     // As a local, its length stays in a register.
     let mut text = std::mem::take(out);
     let mut rest = ids;

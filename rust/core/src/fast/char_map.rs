@@ -100,7 +100,7 @@ struct CharMap {
 
 impl CharMap {
     fn new(stages: Vec<Box<dyn Normalize>>, contexts: Vec<Context>, level: Level) -> Self {
-        let (kinds, outputs) = (CharMemo::new(), ShortMemo::new(MAPPED_CHARS));
+        let (kinds, outputs) = (CharMemo::new(), ShortMemo::new(bytemuck::zeroed_slice_box(MAPPED_CHARS)));
         let mut map = Self { stages, contexts, ascii: [0; 128], keeps_ascii: false, kinds, outputs, level };
         map.ascii = std::array::from_fn(|byte| {
             match map.alone(char::from(byte as u8)).as_deref().map(str::as_bytes) {

@@ -21,6 +21,8 @@ pub(crate) struct Vocab {
 
 /// Ids may be as large as four billion, so a table is used only when they are dense.
 enum ById {
+    /// Each id is its token's place in the file.
+    InOrder,
     Dense(Vec<u32>),
     Sparse(HashMap<u32, u32>),
 }
@@ -65,7 +67,9 @@ impl VocabBuilder {
         // Backwards, so that of two tokens with one id the first wins.
         let entries = ids.iter().enumerate().rev().map(|(entry, &id)| (id, entry as u32));
         let largest = ids.iter().max().map_or(0, |&id| id as usize);
-        let by_id = if largest < ids.len() * 4 + 1024 {
+        let by_id = if ids.iter().copied().eq(0..ids.len() as u32) {
+            ById::InOrder
+        } else if largest < ids.len() * 4 + 1024 {
             let mut table = vec![u32::MAX; largest + 1];
             entries.for_each(|(id, entry)| table[id as usize] = entry);
             ById::Dense(table)
@@ -112,6 +116,7 @@ impl Vocab {
 
     pub fn token(&self, id: u32) -> Option<&str> {
         let entry = match &self.by_id {
+            ById::InOrder => Some(&id).filter(|&&id| (id as usize) < self.len()),
             ById::Dense(table) => table.get(id as usize).filter(|&&entry| entry != u32::MAX),
             ById::Sparse(map) => map.get(&id),
         };
@@ -139,6 +144,7 @@ impl Vocab {
     pub fn has_distinct_ids(&self) -> bool {
         self.len()
             == match &self.by_id {
+                ById::InOrder => self.len(),
                 ById::Dense(table) => table.iter().filter(|&&entry| entry != u32::MAX).count(),
                 ById::Sparse(map) => map.len(),
             }

@@ -3,8 +3,11 @@
 //! Two threads may compute one entry, and both store the same value. So a fork can never inherit a
 //! table in a bad state, and loading pays nothing for entries that no text needs.
 
+use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
+
+use super::simd::prefetch;
 
 /// Seven bits for every code point.
 pub(crate) struct CharMemo(Box<[AtomicU8; Self::SIZE]>);
@@ -79,12 +82,14 @@ impl Short {
     }
 }
 
-/// A [`Short`] for every index below a bound.
-pub(crate) struct ShortMemo(Box<[[AtomicU64; 2]]>);
+pub(crate) type ShortSlot = [AtomicU64; 2];
 
-impl ShortMemo {
-    pub fn new(len: usize) -> Self {
-        Self(bytemuck::zeroed_slice_box(len))
+/// A [`Short`] for every index below a bound.
+pub(crate) struct ShortMemo<Slots = Box<[ShortSlot]>>(Slots);
+
+impl<Slots: Deref<Target = [ShortSlot]>> ShortMemo<Slots> {
+    pub fn new(zeroed: Slots) -> Self {
+        Self(zeroed)
     }
 
     #[inline(always)]
@@ -92,6 +97,11 @@ impl ShortMemo {
         let [low, high] = self.0.get(index)?;
         let high = high.load(Acquire);
         (high != 0).then(|| Short([low.load(Relaxed), high]))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        prefetch(self.0.as_ptr().wrapping_add(index));
     }
 
     #[inline(always)]
