@@ -78,10 +78,10 @@ memcheck: build
 
 fuzz:
 	cargo install --quiet --locked cargo-fuzz
-	for target in equivalence plan precompiled tables; do \
-		cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) \
-			-len_control=0 -max_len=2500 || exit; \
-	done
+	cargo fuzz build --fuzz-dir rust/fuzz --sanitizer none
+	echo equivalence plan precompiled tables | xargs -n1 -P2 sh -c \
+		'cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none $$0 -- -max_total_time=$(FUZZ_SECONDS) \
+			-len_control=0 -max_len=2500 -verbosity=0 -print_final_stats=1'
 
 release-check:
 	bash .ci/release-check
