@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import random
 import subprocess
 import sys
 import types
@@ -14,6 +15,7 @@ import tokenmill.corpus
 import tokenmill.errors
 from tests.support import data
 from tests.support.compare import fields, plain_reference
+from tests.support.texts import awkward
 from tokenmill._core import DropInFront, EncodingView, Front
 
 NATIVE_BASES = (DropInFront, EncodingView, Front)
@@ -92,3 +94,23 @@ def test_stored_compat_pickles_open(stored):
     reference.encode_special_tokens = True
     expected = fields(reference.encode("MK<m>V"))
     assert fields(stored["compat"].encode("MK<m>V")) == fields(stored["encoding"]) == expected
+
+
+def test_stored_pickles_of_other_formats_give_what_their_files_do(tmp_path):
+    texts = [awkward(random.Random(seed), ["ab", "<s>", "<|end|>", "<tool>"]) for seed in range(50)]
+    for name, (content, options, stored) in pickle.loads((STORED / "formats-v1.pkl").read_bytes()).items():
+        (tmp_path / "file").write_bytes(content)
+        tok = tokenmill.load(tmp_path / "file", **options)
+        rows = tok.encode_batch(texts).to_lists()
+        assert stored.encode_batch(texts).to_lists() == rows, name
+        assert (stored.decode_batch(rows), stored.eos_token_id) == (tok.decode_batch(rows), tok.eos_token_id)
+
+
+def test_a_stored_folder_and_its_feeders_open():
+    reference = plain_reference((STORED / "trained-v1/tokenizer.json").read_bytes())
+    tok, text = tokenmill.load(STORED / "trained-v1", strict=True), "CAMKVLAVK"
+    ids = reference.encode(text).ids
+    assert (tok.encode(text), tok.mask_token_id) == (ids, reference.token_to_id("<mask>"))
+    stored = pickle.loads((STORED / "feeders-v1.pkl").read_bytes())
+    assert stored["collator"]([text])["labels"].tolist() == [ids[-4:-1]]
+    assert [list(row) for row in stored["mapper"]({"text": ["M"], "to": [text]})["labels"]] == [ids]

@@ -3,6 +3,7 @@
 import copy
 import functools
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -159,3 +160,11 @@ def test_a_stream_shared_by_threads_loses_nothing():
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(step, range(2000))) - {"the stream is in use by another thread"} == {"MKV"}
+
+
+def test_the_example_in_the_docs(capsys):
+    data.hub_file(GPT2)
+    page = (data.ROOT / "docs/serving.md").read_text(encoding="utf-8")
+    snippet = re.search(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+    exec(snippet, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", snippet, re.MULTILINE)
