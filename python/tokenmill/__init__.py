@@ -1,14 +1,37 @@
 """Runs any Hugging Face tokenizer.json with exactly the results of tokenizers 0.23.3, only faster."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import _core
-from ._accelerate import accelerate
-from ._data.pack import pack
 from ._engine.diagnostics import Diagnostic
 from ._engine.results import Batch, Rows
 from ._loading import load, loads
 from ._tokenizer import Tokenizer
-from ._train import count_words, from_alphabet, train
 from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
+
+if TYPE_CHECKING:
+    from ._accelerate import accelerate
+    from ._data.pack import pack
+    from ._train import count_words, from_alphabet, train
+else:
+    _IMPORTED_ON_USE = {
+        "accelerate": "._accelerate",
+        "count_words": "._train",
+        "from_alphabet": "._train",
+        "pack": "._data.pack",
+        "train": "._train",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _IMPORTED_ON_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(_IMPORTED_ON_USE[name], __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__: str = _core.VERSION
 

@@ -63,6 +63,13 @@ def test_the_stub_describes_the_extension():
     assert done.returncode == 0, done.stdout
 
 
+def test_stored_pickles_find_the_functions():
+    """A loader's `partial(tokenmill.pack, ...)` holds the module in which the function then stood."""
+    for name in (STORED / "names-v1.txt").read_text().splitlines():
+        module, _, member = name.rpartition(".")
+        assert pickle.loads(f"c{module}\n{member}\n.".encode()).__name__ == member
+
+
 def test_a_stored_tokenizer_opens():
     tok = tokenmill.load(STORED / "tokenizer-v1.json", strict=True)
     assert tok.encode("Hi [INST]a b[/INST]") == [1, 7, 78, 79, 7, 3, 71, 7, 72, 4, 2]

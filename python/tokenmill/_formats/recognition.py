@@ -3,10 +3,12 @@
 import io
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..errors import ConfigError
-from .converted import Converted
+
+if TYPE_CHECKING:
+    from .converted import Converted
 
 HEAD = 4096
 Format = Literal["tokenizer.json", "GGUF", "Tekken", "ranks", "SentencePiece", "vocab.json", "vocab.txt"]
@@ -56,7 +58,7 @@ def _is_list_of_tokens(head: bytes) -> bool:
     return sum(len(line.split()) == 1 for line in lines) >= max(_FEWEST_LINES, 0.8 * len(lines))
 
 
-def convert(format: Format, data: bytes, options: RankOptions) -> Converted:
+def convert(format: Format, data: bytes, options: RankOptions) -> "Converted":
     """For the formats that take one file."""
     from . import gguf, ranks, sentence_piece, tekken
 

@@ -1,6 +1,5 @@
 """Reads what transformers keeps beside a tokenizer.json, in each form that it has been saved in."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -129,6 +128,8 @@ def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]
 
 
 def read_object(path: str) -> Json:
+    import json
+
     check_download(data := read_file(path))
     # Python wrote these files, so they may hold Infinity, which msgspec refuses.
     if not isinstance(value := json.loads(data), dict):
@@ -154,6 +155,8 @@ def _with_token_map(settings: Json, token_map: Json) -> Json:
 
 def from_mapping(settings: Mapping[str, Any]) -> Settings:
     """`settings` is a tokenizer_config.json, or a live tokenizer's attributes in that form."""
+    import json
+
     named = {
         name: token
         for name, token in settings.items()

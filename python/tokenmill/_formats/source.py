@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from ..errors import ConfigError
-from .converted import Converted
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .converted import Converted
 
 
 class Source(NamedTuple):
@@ -28,7 +30,7 @@ class Source(NamedTuple):
     departs_from_class: bool = False
 
     @classmethod
-    def of(cls, converted: Converted, name: str, beside: Settings = Settings()) -> "Source":  # noqa: B008
+    def of(cls, converted: "Converted", name: str, beside: Settings = Settings()) -> "Source":  # noqa: B008
         return cls(msgspec.json.encode(converted.config), name, beside.over(converted.settings))
 
 

@@ -9,8 +9,6 @@ from typing import BinaryIO, NamedTuple
 from .._files import read_file
 from ..errors import ConfigError
 from .choice import EXPECTED, TOKENIZER, choose
-from .hub import Repository
-from .live import adopt
 from .recognition import HEAD, Format, RankOptions, convert, recognize
 from .settings import Settings, read_folder
 from .source import Source, named
@@ -36,6 +34,8 @@ class Location(NamedTuple):
 
 def find(source: object, location: Location, options: RankOptions) -> Source:
     if not isinstance(source, str | os.PathLike):
+        from .live import adopt
+
         for arguments in (location, options):
             arguments.refuse(f"a {type(source).__name__} object")
         return adopt(source)
@@ -74,6 +74,8 @@ def _file_in(folder: str) -> str:
 
 
 def _from_hub(name: str, location: Location, options: RankOptions) -> Source:
+    from .hub import Repository
+
     file, settings = Repository(name, location.revision, location.token, location.subfolder).all_files()
     if not isinstance(file, str):
         with file:

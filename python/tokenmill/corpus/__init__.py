@@ -22,4 +22,5 @@ __all__ = ["Shards", "compare", "count", "decode", "encode", "inspect", "open_sh
 # Stored pickles name these modules as `corpus._fit` and so on.
 for _module in (findings, fit, formats, manifest, places, recipe, segments):
     sys.modules[f"{__name__}._{_module.__name__.rpartition('.')[2]}"] = _module
+sys.modules[f"{__name__}._shard"] = sys.modules[shard.__module__]
 del findings, fit, formats, manifest, places, recipe, segments

@@ -1,0 +1,5 @@
+"""Stored pickles find `pack` here."""
+
+from ._data.pack import pack
+
+__all__ = ["pack"]
