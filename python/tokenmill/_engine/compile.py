@@ -8,13 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from .. import _core
-from .._config import format2, legacy, read, repair
+from .._config import legacy, read, repair
 from .._config.check import check, check_patterns
 from .._config.document import Document
 from .._config.repair_template import repair_templates
 from .._config.rules import NO_RULES, Rules
 from .._config.schema import BPE, AddedToken, Config, Model, Unigram
-from .._config.tables import examine_tables
 from ..errors import ConfigError
 from .plan import Tuning, plan_decoder, plan_model, splitter_of
 from .templates import plan_templates
@@ -137,6 +136,8 @@ def compile_file(
     try:
         document = read.read(data)
         if document.root.get("version") == "2.0":
+            from .._config import format2
+
             format2.downgrade(document)
         legacy.upgrade(document)
         repair.repair(document)
@@ -156,6 +157,8 @@ def _compile_document(document: Document, data: bytes, exact_scores: bool) -> Co
         # The core stops at its first fault. What follows lists them all, or fails in the same way.
         with contextlib.suppress(ConfigError):
             return compile_config(config, exact_scores=exact_scores)
+    from .._config.tables import examine_tables
+
     read.check_utf8(data)
     check_patterns(document)
     examine_tables(document)

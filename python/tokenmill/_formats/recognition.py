@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 HEAD = 4096
 Format = Literal["tokenizer.json", "GGUF", "Tekken", "ranks", "SentencePiece", "vocab.json", "vocab.txt"]
 
-_USUAL_START = re.compile(rb'\{\s*"version"\s*:\s*"\d')
-_JSON_OBJECT = re.compile(rb'\{\s*"[^"\n]+"\s*:')
-_TOKENS_WITH_IDS = re.compile(rb'\s*\{(\s*"([^"\\]|\\.)*"\s*:\s*\d+\s*(,|\}\s*\Z)){3}')
+_USUAL_START = rb'\{\s*"version"\s*:\s*"\d'
+_JSON_OBJECT = rb'\{\s*"[^"\n]+"\s*:'
+_TOKENS_WITH_IDS = rb'\s*\{(\s*"([^"\\]|\\.)*"\s*:\s*\d+\s*(,|\}\s*\Z)){3}'
 _FEWEST_LINES = 4
 
 
@@ -33,14 +33,14 @@ class RankOptions(NamedTuple):
 
 def recognize(head: bytes) -> Format:
     """What is of no known format counts as a tokenizer.json, whose reader says what is wrong with it."""
-    if _USUAL_START.match(head):
+    if re.match(_USUAL_START, head):
         return "tokenizer.json"
     from . import gguf, ranks, sentence_piece, tekken
 
     text = head.removeprefix(b"\xef\xbb\xbf")
     if gguf.recognizes(head):
         return "GGUF"
-    if _TOKENS_WITH_IDS.match(text):
+    if re.match(_TOKENS_WITH_IDS, text):
         return "vocab.json"
     if tekken.recognizes(head):
         return "Tekken"
@@ -52,7 +52,7 @@ def recognize(head: bytes) -> Format:
 
 
 def _is_list_of_tokens(head: bytes) -> bool:
-    if b"\0" in head or _JSON_OBJECT.search(head):
+    if b"\0" in head or re.search(_JSON_OBJECT, head):
         return False
     lines = head.split(b"\n")
     return sum(len(line.split()) == 1 for line in lines) >= max(_FEWEST_LINES, 0.8 * len(lines))

@@ -9,7 +9,7 @@ import sys
 
 from ._inspect import findings, fit, segments
 from ._inspect.compare import compare
-from ._inspect.inspect import inspect
+from ._inspect.inspection import inspect
 from ._read import places
 from ._shards import formats, manifest, recipe
 from ._shards.dataset import Shards, open_shards
