@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._config.schema import AddedToken, Config
+from ._config.schema import Config
 from ._engine.compile import Compiled, compile_file
 from ._engine.diagnostics import Diagnostic, diagnostics, explain
 from ._engine.options import Call, check_seed, check_threads, check_token, for_targets, ragged, rectangular
@@ -556,18 +556,17 @@ class Tokenizer(_core.Front):
 
     def with_tokens(self, tokens: Iterable[str], special: bool = False) -> "Tokenizer":
         """A new tokenizer with these tokens too. Special ones are not normalized, and decoding skips them."""
+        from ._engine.additions import add_tokens
+
         if isinstance(tokens, str):
             raise TypeError("expected a list of tokens, not one str")
-        added: list[AddedToken] = []
+        added: list[str] = []
         for token in tokens:
             if not isinstance(token, str):
                 raise TypeError(f"a token is a str, not {type(token).__name__}")
-            id, token = len(self) + len(added), check_token(token)
-            added.append(
-                AddedToken(id, token, False, False, False, normalized=not special, special=bool(special))
-            )
-        compiled = self._compiled.with_tokens(added)
-        roles = find_roles(compiled, self._companions, (token.content for token in added)) | self._roles
+            added.append(check_token(token))
+        compiled = add_tokens(self._compiled, added, bool(special))
+        roles = find_roles(compiled, self._companions, added) | self._roles
         return self._create(compiled, roles, self._companions, self._repairs)
 
     def extend(

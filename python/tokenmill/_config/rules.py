@@ -8,6 +8,8 @@ from typing import Literal
 
 import msgspec
 
+SYMBOLS_DIFFER = "it treats user-defined symbols, and the spaces beside them, in another way"
+
 
 class _Rule(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     pass

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from .._config import schema as s
 from .._config.alphabets import BYTE_ALPHABET
+from .._config.respelling import keeping_spelled
 from .._config.rules import Rules
 from ..errors import ConfigError
 from .converted import added_token, merges_of, raw
@@ -43,7 +44,7 @@ def build(
         added_tokens=[added_token(id, token, special=True) for token, id in special_tokens.items()],
         pre_tokenizer=s.PreTokenizers([split, _BYTES]),
         model=model,
-        decoder=_BYTES,
+        decoder=keeping_spelled(_BYTES, special_tokens),
         rules=replace(rules, equal_ranks=[], shared_ids=shares_ids, differences=differences),
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._config import schema as s
-from .._config.rules import PieceDecoder, PieceModel, PieceNormalizer, Rules
+from .._config.rules import SYMBOLS_DIFFER, PieceDecoder, PieceModel, PieceNormalizer, Rules
 from .converted import Converted, added_token, merges_by_score, raw
 from .sentence_piece_file import (
     BYTE,
@@ -170,7 +170,7 @@ def _differences(file: ModelFile, rules: Rules) -> Iterator[str]:
     if rules.unmatched or (file.algorithm == "unigram" and file.byte_fallback):
         yield "it matches the spellings of control pieces, which SentencePiece keeps as text"
     if rules.verbatim or (rules.normalizer and file.texts(USER_DEFINED)):
-        yield "it treats user-defined symbols, and the spaces beside them, in another way"
+        yield SYMBOLS_DIFFER
     if spec.charsmap:
         yield "it normalizes by grapheme, which changes decomposed Hangul and stacked accents"
     if spec.removes_extra_spaces:

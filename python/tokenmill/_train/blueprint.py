@@ -8,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._config import schema
+from .._config.respelling import keeping_spelled
 from .._engine.compile import compile_config
 from .._engine.options import check_token
 from .._formats.roles import Companions, find_roles
@@ -55,7 +56,8 @@ class Blueprint(msgspec.Struct, frozen=True):
             schema.AddedToken(ids[token], token, False, False, False, normalized=False, special=True)
             for token in self.special_tokens
         ]
-        compiled = compile_config(replace(self.config, model=model, added_tokens=added))
+        decoder = self.config.decoder and keeping_spelled(self.config.decoder, self.special_tokens)
+        compiled = compile_config(replace(self.config, model=model, added_tokens=added, decoder=decoder))
         found = find_roles(compiled, self.companions, self.special_tokens)
         # A learned token may happen to be spelled like one that has a role.
         roles = {role: id for role, id in found.items() if id < len(ids)}

@@ -1,12 +1,12 @@
 """The decoders that give llama.cpp's text."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..._config import schema as s
-from ..._config.alphabets import BYTE_ALPHABET
+from ..._config.respelling import keeping_spelled, whole_token
 from .vocabulary import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Vocabulary
 
+_BYTES = s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
 _CLEANED = (" ?", " !", " .", " ,", " ' ", " 's", " 'm", " 're", " 've")
 
 
@@ -14,10 +14,10 @@ def decoder(vocabulary: Vocabulary) -> s.Decoder:
     steps: list[s.Decoder] = []
     shown = (NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE)
     if silent := [it for it, kind in zip(vocabulary.ids, vocabulary.types, strict=True) if kind not in shown]:
-        steps.append(s.Replace({"Regex": _whole_token(silent)}, ""))
+        steps.append(s.Replace({"Regex": whole_token(silent)}, ""))
     # Added tokens come out just as they are spelled.
     added = [token.content for token in vocabulary.added]
-    steps += _from_bytes(added) if vocabulary.splitting else _from_pieces(added)
+    steps += s.flatten(keeping_spelled(_BYTES, added)) if vocabulary.splitting else _from_pieces(added)
     if vocabulary.add_space_prefix:
         steps.append(s.StripDecoder(" ", 1, 0))
     if vocabulary.clean_spaces:
@@ -25,24 +25,10 @@ def decoder(vocabulary: Vocabulary) -> s.Decoder:
     return steps[0] if len(steps) == 1 else s.Decoders(steps)
 
 
-def _from_bytes(added: list[str]) -> Iterator[s.Decoder]:
-    alphabet = set(BYTE_ALPHABET)
-    mistakable = [token for token in added if not token.isascii() and alphabet.issuperset(token)]
-    # A token grows as it is respelled, so in this order none is respelled twice.
-    for token in sorted(mistakable, key=len, reverse=True):
-        yield s.Replace({"Regex": _whole_token([token])}, "".join(BYTE_ALPHABET[it] for it in token.encode()))
-    yield s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
-
-
 def _from_pieces(added: list[str]) -> Iterator[s.Decoder]:
     if marked := [token for token in added if "▁" in token]:
         # Each marker in turn, from the start of any token but these.
-        yield s.Replace({"Regex": rf"(?:\A(?!{_whole_token(marked)})|\G(?!\A))[^▁]*\K▁"}, " ")
+        yield s.Replace({"Regex": rf"(?:\A(?!{whole_token(marked)})|\G(?!\A))[^▁]*\K▁"}, " ")
     else:
         yield s.Replace({"String": "▁"}, " ")
     yield from (s.ByteFallback(), s.Fuse())
-
-
-def _whole_token(tokens: Iterable[str]) -> str:
-    escaped = (re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", token) for token in tokens)
-    return rf"\A(?:{'|'.join(escaped)})\z"
