@@ -529,10 +529,13 @@ class Tokenizer(_core.Front):
 
     @property
     def special_ids(self) -> frozenset[int]:
-        """The ids of the added tokens that are marked special, and of the unknown token."""
+        """The ids of the added tokens that are marked special, and of SentencePiece's unknown piece."""
         tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
         ids = {id for token, id in self._engine.added_ids() if token in tokens}
-        return frozenset(ids if self.unk_token_id is None else ids | {self.unk_token_id})
+        # In a tokenizer.json the unknown token may be ordinary text, such as a protein's X.
+        if self._compiled.config.rules and self.unk_token_id is not None:
+            ids.add(self.unk_token_id)
+        return frozenset(ids)
 
     @property
     def pad_token_id(self) -> int | None:

@@ -39,7 +39,7 @@ def test_each_token_adds_its_bytes_to_the_references_text(name):
     assert len(table) == max(reference.get_vocab().values()) + 1
     assert tok.special_ids == {id for id, token in added.items() if token.special}
     first = reference.token_to_id("a") or reference.token_to_id("A") or 0
-    start = reference.decode([first]).encode()
+    start = reference.decode([first], skip_special_tokens=False).encode()
     expected = reference.decode_batch([[first, id] for id in range(len(table))], skip_special_tokens=False)
     assert [(start + it).decode(errors="replace") for it in table] == expected
 

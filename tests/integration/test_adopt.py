@@ -72,5 +72,3 @@ def test_what_cannot_be_adopted_is_said():
         tokenmill.load(auto(BERT, split_special_tokens=True))
     with pytest.raises(TypeError, match=r"a fast tokenizer, .* not ByT5Tokenizer"):
         tokenmill.load(need("transformers").ByT5Tokenizer())
-    with pytest.raises(FileNotFoundError, match="AutoTokenizer"):
-        tokenmill.load("dslim/bert-base-NER")

@@ -71,6 +71,7 @@ fn flatten(tally: Tally) -> Result<(Vec<u32>, Vec<Word>)> {
         text.extend(word.chars().map(|c| u32::from(c) + 1));
         words.push(Word { start, len: text.len() as u32 - start, count });
         text.push(0);
+        interrupt::tick(word.len())?;
     }
     Ok((text, words))
 }
