@@ -1,5 +1,7 @@
 """The collator with NumPy arrays. Real data loaders are in integration/test_loader.py."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -115,3 +117,21 @@ def test_errors(tok):
             collate(samples)
     with pytest.raises(TypeError, match=r"row 1: .*None"):
         collate([{"text": "M"}, {"text": None}])
+
+
+@pytest.mark.parametrize("padding_side", ["left", "right"])
+@pytest.mark.parametrize("crop", ["left", "right"])
+def test_stored_padding_is_cut_first_and_gets_no_labels(padding_side, crop):
+    tok, texts = tokenmill.from_alphabet("ACGT"), ["ACGTTGCA", "GATT", "A"]
+    reference = plain_reference(tok.to_str())
+    reference.enable_truncation(5, direction=crop)
+    expected = [it.ids for it in reference.encode_batch(texts)]
+    # An ordinary token pads, so only the mask tells it from text.
+    stored = tok(texts, padding_side=padding_side, pad_id=tok.token_to_id("T"))
+    for feed in (tok.mapper, functools.partial(tok.collator, return_tensors="np")):
+        batch = feed("input_ids", max_length=5, crop=crop, causal=True)(stored)
+        labels, is_token = np.array(batch["labels"]), np.array(batch["attention_mask"]) == 1
+        assert [row[row != -100].tolist() for row in labels] == expected
+        assert np.array(batch["input_ids"])[is_token].tolist() == labels[is_token].tolist()
+        labels = np.array(feed("input_ids", mlm_probability=1.0)(stored)["labels"])
+        assert (labels != -100).sum(1).tolist() == list(map(len, texts))

@@ -9,7 +9,7 @@ from .._config.schema import Config
 from .._engine.results import IGNORED_LABEL
 from .._engine.templates import plan_templates
 from ..errors import EncodeError
-from .ragged import Ints, Ragged, counting_up
+from .ragged import Ints, Ragged, counting_up, splits_of
 
 
 class Ends(NamedTuple):
@@ -42,9 +42,10 @@ class Ends(NamedTuple):
         return heads, sizes(self.closing, starts + rows.lengths - len(self.closing), rows.lengths - heads)
 
     def mask_of(self, rows: Ragged) -> Ints:
-        """1 at the template's tokens."""
+        """1 at the template's tokens, and at stored padding."""
         (heads, tails), starts = self.sizes_in(rows), rows.starts
         mask = np.zeros(len(rows.columns["input_ids"]), np.int64)
+        mask |= rows.columns.get("attention_mask", 1) == 0
         for places, sizes in ((starts, heads), (starts + rows.lengths - tails, tails)):
             mask[np.repeat(places, sizes) + counting_up(sizes)] = 1
         return mask
@@ -58,6 +59,9 @@ def crop(rows: Ragged, width: int, side: str, ends: Ends, random: "np.random.Gen
     excess = np.maximum(rows.lengths - width, 0)
     if not excess.any():
         return rows
+    if "attention_mask" in rows.columns:
+        rows = _with_less_padding(rows, excess)
+        excess = np.maximum(rows.lengths - width, 0)
     (heads, tails), starts = ends.sizes_in(rows), rows.starts
     if (labels := rows.columns.get("labels")) is not None:
         learned = _learned(rows)
@@ -81,6 +85,15 @@ def crop(rows: Ragged, width: int, side: str, ends: Ends, random: "np.random.Gen
     if labels is not None and ((learned > 0) & (_learned(cropped) == 0)).any():
         warnings.warn(f"max_length={width} leaves some rows with no label to train on", stacklevel=2)
     return cropped
+
+
+def _with_less_padding(rows: Ragged, most: Ints) -> Ragged:
+    """Stored padding goes before any token does. Each row loses up to `most` of it."""
+    places = np.flatnonzero(rows.columns["attention_mask"] == 0)
+    counts = np.diff(np.searchsorted(places, splits_of(rows.lengths)))
+    is_kept = np.ones(rows.lengths.sum(), bool)
+    is_kept[places[counting_up(counts) < np.repeat(most, counts)]] = False
+    return rows.taking(is_kept, rows.lengths - np.minimum(counts, most))
 
 
 def _learned(rows: Ragged) -> Ints:

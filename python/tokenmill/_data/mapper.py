@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import crc32
-from .._engine.results import Rows
+from .._engine.results import IGNORED_LABEL, Rows
 from .._runtime import require
 from ..errors import EncodeError
 from .feed import ATTACHMENTS, PER_TOKEN, Feed, Tokenizer, kind_of
@@ -93,8 +93,9 @@ class Mapper:
         if random and feed.mlm_probability is not None:
             is_fixed = columns.get("special_tokens_mask", feed.ends.mask_of(rows))
             columns["labels"] = feed.mask(columns["input_ids"], is_fixed, random)
-        elif feed.causal:
-            columns.setdefault("labels", columns["input_ids"])
+        elif feed.causal and "labels" not in columns:
+            ids, mask = columns["input_ids"], columns.get("attention_mask")
+            columns["labels"] = ids if mask is None else np.where(mask, ids, IGNORED_LABEL)
         made = {name: (_signed(values), splits_of(lengths)) for name, values in columns.items()}
         if targets is not None:
             columns, lengths = feed.cropped(targets, width, "left" if side == "left" else "right", None)
