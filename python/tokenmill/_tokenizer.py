@@ -563,6 +563,8 @@ class Tokenizer(_core.Front):
 
         if isinstance(tokens, str):
             raise TypeError("expected a list of tokens, not one str")
+        if isinstance(tokens, Mapping) and any(isinstance(it, str | list) for it in tokens.values()):
+            raise TypeError("expected a list of tokens, not a mapping of roles; load(tok, ...) assigns those")
         added: list[str] = []
         for token in tokens:
             if not isinstance(token, str):

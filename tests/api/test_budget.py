@@ -164,6 +164,8 @@ def test_limits_and_errors():
         bert.truncate(["hello"], 8)
     with pytest.raises(TypeError, match=r"row 1: .*not NoneType"):
         bert.chunk(["hello", None], 8)
+    with pytest.raises(TypeError, match="or many, not dict"):
+        bert.chunk({"text": ["hello"]}, 8)
     with pytest.raises(tokenmill.EncodeError, match=r"row 1: .*'😀' at position 1"):
         gpt2.chunk(["a", "a😀"], 1)
     with pytest.raises(tokenmill.EncodeError, match="side must be"):

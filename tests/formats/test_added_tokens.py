@@ -91,3 +91,9 @@ def test_special_tokens_of_a_trained_model_decode_as_spelled():
 def test_the_name_of_a_byte_cannot_be_added():
     with pytest.raises(tokenmill.ConfigError, match="'é' cannot be added: it is the name of id 233"):
         tokenmill.load(encoding({})).with_tokens(["é"])
+
+
+@pytest.mark.parametrize("roles", [{"pad_token": "<p>"}, {"additional_special_tokens": ["<p>"]}])
+def test_the_names_of_roles_are_not_added_as_tokens(roles):
+    with pytest.raises(TypeError, match="not a mapping of roles"):
+        tokenmill.load(encoding({})).with_tokens(roles, special=True)

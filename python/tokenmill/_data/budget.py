@@ -8,7 +8,7 @@ So the searches of many texts go in step, and the core measures all their slices
 """
 
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any, TypeVar
 
 from .._engine.compile import Compiled
@@ -130,7 +130,7 @@ class Budget:
 
 
 def _strings(column: Any) -> list[str]:
-    if isinstance(column, bytes) or not isinstance(column, Iterable):
+    if isinstance(column, bytes | Mapping) or not isinstance(column, Iterable):
         raise TypeError(f"expected one str or many, not {type(column).__name__}")
     texts = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
     for row, text in enumerate(texts):
