@@ -1,8 +1,10 @@
 """`train`, `count_words` and `from_alphabet`, as users call them."""
 
+import itertools
 import json
 import pickle
 import random
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -306,3 +308,12 @@ assert len(tokenmill.train(["ACGT"], 9, preset="sequences")) == 9
 
 def test_importing_the_package_does_not_load_the_trainers():
     assert child.run("print([name for name in sys.modules if '_train.' in name])") == "[]\n"
+
+
+@pytest.mark.parametrize("preset", ["llama", "bert", "unigram", "words", "sequences"])
+def test_words_that_were_counted_as_bytes_are_refused(preset):
+    words = ["".join(letters) for letters in itertools.permutations("abcde")]
+    with pytest.raises(TokenmillError, match="counted for a byte-level model"):
+        train(count_words([" ".join(words)]), 300, preset=preset)
+    with warnings.catch_warnings(action="ignore"):
+        assert train(count_words([*words, "Ġorġ"], preset=preset), 300, preset=preset)

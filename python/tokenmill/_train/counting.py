@@ -14,6 +14,7 @@ from .._engine.plan import Tuning, splitter_of
 from ..errors import EncodeError
 
 _BATCH_CHARACTERS, _BATCH_ROWS = 16_000_000, 1 << 18
+_FEWEST_SPACED = 20
 
 
 class Pipeline(msgspec.Struct, frozen=True):
@@ -54,7 +55,18 @@ class Pipeline(msgspec.Struct, frozen=True):
                 f"a counted word holds {min(foreign)!r}, which a byte-level model never sees; "
                 "give count_words the same preset or tokenizer"
             )
+        if not self.is_byte_level and _look_byte_level(words):
+            raise EncodeError(
+                "these words were counted for a byte-level model, and this is none; "
+                "give count_words the same preset or tokenizer"
+            )
         return words
+
+
+def _look_byte_level(words: Mapping[str, int]) -> bool:
+    """There, many words begin with the letter for a space. No language has so many of a Maltese Ġ."""
+    spaced = sum(word.startswith(BYTE_ALPHABET[ord(" ")]) for word in words)
+    return spaced > max(len(words) // 4, _FEWEST_SPACED) and set("".join(words)) <= set(BYTE_ALPHABET)
 
 
 def _checked_count(word: object, count: object) -> int:
