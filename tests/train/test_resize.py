@@ -134,3 +134,11 @@ def test_files_from_the_wild(name):
     vocab = old.get_vocab()
     assert all(old_ids[id] == vocab[token] for token, id in smaller.get_vocab().items())
     assert sorted(smaller.get_vocab().values()) == list(range(len(old_ids)))
+
+
+def test_pruning_keeps_sentencepieces_user_defined_symbols():
+    # One more piece, of the type 4: user-defined.
+    proto = data.read("tokenizers/other/sentencepiece/t5.model.xz") + b"\n\x09\n\x05<2en>\x18\x04"
+    new, old_ids = tokenmill.loads(proto).prune(["the cat"], 300)
+    oracle = data.need("sentencepiece").SentencePieceProcessor(model_proto=proto)
+    assert old_ids[new.encode("<2en> the cat")].tolist() == oracle.encode("<2en> the cat")

@@ -53,6 +53,10 @@ def _protected(tok: Tokenizer, vocab: dict[str, int]) -> set[str]:
     model, tokens = tok._compiled.config.model, fixed_tokens(tok)
     if getattr(model, "byte_fallback", False):
         tokens += BYTE_TOKENS
+    if tok._compiled.config.rules and isinstance(model, schema.Unigram):
+        # SentencePiece's user-defined symbols, which are no added tokens there. Only they score above 0.
+        pieces = msgspec.json.decode(model.vocab, type=list[tuple[str, float]])
+        tokens += [piece for piece, score in pieces if score > 0]
     if not isinstance(model, schema.WordLevel):
         prefix, suffix = marks(model)
         tokens += [
