@@ -142,3 +142,10 @@ def test_pruning_keeps_sentencepieces_user_defined_symbols():
     new, old_ids = tokenmill.loads(proto).prune(["the cat"], 300)
     oracle = data.need("sentencepiece").SentencePieceProcessor(model_proto=proto)
     assert old_ids[new.encode("<2en> the cat")].tolist() == oracle.encode("<2en> the cat")
+
+
+def test_like_warns_where_special_tokens_begin_to_match():
+    old = tokenmill.loads(data.read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
+    with pytest.warns(UserWarning, match="unlike the SentencePiece file it matches the spellings"):
+        new = train(PROTEINS, 100, like=old)
+    assert [tok.eos_token_id in tok.encode("a</s>") for tok in (old, new)] == [False, True]

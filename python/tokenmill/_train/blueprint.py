@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._config.respelling import keeping_spelled
+from .._config.rules import NO_RULES, Rules
 from .._engine.compile import compile_config
 from .._engine.options import check_token
 from .._formats.roles import Companions, find_roles
@@ -29,6 +30,8 @@ class Blueprint(msgspec.Struct, frozen=True):
     # By names such as `pad_token`.
     roles: dict[str, str]
     companions: Companions
+    # Where the result will treat text otherwise than the tokenizer that it is like.
+    caveat: str | None = None
 
     @classmethod
     def like(cls, tok: Tokenizer, special_tokens: list[str]) -> Self:
@@ -43,11 +46,12 @@ class Blueprint(msgspec.Struct, frozen=True):
             return token, ids.get(token, 0)
 
         added = [replace(it, id=ids[it.content]) for it in config.added_tokens if it.content]
+        caveat = _caveat(config.rules or NO_RULES)
         config = replace(renumber(config, move), added_tokens=added, rules=UNSET)
         if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
             config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
         roles = {role: token for role, id in tok._roles.items() if (token := token_at(id))}
-        return cls(config, reserved, special_tokens, roles, tok._companions)
+        return cls(config, reserved, special_tokens, roles, tok._companions, caveat)
 
     def build(self, model: schema.Model) -> Tokenizer:
         """The vocabulary of `model` begins with the reserved tokens."""
@@ -63,6 +67,13 @@ class Blueprint(msgspec.Struct, frozen=True):
         roles = {role: id for role, id in found.items() if id < len(ids)}
         roles |= {role: ids[token] for role, token in self.roles.items()}
         return Tokenizer._create(compiled, roles, self.companions, ())
+
+
+def _caveat(rules: Rules) -> str | None:
+    causes = ["matches the spellings of special tokens in text"] * bool(rules.unmatched)
+    causes += ["treats the spaces beside user-defined symbols in another way"] * bool(rules.verbatim)
+    fact = f"the new tokenizer is a tokenizer.json, so unlike the {rules.format} file it"
+    return f"{fact} {', and '.join(causes)}" if causes else None
 
 
 def tokens_by_id(tok: Tokenizer) -> Callable[[int], str | None]:

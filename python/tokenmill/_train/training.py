@@ -42,6 +42,8 @@ class Training:
         tok = self._blueprint.build(self._model(counts, threads))
         self._check_room(len(tok), "")
         warn_if_unfilled(len(tok), self._size, "tokens")
+        if self._blueprint.caveat:
+            warnings.warn(self._blueprint.caveat, stacklevel=3)
         return tok
 
     def _check_room(self, needed: int, hedge: str) -> None:
