@@ -149,3 +149,9 @@ def test_progress_shows_on_a_terminal(tmp_path):
     path = write(tmp_path / "a.jsonl", json_lines(TEXTS))
     shown = on_a_terminal("train", path, "-o", tmp_path / "out", "--size", "300")
     assert re.search(r"(?s)100%.* kB.*learning from", shown)
+
+
+def test_a_warning_keeps_its_lines(tmp_path):
+    old = write(tmp_path / "a.model", data.read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
+    done = run("train", "-", "-o", tmp_path / "out", "--size", 5, "--extend", old, input=json_lines(TEXTS))
+    assert "\ntokenmill: warning: - it matches" in done.stderr

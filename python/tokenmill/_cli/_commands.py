@@ -1,12 +1,10 @@
 """Each command: from its arguments to a function of the library, and from its result to the output."""
 
-import contextlib
 import json
 import os
 import sys
-import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -23,22 +21,11 @@ from ..corpus._inspect.segments import segments
 from ..corpus._messages import counted, log, storable, visible
 from ..corpus._read.inputs import STDIN
 from ..corpus._streams import Count
-from ..errors import ConfigError, RepairWarning
+from ..errors import ConfigError
 from . import _terminal
 from ._comparison import render_comparison
 from ._report import render_counts, render_report
 from ._show import render_segments
-
-
-@contextlib.contextmanager
-def _logged_warnings() -> Iterator[list[str]]:
-    """The list has their messages once the block has ended. Repairs are told from the diagnostics."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        yield messages
-    messages += [str(it.message) for it in caught or () if it.category is not RepairWarning]
-    for line in (line for message in messages for line in message.split("\n")):
-        log.warning(line)
 
 
 def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = None) -> Tokenizer:
@@ -46,7 +33,7 @@ def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = 
         name: getattr(arguments, name, None) for name in ("revision", "subfolder", "pattern")
     }
     special_tokens = dict(getattr(arguments, "special_id", None) or ()) or None
-    with _logged_warnings():
+    with _terminal.logged_warnings():
         tok = load(arguments.tokenizer, eos_token=eos_token, special_tokens=special_tokens, **options)
     for repair in [] if quiet else _repairs(tok):
         log.warning(f"{arguments.tokenizer} was repaired: {repair}")
@@ -190,7 +177,7 @@ def compare(arguments: Namespace) -> None:
 
 def convert(arguments: Namespace) -> None:
     tok = _load(arguments)
-    with _logged_warnings() as messages:
+    with _terminal.logged_warnings() as messages:
         tok.save(arguments.output)
     if arguments.json:
         _write_json({"output": storable(arguments.output), "warnings": messages}, indent=1)
@@ -198,7 +185,7 @@ def convert(arguments: Namespace) -> None:
 
 def repair(arguments: Namespace) -> None:
     tok = _load(arguments, quiet=True)
-    with _logged_warnings():
+    with _terminal.logged_warnings():
         tok.save(arguments.output)
     if arguments.json:
         _write_json({"output": storable(arguments.output), "repairs": _repairs(tok)}, indent=1)

@@ -5,11 +5,13 @@ import io
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..corpus._messages import visible
+from ..corpus._messages import log, visible
 from ..corpus._streams import Progress
+from ..errors import RepairWarning
 
 # Imported where it is used, since most runs of `encode` are shorter than that import.
 if TYPE_CHECKING:
@@ -36,6 +38,17 @@ def tell(message: str, keep: str = "") -> None:
         _bar_consoles[-1].out(visible(message, keep), highlight=False)
     else:
         print(visible(message, keep), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def logged_warnings() -> Iterator[list[str]]:
+    """The list has their messages once the block has ended. Repairs are told from the diagnostics."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield messages
+    messages += [str(it.message) for it in caught or () if it.category is not RepairWarning]
+    for line in (line for message in messages for line in message.split("\n")):
+        log.warning(line)
 
 
 def has_colour() -> bool:

@@ -5,7 +5,6 @@ import errno
 import os
 import signal
 import tempfile
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,7 @@ from .._train import DEFAULT_PRESET
 from ..corpus._encoder import thread_count
 from ..corpus._inspect.fit import Fit
 from ..corpus._inspect.sections import percent
-from ..corpus._messages import counted, log, visible
+from ..corpus._messages import counted, visible
 from ..corpus._read.inputs import Reading
 from ..corpus._train.train import choose_learner, count_files
 from . import _terminal
@@ -49,7 +48,10 @@ def run(
         counts, sample = count_files(
             learner.pipeline, arguments.files, Reading(**reading), threads, arguments.scheduler, progress
         )
-    with _warnings_to_log(), _terminal.spinner(f"learning from {counted(len(counts), 'distinct word')}"):
+    with (
+        _terminal.logged_warnings(),
+        _terminal.spinner(f"learning from {counted(len(counts), 'distinct word')}"),
+    ):
         tok = learner.learn(counts, threads)
         fit = sample.fit(tok, thread_count(threads))
         _save(tok, output, arguments.output)
@@ -59,14 +61,6 @@ def run(
         _terminal.write(msgspec.json.format(msgspec.json.encode(result), indent=1).decode())
     else:
         _terminal.write(_render(arguments.output, len(tok), fit, sample.is_whole))
-
-
-@contextlib.contextmanager
-def _warnings_to_log() -> Iterator[None]:
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        yield
-    for warning in caught or ():
-        log.warning(str(warning.message))
 
 
 @contextlib.contextmanager
