@@ -73,3 +73,11 @@ def test_a_seed_decides_dropout(tmp_path):
     first, again, other = (next(corpus.encode(tok, path, seed=seed)).to_lists() for seed in (1, 1, 2))
     assert first == again != other
     assert corpus.count(tok, path, seed=1)[0].tokens == len(first[0])
+
+
+@pytest.mark.parametrize("command", ["convert", "repair"])
+def test_no_other_format_is_overwritten_with_json(tmp_path, command):
+    path = write(tmp_path / "model.gguf", TOK.read_bytes() + b" ")
+    done = run(command, path, "-o", path)
+    assert (done.returncode, "only a tokenizer.json" in done.stderr) == (2, True)
+    assert path.read_bytes() == TOK.read_bytes() + b" "

@@ -111,8 +111,9 @@ def test_the_fit_of_a_large_corpus_is_from_a_sample(tmp_path):
         (json_lines(TEXTS), [*OPTIONS, "--like", "x"], 2, "not allowed with"),
         (json_lines(TEXTS), [*OPTIONS, "--revision", "x"], 2, "--revision"),
         (b"{\n", [*OPTIONS, "-o", "a.jsonl/out"], 1, "a.jsonl/out: Not a directory"),
+        (json_lines(TEXTS), [*OPTIONS, "-o", "tokenizer.json"], 2, "-o names a folder"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_failure_leaves_nothing(tmp_path, text, options, code, message):
     write(tmp_path / "a.jsonl", text)

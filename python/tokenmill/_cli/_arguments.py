@@ -1,6 +1,7 @@
 """The commands' arguments and help."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -13,6 +14,7 @@ from ..corpus._shards.shard import DEFAULT_SHARD_SIZE
 from . import _commands
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_OTHER_FORMATS = (".gguf", ".model", ".spm", ".tiktoken")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -297,6 +299,13 @@ def _conflict(command: str, parser: argparse.ArgumentParser, arguments: argparse
         return "--train-on needs --json, which prints the labels"
     if command == "train" and arguments.revision and arguments.like is None and arguments.extend is None:
         return "--revision goes with --like or --extend"
+    if command == "train" and arguments.output.endswith(".json") and not os.path.isdir(arguments.output):
+        return "-o names a folder, which gets the tokenizer.json and its config"
+    is_conversion = command == "convert" or (
+        command == "repair" and arguments.tokenizer.endswith(_OTHER_FORMATS)
+    )
+    if is_conversion and arguments.output.endswith(_OTHER_FORMATS):
+        return f"{command} writes only a tokenizer.json, and {arguments.output} is named as another format"
     if command == "shard" and (arguments.rank is None) != (arguments.world_size is None):
         return "--rank and --world-size go together"
     if command == "shard" and arguments.rank is not None and arguments.rank >= arguments.world_size:
