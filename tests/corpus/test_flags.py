@@ -9,7 +9,7 @@ import pytest
 
 import tokenmill
 from tests.support.corpora import json_lines, reference, run, write
-from tests.support.data import fixture
+from tests.support.data import fixture, read
 from tokenmill import corpus
 from tokenmill._cli._arguments import _COMMANDS
 from tokenmill.corpus._read.inputs import ReadingKeywords
@@ -81,3 +81,11 @@ def test_no_other_format_is_overwritten_with_json(tmp_path, command):
     done = run(command, path, "-o", path)
     assert (done.returncode, "only a tokenizer.json" in done.stderr) == (2, True)
     assert path.read_bytes() == TOK.read_bytes() + b" "
+
+
+@pytest.mark.parametrize("flags", [[], ["--match-special-tokens"]])
+def test_a_warning_where_special_tokens_cannot_match(tmp_path, flags):
+    path = write(tmp_path / "a.model", read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
+    for source in (["--text", "a</s>"], ["-"]):
+        done = run("encode", path, *source, *flags, input="a</s>")
+        assert ("stay text all the same" in done.stderr) == bool(flags)

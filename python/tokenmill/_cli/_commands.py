@@ -15,7 +15,7 @@ from .._engine.results import Rows
 from .._files import read_file, write_atomically
 from .._loading import load
 from .._tokenizer import Tokenizer
-from ..corpus._encoder import Encoder, Loss
+from ..corpus._encoder import Encoder, Loss, text_encoder
 from ..corpus._inspect.page import render_page
 from ..corpus._inspect.segments import segments
 from ..corpus._messages import counted, log, storable, visible
@@ -72,8 +72,9 @@ def _template_in(path: str) -> str:
 
 
 def _encoder(arguments: Namespace) -> Encoder:
-    special = arguments.add_special_tokens is not False, bool(arguments.split_special_tokens)
-    return Encoder(_load(arguments), *special)
+    return text_encoder(
+        _load(arguments), arguments.add_special_tokens is not False, arguments.split_special_tokens
+    )
 
 
 def _rows_of_text(arguments: Namespace) -> Rows:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .._engine.results import Rows
 from .._tokenizer import Tokenizer
 from ..errors import EncodeError, TokenmillError
-from ._encoder import Encoder
+from ._encoder import Encoder, text_encoder
 from ._messages import log, storable
 from ._read.blocks import Piece, read_blocks
 from ._read.inputs import BESIDE_MESSAGES, DEFAULT_FIELD, FORMATS_WITH_FIELDS, Input, Reading
@@ -36,7 +36,7 @@ def choose_encoder(
             raise TokenmillError(
                 "a chat template and train_on are for conversations; name theirs with --field"
             )
-        return Encoder(tok, add_special_tokens, bool(split_special_tokens)), inputs
+        return text_encoder(tok, add_special_tokens, split_special_tokens), inputs
     if not add_special_tokens:
         raise TokenmillError(
             "the special tokens of a conversation are its template's, and cannot be left out"

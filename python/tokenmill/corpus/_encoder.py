@@ -132,3 +132,14 @@ class Encoder:
         documents.texts = [documents.texts[row] for row in kept]
         documents.lines = [documents.lines[row] for row in kept]
         documents.ids = documents.ids and [documents.ids[row] for row in kept]
+
+
+def text_encoder(tok: Tokenizer, add_special_tokens: bool, split_special_tokens: bool | None) -> Encoder:
+    """`split_special_tokens` is None unless the user chose."""
+    encoder = Encoder(tok, add_special_tokens, bool(split_special_tokens))
+    if split_special_tokens is False and (rules := encoder.view.config.rules) and rules.unmatched:
+        log.warning(
+            f"special tokens of a {rules.format} file, such as {rules.unmatched[0]!r:.80}, stay text all "
+            "the same; they match in the file that `tokenmill convert` writes"
+        )
+    return encoder
