@@ -164,6 +164,15 @@ class BPE(Component, frozen=True, kw_only=True):
     vocab: Raw
     merges: Raw
 
+    def pairs(self) -> list[tuple[str, str]]:
+        """The merges by rank, however they are spelled."""
+        stated = msgspec.json.decode(self.merges, type=list[str | tuple[str, str]])
+        return [
+            merge.partition(" ")[::2] if isinstance(merge, str) else merge
+            for merge in stated
+            if not (isinstance(merge, str) and merge.startswith("#version"))
+        ]
+
 
 class WordLevel(Component, frozen=True):
     vocab: Raw

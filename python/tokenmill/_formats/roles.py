@@ -141,7 +141,4 @@ def _is_reserved(compiled: Compiled, token: str, id: int) -> bool:
     above = range(id, (engine.largest_id() or 0) + 1)
     if not (are_bracketed(range(id)) or (may_be_last and are_bracketed(above))):
         return False
-    if not isinstance(config.model, schema.BPE):
-        return True
-    merges = msgspec.json.decode(config.model.merges, type=list[str | list[str]])
-    return all(token != "".join(merge.split(" ") if isinstance(merge, str) else merge) for merge in merges)
+    return not isinstance(config.model, schema.BPE) or token not in map("".join, config.model.pairs())

@@ -1,7 +1,5 @@
 """A BPE model's merges, as Python objects."""
 
-import msgspec
-
 from .._config import schema
 
 # Left, right and result.
@@ -10,12 +8,9 @@ Merge = tuple[str, str, str]
 
 def read_merges(model: schema.BPE) -> list[Merge]:
     """By rank."""
-    stated = msgspec.json.decode(model.merges, type=list[str | tuple[str, str]])
-    pairs = (
-        merge.split(" ") if isinstance(merge, str) else merge
-        for merge in stated
-        if not (isinstance(merge, str) and merge.startswith("#version"))
-    )
     # The reference cuts as many bytes as the prefix has, whether or not they are the prefix.
     cut = len((model.continuing_subword_prefix or "").encode())
-    return [(left, right, left + (right.encode()[cut:].decode() if cut else right)) for left, right in pairs]
+    return [
+        (left, right, left + (right.encode()[cut:].decode() if cut else right))
+        for left, right in model.pairs()
+    ]

@@ -1,7 +1,6 @@
 """A model's tables as the reference writes them, in JSON and in files of their own."""
 
 import os
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -53,15 +52,9 @@ def _vocab(model: schema.Model) -> dict[str, int]:
     return {token: vocab[token] for token in sorted(vocab, key=vocab.__getitem__)}
 
 
-def _merges(model: schema.BPE) -> list[Any]:
-    listed = msgspec.json.decode(model.merges, type=list[str | tuple[str, str]])
-    pairs = [
-        tuple(merge.split(" ")) if isinstance(merge, str) else merge
-        for merge in listed
-        if not (isinstance(merge, str) and merge.startswith("#version"))
-    ]
+def _merges(model: schema.BPE) -> list[tuple[str, str]]:
     # A pair that is listed twice has its later rank.
-    return list(dict.fromkeys(reversed(pairs)))[::-1]
+    return list(dict.fromkeys(reversed(model.pairs())))[::-1]
 
 
 def canonical(model: schema.Model) -> schema.Model:

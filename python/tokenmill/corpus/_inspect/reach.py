@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import msgspec
 from msgspec.structs import replace
 
 from ..._config import schema
@@ -86,9 +85,7 @@ def _never_merged(model: schema.BPE, tokens: list[str], vocab: dict[str, int]) -
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     if prefix or suffix or model.dropout:
         # What the merges make of a token's own text proves nothing here, so any merge counts.
-        merges = msgspec.json.decode(model.merges, type=list[str | list[str]])
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in merges)
-        made = {pair[0].encode() + pair[-1].encode()[len(prefix.encode()) :] for pair in pairs}
+        made = {left.encode() + right.encode()[len(prefix.encode()) :] for left, right in model.pairs()}
         longer = (token for token in tokens if len(token.removeprefix(prefix).removesuffix(suffix)) > 1)
         return [token for token in longer if token.encode() not in made]
     # Merges that give a token inside a word cross neither of its ends, so they give it from its own text.
