@@ -11,7 +11,7 @@ import numpy as np
 from ..._engine.results import Rows
 from ..._files import write_atomically
 from ...errors import TokenmillError
-from .._encoder import Encoder, Loss, as_tokenizer
+from .._encoder import Encoder, Loss, as_tokenizer, text_encoder
 from .._messages import storable
 from .._read.blocks import Block
 from .._read.inputs import Files, Reading, ReadingKeywords, StrPath, find_inputs
@@ -61,7 +61,7 @@ def compare(
     files: Files,
     *,
     add_special_tokens: bool = True,
-    split_special_tokens: bool = False,
+    split_special_tokens: bool | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     seed: int = 0,
@@ -76,7 +76,7 @@ def compare(
     """
     how, named = Reading(**reading), _named(tokenizers)
     encoders = [
-        Encoder(as_tokenizer(it, revision), add_special_tokens, split_special_tokens) for _, it in named
+        text_encoder(as_tokenizer(it, revision), add_special_tokens, split_special_tokens) for _, it in named
     ]
 
     def encode(block: Block, documents: Documents, threads: int) -> list[tuple[Rows, list[Stretch]]]:
