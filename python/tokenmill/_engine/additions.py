@@ -56,7 +56,9 @@ def _check_spellings(compiled: Compiled, tokens: list[str]) -> None:
     added = {token.content for token in compiled.config.added_tokens}
     for token in mistakable(tokens):
         if token not in added and (id := compiled.engine.token_to_id(token)) is not None:
-            raise ConfigError(f"{token!r:.80} cannot be added: it is the name of id {id}, which has other bytes")
+            raise ConfigError(
+                f"{token!r:.80} cannot be added: it is the name of id {id}, which has other bytes"
+            )
 
 
 def _with_last_ids(compiled: Compiled, new: list[str]) -> s.Model:
