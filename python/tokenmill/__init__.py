@@ -11,6 +11,8 @@ from ._tokenizer import Tokenizer
 from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
 
 if TYPE_CHECKING:
+    from . import compat as compat
+    from . import corpus as corpus
     from ._accelerate import accelerate
     from ._data.pack import pack
     from ._train import count_words, from_alphabet, train
@@ -24,6 +26,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
+        if name in ("compat", "corpus"):
+            return importlib.import_module(f".{name}", __name__)
         if name not in _IMPORTED_ON_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(_IMPORTED_ON_USE[name], __name__), name)

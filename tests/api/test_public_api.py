@@ -121,3 +121,8 @@ def test_a_stored_folder_and_its_feeders_open():
     stored = pickle.loads((STORED / "feeders-v1.pkl").read_bytes())
     assert stored["collator"]([text])["labels"].tolist() == [ids[-4:-1]]
     assert [list(row) for row in stored["mapper"]({"text": ["M"], "to": [text]})["labels"]] == [ids]
+
+
+def test_subpackages_need_no_import_of_their_own():
+    code = "import tokenmill; tokenmill.corpus.open_shards, tokenmill.compat.install"
+    subprocess.run([sys.executable, "-c", code], check=True)
