@@ -97,3 +97,13 @@ def test_the_name_of_a_byte_cannot_be_added():
 def test_the_names_of_roles_are_not_added_as_tokens(roles):
     with pytest.raises(TypeError, match="not a mapping of roles"):
         tokenmill.load(encoding({})).with_tokens(roles, special=True)
+
+
+def test_saving_warns_of_tokens_that_loading_will_add(tmp_path):
+    (tmp_path / "a.model").write_bytes(other("sentencepiece/bpemb-nl.model"))
+    (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "<p>"}')
+    tok = tokenmill.load(tmp_path / "a.model")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        tok.save(f"{tmp_path}/out/")
+    assert any("such as '<p>'" in str(it.message) for it in caught)
+    assert len(tokenmill.load(tmp_path / "out")) == len(tok) + 1

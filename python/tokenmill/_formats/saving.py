@@ -15,7 +15,7 @@ from .._engine.templates import sets_type_ids
 from .._files import write_atomically
 from ..errors import ConfigError
 from .roles import CONVENTIONS, CallDefaults, Companions, side
-from .settings import CONFIG, FILES, TEMPLATE, TEMPLATES, named_templates_in, read_folder
+from .settings import CONFIG, FILES, TEMPLATE, TEMPLATES, Settings, named_templates_in, read_folder
 
 
 def save_folder(path: str, compiled: Compiled, roles: dict[str, int], companions: Companions) -> None:
@@ -24,6 +24,10 @@ def save_folder(path: str, compiled: Compiled, roles: dict[str, int], companions
     present = [name for name in (*FILES, *named_templates_in(path)) if (folder / name).exists()]
     files = {"tokenizer.json": compiled.export()}
     settings = _settings(compiled, roles, companions)
+    named = Settings(companions).special_contents() if compiled.config.rules else []
+    if lacking := [token for token in named if compiled.engine.token_to_id(token) is None]:
+        fact = f"its config names tokens that the tokenizer lacks, such as {lacking[0]!r:.80}"
+        warnings.warn(f"{path}: {fact}, and loading the folder will add them", stacklevel=3)
     if not _came_from(path, companions):
         # A model's own class would build its own pipeline, and may need files that are not here.
         settings["tokenizer_class"] = "PreTrainedTokenizerFast"
