@@ -170,3 +170,9 @@ def test_limits_and_errors():
         gpt2.chunk(["a", "a😀"], 1)
     with pytest.raises(tokenmill.EncodeError, match="side must be"):
         bert.truncate("hello", 8, side="end")
+
+
+def test_a_data_frame_is_no_column():
+    frame = type("DataFrame", (list,), {"columns": ["text"]})(["text"])
+    with pytest.raises(TypeError, match="or many, not DataFrame"):
+        tokenmill.from_alphabet("ACGT").chunk(frame, 8)

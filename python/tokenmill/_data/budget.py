@@ -130,7 +130,8 @@ class Budget:
 
 
 def _strings(column: Any) -> list[str]:
-    if isinstance(column, bytes | Mapping) or not isinstance(column, Iterable):
+    # A mapping or a data frame would give the names of its columns.
+    if isinstance(column, bytes | Mapping) or hasattr(column, "columns") or not isinstance(column, Iterable):
         raise TypeError(f"expected one str or many, not {type(column).__name__}")
     texts = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
     for row, text in enumerate(texts):
