@@ -57,8 +57,9 @@ integration-env:
 	$(TORCH_PYTHON) -m pip install --quiet --group integration msgspec rich
 	$(TORCH_PYTHON) -m pip install --quiet --no-deps megatron-core trl xgrammar==0.2.9
 
+# A file stays in one process, so that its costly fixtures are made once.
 test-integration: build integration-env
-	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) $(PYTEST) tests/integration $(ARGS)
+	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) $(PYTEST) --dist loadfile tests/integration $(ARGS)
 	PYTHONPATH=$(abspath python) $(TORCH_PYTHON) -m pytest --quiet benches/integration
 
 # The tests on another interpreter, OTHER_PYTHON, into whose environment a wheel is installed.

@@ -5,6 +5,8 @@ export TOKENMILL_TEST_DATA=${TOKENMILL_TEST_DATA:-../shared} TOKENMILL_TEST_REQU
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # The reference panics in many tests, and a backtrace for each is slow.
 export RUST_BACKTRACE=0
+# The tests start hundreds of interpreters.
+unset PYTHONDONTWRITEBYTECODE
 envs=${TOKENMILL_CI_ENVS:-$PWD/.venv-ci}
 
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,18 @@ def test_a_stream_continues_its_prompt(name):
         streamed = "".join(stream.step(id) or "" for id in ids[cut:]) + stream.flush()
         assert whole.endswith(streamed)
         assert "\ufffd" in prompt or prompt + streamed == whole
+
+
+@pytest.mark.parametrize("rest", ["", "world", " world", "é"])
+@pytest.mark.parametrize("prompt", ["Hello ", "Hello '", "Hello  "])
+def test_the_end_of_a_prompt_that_an_edit_holds_back_stays_in(prompt, rest):
+    file = json.loads(data.read("openai-community/gpt2"))
+    edits = [{"type": "Replace", "pattern": {"String": it}, "content": it[1:]} for it in (" .", " 's")]
+    source = json.dumps(file | {"decoder": {"type": "Sequence", "decoders": [file["decoder"], *edits]}})
+    reference = plain_reference(source)
+    before, after = reference.encode(prompt).ids, reference.encode(rest).ids
+    stream = tokenmill.loads(source).stream(before)
+    assert prompt + (stream.step(after) or "") + stream.flush() == reference.decode(before + after)
 
 
 def test_flush_gives_up_on_an_incomplete_character():

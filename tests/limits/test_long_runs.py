@@ -85,7 +85,7 @@ def test_forking_while_other_threads_encode_never_hangs():
         threads = [threading.Thread(target=churn, daemon=True) for _ in range(2)]
         sys.setswitchinterval(1e-4)
         [thread.start() for thread in threads]
-        for _ in range(1000):
+        for _ in range({data.scaled(1000)}):
             if (pid := os.fork()) == 0:
                 rows = tok.encode_batch(texts, threads=2).to_lists()
                 os._exit(rows != [{expected}] * len(texts) or tok.encode("hi there") != {expected})

@@ -20,6 +20,12 @@ if data.SCALE <= 1:
     CODE_POINTS = [
         c for c in CODE_POINTS if ord(c) < 0x33500 or ord(c) >> 12 == 0xE0 or ord(c) % 256 in (0, 255)
     ]
+# A quick run also samples the insides of the blocks of ideographs, Hangul syllables and private use.
+UNIFORM = [(0x35, 0x4D), (0x4F, 0x9F), (0xAD, 0xD7), (0xE1, 0xF8), (0x171, 0x187), (0x201, 0x2A6)]
+UNIFORM += [(0x2A8, 0x2B7), (0x2B9, 0x2CE), (0x2D0, 0x2EB), (0x301, 0x313), (0x314, 0x323)]
+if data.SCALE < 1:
+    PAGES = {page for start, end in UNIFORM for page in range(start, end)}
+    CODE_POINTS = [c for c in CODE_POINTS if ord(c) >> 8 not in PAGES or ord(c) % 37 == 0]
 
 BYTES = {token: id for id, token in enumerate(sorted(ByteLevel.alphabet()))}
 # Spells out whatever reaches it, so that ids show a normalizer's output.

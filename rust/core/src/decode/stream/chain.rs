@@ -30,14 +30,25 @@ struct State {
     spoiled: bool,
 }
 
-/// A state for each step.
 #[derive(Clone)]
-pub(super) struct Chain(Vec<State>);
+pub(super) struct Chain {
+    /// One for each step.
+    states: Vec<State>,
+    /// The end of the prompt's text, which an edit still holds back and which must not come out.
+    echo: String,
+}
 
 impl Chain {
     /// None for steps that cannot stream.
     pub fn new(steps: &[DecodeStep]) -> Option<Self> {
-        can_stream(steps).then(|| Self(vec![State::default(); steps.len()]))
+        can_stream(steps).then(|| Self { states: vec![State::default(); steps.len()], echo: String::new() })
+    }
+
+    /// What was taken so far is a prompt. A character that it only begins is no part of its text.
+    pub fn close_prompt(&mut self, steps: &[DecodeStep]) -> Result<()> {
+        let mut ended = self.clone();
+        ended.states.iter_mut().for_each(|state| state.bytes.clear());
+        ended.end(steps, &mut self.echo)
     }
 
     /// Returns whether a character is incomplete.
@@ -51,7 +62,7 @@ impl Chain {
             None if decoder.runs_apart && lexicon.is_special_id(id) => self.end(&decoder.steps, out)?,
             None => {}
         }
-        Ok(self.0.iter().any(|state| !state.bytes.is_empty()))
+        Ok(self.states.iter().any(|state| !state.bytes.is_empty()))
     }
 
     pub fn end(&mut self, steps: &[DecodeStep], out: &mut String) -> Result<()> {
@@ -60,7 +71,7 @@ impl Chain {
 
     /// No character and no run of byte-fallback tokens is open.
     pub fn is_between_tokens(&self) -> bool {
-        self.0.iter().all(|state| state.bytes.is_empty() && !state.in_run && !state.spoiled)
+        self.states.iter().all(|state| state.bytes.is_empty() && !state.in_run && !state.spoiled)
     }
 
     fn pass(
@@ -71,7 +82,7 @@ impl Chain {
         text: &mut String,
     ) -> Result<()> {
         let mut in_pieces = false;
-        for (step, state) in steps.iter().zip(&mut self.0) {
+        for (step, state) in steps.iter().zip(&mut self.states) {
             let mut out = Vec::new();
             pieces.into_iter().try_for_each(|piece| state.take(step, piece, in_pieces, &mut out))?;
             if ends {
@@ -81,7 +92,12 @@ impl Chain {
             in_pieces |= breaks_tokens(step);
         }
         text.try_reserve(pieces.iter().map(|piece| piece.text.len()).sum())?;
-        text.extend(pieces.into_iter().map(|piece| piece.text));
+        for piece in pieces {
+            let echoed = common_len(&piece.text, &self.echo);
+            // Where the two part, what followed has rewritten the prompt's end.
+            self.echo.drain(..if echoed < piece.text.len() { self.echo.len() } else { echoed });
+            text.push_str(&piece.text[echoed..]);
+        }
         Ok(())
     }
 }
@@ -215,12 +231,7 @@ impl State {
         out: &mut Vec<Chunk>,
     ) -> Result<()> {
         let edited = edit.apply(&self.seen[..len], self.position(last))?;
-        let same = edited
-            .chars()
-            .zip(self.passed.chars())
-            .take_while(|(new, old)| new == old)
-            .map(|(c, _)| c.len_utf8())
-            .sum();
+        let same = common_len(&edited, &self.passed);
         if fresh || same < edited.len() {
             out.push(Chunk { text: edited[same..].into(), fresh });
             self.passed = edited.into_owned();
@@ -231,6 +242,11 @@ impl State {
     fn position(&self, last: bool) -> Position {
         Position { first: self.tokens_begun == 1, last }
     }
+}
+
+/// The length in bytes of the characters that both start with.
+fn common_len(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
 }
 
 /// The length of `text` without an end that more text could turn into something else.

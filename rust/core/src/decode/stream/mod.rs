@@ -48,8 +48,12 @@ impl Stream {
             stream.take(detokenizer, id)?;
             stream.text.clear();
         }
-        if let Source::Backlog(ids, taken) = &mut stream.source {
-            *taken = detokenizer.decode(ids, skip_special, &mut Vec::new())?.len();
+        match &mut stream.source {
+            Source::Chain(chain) => chain.close_prompt(&detokenizer.decoder.steps)?,
+            Source::Backlog(ids, taken) => {
+                *taken = detokenizer.decode(ids, skip_special, &mut Vec::new())?.len()
+            }
+            Source::Steady(_) | Source::Pieces(_) => {}
         }
         Ok(stream)
     }
