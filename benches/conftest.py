@@ -67,7 +67,7 @@ def race(benchmark, request):
 
     Each contender is a function that sets a round up, untimed, and returns the function to time. It should
     load its tokenizer anew, so that no text is seen twice. The test fails if our speed over the first
-    rival's is below `floor`, which is meant to catch only a gross loss.
+    rival's is below `floor`, which is near half of the measured ratio.
     """
 
     def race(ours, rivals, *, floor, size=None, rival_rounds=1):

@@ -22,7 +22,7 @@ def run(race, documents, file, name, encode, floor):
     race(ours, {name: lambda: lambda: list(map(encode, documents))}, floor=floor, size=size)
 
 
-@pytest.mark.parametrize(("name", "floor"), [("mistral-v1", 12), ("bpemb-nl", 3), ("t5", 1), ("albert", 1)])
+@pytest.mark.parametrize(("name", "floor"), [("mistral-v1", 16), ("bpemb-nl", 3), ("t5", 1.7), ("albert", 1.5)])
 def test_sentence_piece(race, documents, name, floor):
     file = data.read(f"{FOLDER}/sentencepiece/{name}.model.xz")
     oracle = sentencepiece.SentencePieceProcessor(model_proto=file)
@@ -34,4 +34,4 @@ def test_ranks(race, documents):
     file = data.read(f"{FOLDER}/tiktoken/{stated['file']}.xz")
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, file.splitlines())}
     oracle = tiktoken.Encoding("", pat_str=stated["pattern"], mergeable_ranks=ranks, special_tokens={})
-    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=5)
+    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=10)

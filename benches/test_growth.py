@@ -13,7 +13,8 @@ import tokenmill
 from benches.conftest import report
 from tests.support import data
 
-SMALL, LARGE = 100_000, 1_000_000
+SMALL = data.scaled(100_000)
+LARGE = 10 * SMALL
 # Leaves room for an input that outgrows the CPU's cache, and for a sort's logarithm.
 MOST_GROWTH = 45
 FAMILIES = {

@@ -10,25 +10,47 @@ import tokenmill
 from benches.libraries import Tokenmill, rivals
 from tests.support import data
 
-FASTEST = ["openai-community/gpt2", "google-bert/bert-base-uncased"]
-DEFAULT_TOKENIZERS = [*FASTEST, "FacebookAI/xlm-roberta-base"]
+TOKENIZERS = ["openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"]
+# For each of those, near half of the measured speed over the reference's, on two cores.
+FLOORS = {
+    "bulk": (25, 45, 9),
+    "fresh": (12, 25, 5),
+    "loader": (35, 55, 8),
+    "short": (18, 20, 6),
+    "single": (8, 14, 6),
+    "offsets": (18, 20, 6),
+    "decode": (5, 17, 5),
+    "load": (2.2, 2.2, 5),
+}
 
 
 def pytest_generate_tests(metafunc):
-    if "path" in metafunc.fixturenames:
-        metafunc.parametrize(
-            "path", metafunc.config.getoption("tokenizer") or DEFAULT_TOKENIZERS, indirect=True
-        )
+    if "model" in metafunc.fixturenames:
+        metafunc.parametrize("model", metafunc.config.getoption("tokenizer") or TOKENIZERS)
 
 
 @pytest.fixture
-def path(request):
-    return request.param if os.path.isfile(request.param) else str(data.hub_file(request.param))
+def path(model):
+    return model if os.path.isfile(model) else str(data.hub_file(model))
+
+
+@pytest.fixture
+def floor(request, model):
+    """The floors hold for the default text. On any other text or file, only a loss fails."""
+    if request.config.getoption("corpus") or model not in TOKENIZERS:
+        return 1
+    return FLOORS[request.node.originalname.removeprefix("test_")][TOKENIZERS.index(model)]
 
 
 @pytest.fixture(scope="module")
 def lines(documents):
     return [line[:200] for text in documents for line in text.splitlines() if len(line) >= 20][:30_000]
+
+
+@pytest.fixture(scope="module")
+def proteins():
+    rng, residues = np.random.default_rng(0), np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
+    return [rng.choice(residues, length).tobytes().decode() for length in rng.integers(50, 900, 2000)]
 
 
 def batches(items, size):
@@ -50,54 +72,61 @@ def compare(race, path, texts, method, calls, floor):
 
     others = rivals_for(path, tuple(texts[:50]))
     others = {name: contender(library) for name, library in others.items() if hasattr(library, method)}
-    if any(f"--{name.replace('/', '--')}" in path for name in FASTEST):
-        floor *= 2
     race(contender(Tokenmill), others, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
-# The floors are well under half of what the slowest family, Unigram, gives on two cores. Those of
-# `FASTEST` are doubled, which their plain engine does not reach.
+def test_bulk(race, path, documents, floor):
+    compare(race, path, documents, "bulk", batches(documents, 1000), floor)
 
 
-def test_bulk(race, path, documents):
-    compare(race, path, documents, "bulk", batches(documents, 1000), floor=4)
+def test_fresh(race, path, documents, floor):
+    first = documents[:200]
+    compare(race, path, first, "bulk", batches(first, 16), floor)
 
 
-def test_loader(race, path, documents):
-    compare(race, path, documents, "padded", batches(documents, 64), floor=4)
+def test_loader(race, path, documents, floor):
+    compare(race, path, documents, "padded", batches(documents, 64), floor)
 
 
-def test_short(race, path, lines):
-    compare(race, path, lines, "padded", batches(lines, 32), floor=3)
+def test_short(race, path, lines, floor):
+    compare(race, path, lines, "padded", batches(lines, 32), floor)
 
 
-def test_single(race, path, lines):
-    compare(race, path, lines, "single", lines, floor=2)
+def test_single(race, path, lines, floor):
+    compare(race, path, lines, "single", lines, floor)
 
 
-def test_offsets(race, path, documents):
-    compare(race, path, documents, "offsets", batches(documents, 1000), floor=3)
+def test_offsets(race, path, documents, floor):
+    compare(race, path, documents, "offsets", batches(documents, 1000), floor)
 
 
-def test_decode(race, path, documents):
+def test_decode(race, path, documents, floor):
     rows = Tokenmill(path).bulk(documents).to_lists()
-    compare(race, path, documents, "decode", batches(rows, 1000), floor=3)
+    compare(race, path, documents, "decode", batches(rows, 1000), floor)
 
 
-def test_load(race, path, documents):
+def test_load(race, path, documents, floor):
     def contender(library):
         return lambda: lambda: library(path).bulk(documents[:1])
 
     others = rivals_for(path, tuple(documents[:50]))
-    race(contender(Tokenmill), {name: contender(library) for name, library in others.items()}, floor=0.5)
+    race(contender(Tokenmill), {name: contender(library) for name, library in others.items()}, floor=floor)
 
 
 @pytest.mark.parametrize(("method", "size"), [("bulk", 1000), ("padded", 64)])
-@pytest.mark.parametrize("name", ["protein-bpe", "protein-wordlevel"])
-def test_proteins(race, name, method, size):
-    rng, residues = np.random.default_rng(0), np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
-    proteins = [rng.choice(residues, length).tobytes().decode() for length in rng.integers(50, 900, 2000)]
-    compare(race, str(data.fixture(name)), proteins, method, batches(proteins, size), floor=20)
+@pytest.mark.parametrize(
+    ("name", "floors"),
+    [("protein-bpe", {"bulk": 30, "padded": 75}), ("protein-wordlevel", {"bulk": 450, "padded": 550})],
+    ids=["bpe", "wordlevel"],
+)
+def test_proteins(race, proteins, name, floors, method, size):
+    compare(race, str(data.fixture(name)), proteins, method, batches(proteins, size), floors[method])
+
+
+def test_proteins_with_4000_tokens(race, proteins, tmp_path):
+    seen, unseen = proteins[:500], proteins[500:]
+    tokenmill.train(seen, 4000, preset="sequences").save(path := tmp_path / "tokenizer.json")
+    compare(race, str(path), unseen, "bulk", batches(unseen, 1000), floor=4)
 
 
 def test_with_tokens(race):
@@ -107,4 +136,4 @@ def test_with_tokens(race):
         tok = tokenmill.load(path)
         return lambda: tok.with_tokens(["<new>"]).encode("a <new> token")
 
-    race(add, {"load": lambda: lambda: tokenmill.load(path).encode("a <new> token")}, floor=10)
+    race(add, {"load": lambda: lambda: tokenmill.load(path).encode("a <new> token")}, floor=20)

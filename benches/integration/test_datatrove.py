@@ -10,7 +10,7 @@ from tests.support.data import hub_file, need
 from tokenmill.corpus import shard
 
 
-@pytest.mark.parametrize(("way", "floor"), [("shard", 5), ("step", 3)])
+@pytest.mark.parametrize(("way", "floor"), [("shard", 15), ("step", 10)])
 def test_datatrove(race, documents, tmp_path, way, floor):
     path, file = write(tmp_path / "in/corpus.jsonl", json_lines(documents)), str(hub_file(GPT2))
     reader = need("datatrove.pipeline.readers").JsonlReader

@@ -44,7 +44,7 @@ def test_masked_batches_from_ids(race, documents):
     as_lists = [[{"input_ids": it["input_ids"].tolist()} for it in batch] for batch in batches]
     theirs = DataCollatorForLanguageModeling(AutoTokenizer.from_pretrained(BERT), mlm_probability=0.15)
     rivals = {"transformers": each(theirs, as_lists), "transformers on arrays": each(theirs, batches)}
-    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=8, rival_rounds=3)
+    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=6, rival_rounds=3)
 
 
 def test_random_windows(race, shards):
@@ -81,7 +81,7 @@ def test_random_windows(race, shards):
 @pytest.mark.parametrize(
     "template", [TAGGED, CHATML.replace("START", "").replace("END", "")], ids=["tags", "inferred"]
 )
-@pytest.mark.parametrize(("characters", "floor"), [(80, 2.2), (400, 6)])
+@pytest.mark.parametrize(("characters", "floor"), [(80, 1.8), (400, 4)])
 def test_labelled_conversations(race, documents, template, characters, floor):
     """Six messages each, of that many characters. transformers finds the assistant's only by tags."""
     texts = (text[at : at + characters] for text in documents for at in range(0, len(text), characters))

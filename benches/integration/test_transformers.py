@@ -42,7 +42,7 @@ def test_batches_of_64(race, documents, model, ours):
 
         return prepare
 
-    race(calling(ours), {"AutoTokenizer": calling(_plain)}, floor=8, size=_size(documents))
+    race(calling(ours), {"AutoTokenizer": calling(_plain)}, floor=15, size=_size(documents))
 
 
 def _with_transformers(make):
@@ -55,7 +55,7 @@ def _with_transformers(make):
 
 @pytest.mark.parametrize(
     ("ours", "floor"),
-    [(_with_transformers(_accelerated), 1.5), (lambda model: _adopted(model).mapper("text"), 4)],
+    [(_with_transformers(_accelerated), 1.5), (lambda model: _adopted(model).mapper("text"), 10)],
     ids=["accelerate", "mapper"],
 )
 @each_model
@@ -94,4 +94,4 @@ def test_following_an_added_token(race):
         return lambda: tokenizer(text)
 
     path = data.hub_file(model)
-    race(follow, {"load": lambda: lambda: tokenmill.load(path).encode(text)}, floor=10)
+    race(follow, {"load": lambda: lambda: tokenmill.load(path).encode(text)}, floor=20)

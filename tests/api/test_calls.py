@@ -78,7 +78,7 @@ def test_random_calls_give_the_reference_arrays(name):
         assert {key: array.tolist() for key, array in batch.items()} == expected
         assert all(a.dtype == np.int64 and a.flags.c_contiguous and a.flags.writeable for a in batch.values())
         compared += 1
-    assert compared > 50
+    assert compared > data.scaled(50)
 
 
 def test_only_calling_the_tokenizer_takes_the_files_own_settings():

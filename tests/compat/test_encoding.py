@@ -101,7 +101,7 @@ def test_post_process(processor):
         else:
             assert run(compat, ours, seed) == expected, seed
             compared += 1
-    assert compared > 100
+    assert compared > data.scaled(100)
 
 
 def test_all_other_fields_of_a_batch_cost_one_pass(monkeypatch):

@@ -237,7 +237,9 @@ def test_word_piece_on_real_text():
 
 @pytest.mark.parametrize(("corpus", "longest"), [("english", None), ("multilingual", 6)])
 def test_unigram_on_real_text(corpus, longest):
-    texts, held_out = real(corpus)[20:], real(corpus)[:20]
+    # Fewer documents would not fill the vocabulary.
+    documents = data.corpus(corpus, max(120, data.scaled(120)))
+    texts, held_out = documents[20:], documents[:20]
     ours = tokenmill.train(texts, 3000, preset="unigram", special_tokens=["<unk>"], max_token_length=longest)
     options = {"special_tokens": ["<unk>"], "unk_token": "<unk>", "max_piece_length": longest or 16}
     reference = reference_like(
