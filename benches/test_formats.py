@@ -22,7 +22,9 @@ def run(race, documents, file, name, encode, floor):
     race(ours, {name: lambda: lambda: list(map(encode, documents))}, floor=floor, size=size)
 
 
-@pytest.mark.parametrize(("name", "floor"), [("mistral-v1", 16), ("bpemb-nl", 3), ("t5", 1.7), ("albert", 1.5)])
+@pytest.mark.parametrize(
+    ("name", "floor"), [("mistral-v1", 16), ("bpemb-nl", 3), ("t5", 1.7), ("albert", 1.5)]
+)
 def test_sentence_piece(race, documents, name, floor):
     file = data.read(f"{FOLDER}/sentencepiece/{name}.model.xz")
     oracle = sentencepiece.SentencePieceProcessor(model_proto=file)
