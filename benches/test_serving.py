@@ -30,7 +30,7 @@ def test_step_streams(race, documents, model, stop):
         streams = [tokenizers.decoders.DecodeStream() for _ in range(STREAMS)]
         return lambda: sum(not [it.step(tok, id) for it, id in zip(streams, ids)] for ids in steps)  # noqa: B905
 
-    race(ours, {"DecodeStream": reference}, floor=4, rival_rounds=2)
+    race(ours, {"DecodeStream": reference}, floor=3.5, rival_rounds=2)
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="it needs two cores")

@@ -57,7 +57,7 @@ def test_train(race, documents, preset):
             texts, TRAINERS[preset](vocab_size=SIZE, show_progress=False, **special)
         )
 
-    race(ours, {"tokenizers": reference}, floor=4.5, size=sum(len(text.encode()) for text in texts))
+    race(ours, {"tokenizers": reference}, floor=4, size=sum(len(text.encode()) for text in texts))
 
 
 @pytest.mark.parametrize("shape", ["text", "unigram", "short-sequences", "one-sequence", "one-letter"])

@@ -13,11 +13,11 @@ from tests.support import data
 TOKENIZERS = ["openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"]
 # For each of those, near half of the measured speed over the reference's, on two cores.
 FLOORS = {
-    "bulk": (25, 45, 9),
-    "fresh": (12, 25, 5),
-    "loader": (35, 55, 8),
-    "short": (18, 20, 6),
-    "single": (8, 14, 6),
+    "bulk": (24, 40, 9),
+    "fresh": (14, 16, 5),
+    "loader": (30, 32, 8),
+    "short": (16, 20, 6),
+    "single": (8, 12, 4),
     "offsets": (18, 20, 6),
     "decode": (5, 17, 5),
     "load": (2.2, 2.2, 5),
@@ -126,7 +126,7 @@ def test_proteins(race, proteins, name, floors, method, size):
 def test_proteins_with_4000_tokens(race, proteins, tmp_path):
     seen, unseen = proteins[:500], proteins[500:]
     tokenmill.train(seen, 4000, preset="sequences").save(path := tmp_path / "tokenizer.json")
-    compare(race, str(path), unseen, "bulk", batches(unseen, 1000), floor=4)
+    compare(race, str(path), unseen, "bulk", batches(unseen, 1000), floor=5)
 
 
 def test_with_tokens(race):

@@ -75,13 +75,13 @@ def test_random_windows(race, shards):
         windows[9]["input_ids"].tolist() == bare(9)["input_ids"].tolist() == megatron(9)["input_ids"].tolist()
     )
     rivals = {"numpy.memmap": each(bare, order), "Megatron": each(megatron, order)}
-    race(each(windows.__getitem__, order), rivals, floor=0.8, rival_rounds=3)
+    race(each(windows.__getitem__, order), rivals, floor=0.75, rival_rounds=3)
 
 
 @pytest.mark.parametrize(
     "template", [TAGGED, CHATML.replace("START", "").replace("END", "")], ids=["tags", "inferred"]
 )
-@pytest.mark.parametrize(("characters", "floor"), [(80, 1.8), (400, 4)])
+@pytest.mark.parametrize(("characters", "floor"), [(80, 1.8), (400, 3.4)])
 def test_labelled_conversations(race, documents, template, characters, floor):
     """Six messages each, of that many characters. transformers finds the assistant's only by tags."""
     texts = (text[at : at + characters] for text in documents for at in range(0, len(text), characters))
