@@ -106,6 +106,15 @@ def test_a_random_crop_reaches_every_window_and_keeps_the_template():
     assert 30 < masked["input_ids"][0].count(tok.mask_token_id) < 54
 
 
+@pytest.mark.parametrize("name", ["position_ids", "completion_mask", "assistant_masks"])
+def test_fields_beside_ids_stay_with_their_tokens(name):
+    tok = tokenmill.load(fixture("protein-bpe"))
+    columns = {"text": [[5, 6, 7, 8], [9]], name: [[0, 0, 1, 1], [1]]}
+    batch = tok.collator(max_length=3, crop="left", return_tensors="np")(samples_of(columns))
+    assert batch[name].tolist() == [[0, 1, 1], [1, 0, 0]]
+    assert tok.mapper(max_length=3, crop="left")(columns)[name] == [[0, 1, 1], [1]]
+
+
 def test_what_cannot_act_is_refused():
     tok = tokenmill.load(fixture("protein-wordlevel"), mask_token="<m>")
     for options, samples, message in [
@@ -114,6 +123,7 @@ def test_what_cannot_act_is_refused():
         ({"causal": True, "target_column": "a"}, [], "not both"),
         ({"return_word_ids": True}, [[1]], "is for texts"),
         ({"train_on": "last"}, [[1]], "is for conversations"),
+        ({"truncation": "only_second", "max_length": 4}, [[1]], "is for pairs"),
         ({"padding": False}, [[1], [1, 2]], "row 0: it has 1 tokens"),
         ({}, [[1], [-1]], "row 1: ids run from 0"),
         ({"max_length": 1}, [tok.encode("MK")], "special tokens alone"),

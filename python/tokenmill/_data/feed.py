@@ -14,6 +14,7 @@ from .._engine.options import Call, choice
 from .._engine.results import IGNORED_LABEL, Batch, Rows
 from ..errors import ConfigError, EncodeError
 from .crop import NO_ENDS, Ends, crop
+from .pad import ZERO_PADDED
 from .ragged import Ints, Ragged, as_python, check_parallel, first_item, flatten, is_arrow
 
 # The fields that belong to a conversation, beside its messages.
@@ -21,7 +22,7 @@ ATTACHMENTS = ("tools", "documents", "chat_template_kwargs")
 CHAT_OPTIONS = ("train_on", "chat_template", "add_generation_prompt", "continue_final_message", *ATTACHMENTS)
 
 # The fields that run parallel to stored ids, beside labels.
-PER_TOKEN = ("token_type_ids", "attention_mask", "special_tokens_mask")
+PER_TOKEN = ("token_type_ids", "attention_mask", "special_tokens_mask", *ZERO_PADDED)
 _ENCODING_OPTIONS = ("split_special_tokens", "on_unknown", "threads")
 # Of the chosen tokens, as in BERT. The rest stay as they are.
 _MASKED_SHARE, _REPLACED_SHARE = 0.8, 0.1
@@ -102,6 +103,8 @@ class Feed:
         """Refuses the options that have nothing to act on in a column of this kind."""
         if self._chat and kind != "conversations":
             raise EncodeError(f"{min(self._chat)} is for conversations, and {self.column!r} holds {kind}")
+        if kind != "texts" and self.options.get("truncation") == "only_second":
+            raise EncodeError(f"truncation='only_second' is for pairs, and {self.column!r} holds {kind}")
         if kind == "ids" and self.target_column is None:
             for name, usual in (("split_special_tokens", False), ("on_unknown", "default")):
                 if self.options.get(name, usual) != usual:

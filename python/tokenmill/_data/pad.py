@@ -7,6 +7,8 @@ from .._engine.results import IGNORED_LABEL, Batch
 from ..errors import EncodeError
 from .ragged import Ragged
 
+# What transformers and TRL store beside ids, and we only carry along.
+ZERO_PADDED = ("position_ids", "completion_mask", "assistant_masks")
 _MOST_CELLS = 2**31
 
 
@@ -31,6 +33,7 @@ def pad(rows: Ragged, padding: Json | None) -> Batch:
         "attention_mask": 0,
         "special_tokens_mask": 1,
         "labels": IGNORED_LABEL,
+        **dict.fromkeys(ZERO_PADDED, 0),
     }
     batch = Batch()
     for name, fill in fills.items():
