@@ -82,7 +82,7 @@ impl Spread<'_> {
             if job.range.len() > 2 * size
                 && job.wanted == usize::MAX
                 // A part's offsets start at its first unit, which in UTF-8 is no count of characters.
-&& (!self.mode.places || (self.mode.by_lengths && !matches!(job.text, Text::Utf8(_))))
+                && (!self.mode.places || (self.mode.by_lengths && !matches!(job.text, Text::Utf8(_))))
                 && job.text.check_size().is_ok()
             {
                 while job.range.len() > 2 * size
