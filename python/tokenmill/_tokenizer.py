@@ -565,11 +565,7 @@ class Tokenizer(_core.Front):
             raise TypeError("expected a list of tokens, not one str")
         if isinstance(tokens, Mapping) and any(isinstance(it, str | list) for it in tokens.values()):
             raise TypeError("expected a list of tokens, not a mapping of roles; load(tok, ...) assigns those")
-        added: list[str] = []
-        for token in tokens:
-            if not isinstance(token, str):
-                raise TypeError(f"a token is a str, not {type(token).__name__}")
-            added.append(check_token(token))
+        added = list(map(check_token, tokens))
         compiled = add_tokens(self._compiled, added, bool(special))
         roles = find_roles(compiled, self._companions, added) | self._roles
         return self._create(compiled, roles, self._companions, self._repairs)

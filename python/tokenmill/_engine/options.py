@@ -46,7 +46,9 @@ def check_seed(seed: int | None) -> int | None:
     return seed if seed is None else whole("seed", seed, most=2**64 - 1)
 
 
-def check_token(token: str) -> str:
+def check_token(token: object) -> str:
+    if not isinstance(token, str):
+        raise TypeError(f"a token is a str, not {type(token).__name__}")
     try:
         token.encode()
     except UnicodeEncodeError:
