@@ -30,7 +30,8 @@ def run(program, *, megabytes=None, seconds=120):
     if sys.platform != "linux":
         pytest.skip("the caps are Linux's")
     source = PRELUDE + (f"cap_memory({megabytes})\n" if megabytes else "") + textwrap.dedent(program)
-    env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+    # Address space that is reserved in advance, as free-threaded Python's allocator does, escapes a cap.
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2", "MIMALLOC_ARENA_RESERVE": "0"}
     command = [sys.executable, "-c", source]
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=seconds)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import msgspec
 
+from .._serialize import serialize
 from .document import Document
 from .schema import Id
 
@@ -41,7 +42,7 @@ def examine_tables(document: Document) -> None:
         )
     elif len({type(merge) for merge in merges}) > 1:
         document.repairs.append("model.merges: read a mixture of strings and pairs")
-    model["merges"] = msgspec.Raw(msgspec.json.encode(pairs))
+    model["merges"] = msgspec.Raw(serialize(pairs))
 
 
 def _decode(document: Document, key: str, kind: object) -> object:

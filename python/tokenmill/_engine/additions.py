@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from .._config import schema as s
 from .._config.respelling import keeping_spelled, mistakable
 from .._config.rules import SYMBOLS_DIFFER, Rules
+from .._serialize import serialize
 from ..errors import ConfigError
 from .compile import Compiled
 
@@ -69,5 +70,5 @@ def _with_last_ids(compiled: Compiled, new: list[str]) -> s.Model:
         raise ConfigError(f"the ids reach {first - 1:,}, which leaves no room for more")
     vocab = engine.model_vocab() | dict(engine.added_ids())
     vocab |= {token: id for id, token in enumerate(new, first)}
-    table = msgspec.json.encode(dict(sorted(vocab.items(), key=lambda entry: (entry[1], entry[0]))))
+    table = serialize(dict(sorted(vocab.items(), key=lambda entry: (entry[1], entry[0]))))
     return replace(compiled.config.model, vocab=msgspec.Raw(table))

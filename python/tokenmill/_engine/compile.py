@@ -14,11 +14,10 @@ from .._config.document import Document
 from .._config.repair_template import repair_templates
 from .._config.rules import NO_RULES, Rules
 from .._config.schema import BPE, AddedToken, Config, Model, Unigram
+from .._serialize import serialize
 from ..errors import ConfigError
 from .plan import Tuning, plan_decoder, plan_model, splitter_of
 from .templates import plan_templates
-
-_json = msgspec.json.encode
 
 
 class Parts(NamedTuple):
@@ -64,7 +63,7 @@ class Compiled(msgspec.Struct, frozen=True):
 
     def dump(self) -> bytes:
         """Format 1.0 and any rules of another format, to be read again with the same `exact_scores`."""
-        return msgspec.json.encode(self._with_true_ids())
+        return serialize(self._with_true_ids())
 
     def export(self) -> bytes:
         """Format 1.0, from which any reader gets these results. Warns where that is not so."""
@@ -77,7 +76,7 @@ class Compiled(msgspec.Struct, frozen=True):
         if self.exact_scores and isinstance(config.model, Unigram):
             table = _core.respell_scores(bytes(config.model.vocab).decode())
             config = replace(config, model=replace(config.model, vocab=msgspec.Raw(table.encode())))
-        return msgspec.json.encode(config)
+        return serialize(config)
 
     def _with_true_ids(self) -> Config:
         ids = dict(self.engine.added_ids())
@@ -112,21 +111,21 @@ def compile_config(
     if old := kept("added_tokens", "normalizer", "pre_tokenizer", "model", "rules"):
         splitter = old.splitter
     else:
-        splitter = _core.Splitter(_json(splitter_of(config)), model, _json(tuning))
+        splitter = _core.Splitter(serialize(splitter_of(config)), model, serialize(tuning))
     if old := kept("post_processor"):
         template = old.template
     else:
-        template = _core.Template(_json(plan_templates(config.post_processor)))
+        template = _core.Template(serialize(plan_templates(config.post_processor)))
     old = kept("decoder", "rules")
-    decoder = old.decoder if old else _core.Decoder(_json(plan_decoder(config.decoder, rules)))
+    decoder = old.decoder if old else _core.Decoder(serialize(plan_decoder(config.decoder, rules)))
     parts = Parts(splitter, model, template, decoder)
-    engine = _core.Engine(*parts, _json(tuning), previous.engine if previous else None)
+    engine = _core.Engine(*parts, serialize(tuning), previous.engine if previous else None)
     return Compiled(config, engine, exact_scores, parts, tuning)
 
 
 def compile_model(model: Model, exact_scores: bool, rules: Rules = NO_RULES) -> _core.Model:
     merges = model.merges if isinstance(model, BPE) else b"[]"
-    return _core.Model(_json(plan_model(model, exact_scores, rules)), model.vocab, merges)
+    return _core.Model(serialize(plan_model(model, exact_scores, rules)), model.vocab, merges)
 
 
 def compile_file(

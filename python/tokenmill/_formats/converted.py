@@ -8,6 +8,7 @@ import msgspec
 
 from .. import _core
 from .._config.schema import AddedToken, Config
+from .._serialize import serialize
 
 
 class Converted(NamedTuple):
@@ -17,7 +18,7 @@ class Converted(NamedTuple):
 
 
 def raw(table: object) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(table))
+    return msgspec.Raw(serialize(table))
 
 
 def added_token(id: int, content: str, *, special: bool) -> AddedToken:

@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-
+from .._serialize import serialize
 from ..errors import ConfigError
 from .settings import Settings
 
@@ -31,7 +30,7 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, converted: "Converted", name: str, beside: Settings = Settings()) -> "Source":  # noqa: B008
-        return cls(msgspec.json.encode(converted.config), name, beside.over(converted.settings))
+        return cls(serialize(converted.config), name, beside.over(converted.settings))
 
 
 @contextlib.contextmanager

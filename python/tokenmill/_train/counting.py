@@ -11,6 +11,7 @@ from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET
 from .._engine.options import check_threads, whole
 from .._engine.plan import Tuning, splitter_of
+from .._serialize import serialize
 from ..errors import EncodeError
 
 _BATCH_CHARACTERS, _BATCH_ROWS = 16_000_000, 1 << 18
@@ -31,7 +32,7 @@ class Pipeline(msgspec.Struct, frozen=True):
         plan = splitter_of(config)
         stages = [stage["op"] for stage in plan["normalizers"] + plan["steps"]]
         rewrites = [op for op in stages if op in ("bytes", "prefix", "swap_spaces")]
-        return cls(msgspec.json.encode(plan), rewrites[-1:] == ["bytes"], counts_added)
+        return cls(serialize(plan), rewrites[-1:] == ["bytes"], counts_added)
 
     def count(self, texts: Iterable[Any], threads: int | None) -> _core.WordCounts:
         """Takes texts, lists of texts, or a mapping of words that are already counted."""
@@ -39,7 +40,7 @@ class Pipeline(msgspec.Struct, frozen=True):
         if isinstance(texts, Mapping):
             counts.add_counts(self._checked(texts))
             return counts
-        splitter = _core.Splitter(self.plan, None, msgspec.json.encode(Tuning.from_environment()))
+        splitter = _core.Splitter(self.plan, None, serialize(Tuning.from_environment()))
         for batch in _batches(texts):
             counts.add_texts(splitter, batch, threads, row, self.counts_added)
             row += length_hint(batch)

@@ -11,12 +11,11 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._core import WordCounts
-
-_json = msgspec.json.encode
+from .._serialize import serialize
 
 
 def table(value: object) -> msgspec.Raw:
-    return msgspec.Raw(_json(value))
+    return msgspec.Raw(serialize(value))
 
 
 def numbered(tokens: Iterable[str]) -> msgspec.Raw:
@@ -51,7 +50,7 @@ class MergeTrainer(Trainer, frozen=True, kw_only=True):
 
     def learn(self, counts: WordCounts, threads: int | None) -> tuple[list[str], list[tuple[str, str]]]:
         """The tokens by id, and the new merges by rank."""
-        tokens, merges = counts.train_bpe(_json(self), threads)
+        tokens, merges = counts.train_bpe(serialize(self), threads)
         return tokens, [(tokens[left], tokens[right]) for left, right in merges]
 
 
@@ -71,7 +70,7 @@ class WordPieceTrainer(MergeTrainer, frozen=True, kw_only=True):
     def train(
         self, counts: WordCounts, model: schema.WordPiece, threads: int | None = None
     ) -> schema.WordPiece:
-        tokens, _ = counts.train_bpe(_json(self), threads)
+        tokens, _ = counts.train_bpe(serialize(self), threads)
         return replace(model, vocab=numbered(tokens), continuing_subword_prefix=self.prefix)
 
 
@@ -79,7 +78,7 @@ class WordLevelTrainer(Trainer, frozen=True, kw_only=True):
     min_frequency: int = 0
 
     def train(self, counts: WordCounts, model: schema.WordLevel) -> schema.WordLevel:
-        return replace(model, vocab=numbered(counts.train_word_level(_json(self))))
+        return replace(model, vocab=numbered(counts.train_word_level(serialize(self))))
 
 
 class UnigramTrainer(Trainer, frozen=True, kw_only=True):
@@ -91,4 +90,4 @@ class UnigramTrainer(Trainer, frozen=True, kw_only=True):
 
     def train(self, counts: WordCounts, model: schema.Unigram, threads: int | None = None) -> schema.Unigram:
         """The model's `unk_id` is to be a place in `first_tokens`."""
-        return replace(model, vocab=table(counts.train_unigram(_json(self), threads)))
+        return replace(model, vocab=table(counts.train_unigram(serialize(self), threads)))

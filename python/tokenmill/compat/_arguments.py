@@ -11,6 +11,7 @@ import numpy as np
 
 from .._config.schema import Direction
 from .._engine.options import choice, whole
+from .._serialize import serialize
 from ..errors import ConfigError, EncodeError, TokenmillError
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -71,7 +72,7 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, float) else operator.index(value)
 
 
-to_json = msgspec.json.Encoder(enc_hook=_plain).encode
+to_json = functools.partial(serialize, encoder=msgspec.json.Encoder(enc_hook=_plain))
 
 
 def typed(name: str, value: object, annotation: Any) -> Any:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .. import _core
 from .._config import schema
+from .._serialize import serialize
 from ..errors import ConfigError
 from ._arguments import field_types, typed, unsigned
 from ._repr import as_repr, as_str
@@ -121,7 +122,7 @@ class ComponentView:
         return self._described()
 
     def __getstate__(self) -> bytes:
-        return msgspec.json.encode(self._canonical())
+        return serialize(self._canonical())
 
     def __setstate__(self, state: bytes) -> None:
         config, is_in_use = self._parse(state), hasattr(self, "_config")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._files import read_file, write_atomically
+from .._serialize import serialize
 from .._train.trainers import table
 from ..errors import ConfigError
 
@@ -69,11 +70,11 @@ def canonical(model: schema.Model) -> schema.Model:
 
 def save(model: schema.Model, folder: Path, prefix: str | None) -> list[str]:
     if isinstance(model, schema.Unigram):
-        files = {"unigram.json": msgspec.json.format(msgspec.json.encode(model), indent=2)}
+        files = {"unigram.json": msgspec.json.format(serialize(model), indent=2)}
     elif isinstance(model, schema.WordPiece):
         files = {"vocab.txt": "".join(f"{token}\n" for token in _vocab(model)).encode()}
     else:
-        files = {"vocab.json": msgspec.json.encode(_vocab(model))}
+        files = {"vocab.json": serialize(_vocab(model))}
     if isinstance(model, schema.BPE):
         lines = ["#version: 0.2", *map(" ".join, _merges(model)), ""]
         files["merges.txt"] = "\n".join(lines).encode()

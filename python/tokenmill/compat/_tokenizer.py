@@ -20,6 +20,7 @@ from .._engine.templates import added_token_count, describe_row
 from .._files import check_pickle_version, read_file, write_atomically
 from .._formats.hub import Repository
 from .._loading import as_bytes, warn_of_repairs
+from .._serialize import serialize
 from .._train import counting
 from ..errors import EncodeError
 from . import _inputs
@@ -148,14 +149,14 @@ class Tokenizer(DropInFront):
         )
 
     def to_str(self, pretty: bool = False) -> str:
-        data = msgspec.json.encode(self._config())
+        data = serialize(self._config())
         return (msgspec.json.format(data, indent=2) if pretty else data).decode()
 
     def save(self, path: Path, pretty: bool = True) -> None:
         write_atomically(path, self.to_str(pretty).encode())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        json = msgspec.json.encode(self._config(is_canonical=False)).decode()
+        json = serialize(self._config(is_canonical=False)).decode()
         state = PICKLE_VERSION, json, self.encode_special_tokens
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 

@@ -11,6 +11,7 @@ from .._config.schema import AddedToken
 from .._engine.compile import Compiled
 from .._engine.options import ragged
 from .._engine.results import Rows
+from .._serialize import serialize
 from .._tokenizer import Tokenizer
 
 # Row, start and end of a stretch that has no token, and whether it was dropped.
@@ -68,7 +69,9 @@ class View:
     def chat_sha256(self, chat_template: str | None) -> str:
         templates = self._companions.chat_templates
         used = templates if chat_template is None else templates.get(chat_template, chat_template)
-        content = msgspec.json.encode((used, self._companions.special_tokens), order="deterministic")
+        content = serialize(
+            (used, self._companions.special_tokens), msgspec.json.Encoder(order="deterministic")
+        )
         return hashlib.sha256(content).hexdigest()
 
     def sha256(self) -> str:

@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-import msgspec
-
 from ..._runtime import require
+from ..._serialize import MSGPACK, serialize
 from ...errors import TokenmillError
 from .._messages import some
 from .inputs import BESIDE_MESSAGES, Input
@@ -48,4 +47,4 @@ def block_data(input: Input, batch: Any, field: str) -> bytes:
     texts = batch[field].cast(require("pyarrow").large_binary()).to_pylist()
     ids = batch["id"].to_pylist() if "id" in batch.schema.names else [None] * len(texts)
     ids = [id if id is None or isinstance(id, bytes) else str(id).encode() for id in ids]
-    return msgspec.msgpack.encode((texts, ids))
+    return serialize((texts, ids), MSGPACK)

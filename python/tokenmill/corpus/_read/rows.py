@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import msgspec
+from ..._serialize import MSGPACK, serialize
 
 MAX_RECORD = 256 << 20
 
@@ -42,4 +42,4 @@ def gather(rows: Iterable[Row], block_size: int) -> Iterator[bytes]:
                 break
         if not line:
             return
-        yield msgspec.msgpack.encode((texts, ids, lines, line, bad))
+        yield serialize((texts, ids, lines, line, bad), MSGPACK)
