@@ -49,7 +49,10 @@ CALLS = {
         "json.dumps({'model': {'type': 'Unigram', 'vocab': [[f'{i}', -1] for i in range(n // 2)]}})",
         "tokenmill.loads(x).get_vocab()",
     ),
-    "saving": ("protein.with_tokens(f'{i:9000}' for i in range(500))", "(pickle.dumps(x), x.to_str())"),
+    "saving": (
+        "variant(model={'type': 'BPE', 'vocab': {f'{i:900}': i for i in range(n // 20)}, 'merges': []})",
+        "(pickle.dumps(x), x.to_str())",
+    ),
     "adding": ("[f'<{i}>' for i in range(n // 10)]", "protein.with_tokens(x)"),
 }
 
