@@ -10,7 +10,7 @@ FUZZ_SECONDS ?= 600
 PYTEST := -m pytest --quiet --numprocesses auto --dist worksteal
 # The tests' profile, so that the C libraries are compiled once for both.
 CLIPPY := cargo clippy --quiet --profile test
-MATURIN := PATH="$(BIN):$$PATH" VIRTUAL_ENV=$(abspath $(VENV)) PIP_QUIET=2 CARGO_TERM_QUIET=true maturin
+MATURIN := PATH="$(BIN):$$PATH" VIRTUAL_ENV=$(abspath $(VENV)) CARGO_TERM_QUIET=true maturin
 
 .PHONY: demo test bench lint format build dist integration-env test-integration test-on memcheck fuzz release-check
 
