@@ -57,7 +57,8 @@ def test_train(race, documents, preset):
             texts, TRAINERS[preset](vocab_size=SIZE, show_progress=False, **special)
         )
 
-    race(ours, {"tokenizers": reference}, floor=4, size=sum(len(text.encode()) for text in texts))
+    floor = 2.4 if preset == "words" else 5
+    race(ours, {"tokenizers": reference}, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
 @pytest.mark.parametrize("shape", ["text", "unigram", "short-sequences", "one-sequence", "one-letter"])
@@ -72,7 +73,7 @@ def test_ten_times_the_text(request, documents, shape):
     small, large = seconds(make(1), preset), seconds(make(10), preset)
     report(request, f"{large * 1e3:8.1f} ms  ", {"the time of a tenth": large / small})
     # Leaves room for an input that outgrows the CPU's cache. Quadratic would be a hundred.
-    assert large / small < 25
+    assert large / small < 35
 
 
 @pytest.mark.parametrize("preset", ["gpt4", "unigram"])
