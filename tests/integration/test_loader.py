@@ -37,8 +37,9 @@ def test_workers_while_the_parent_encodes(start_method, tmp_path):
         hub_file(BERT),
         tmp_path / "texts.json",
     ]
-    # These are about the machine's cores and about forking any process with threads.
-    quiet = ["-Wignore:This DataLoader will create", "-Wignore:This process"]
+    # These are about the machine's cores, forking any process with threads, and a race at exit
+    # between the threads of the loader's own queues.
+    quiet = ["-Wignore:This DataLoader will create", "-Wignore:This process", "-Wignore:resource_tracker"]
     environment = {
         key: it
         for key, it in os.environ.items()
