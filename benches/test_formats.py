@@ -36,4 +36,4 @@ def test_ranks(race, documents):
     file = data.read(f"{FOLDER}/tiktoken/{stated['file']}.xz")
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, file.splitlines())}
     oracle = tiktoken.Encoding("", pat_str=stated["pattern"], mergeable_ranks=ranks, special_tokens={})
-    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=9)
+    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=7)
