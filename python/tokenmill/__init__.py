@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _stored  # noqa: F401
 from ._engine.diagnostics import Diagnostic
 from ._engine.results import Batch, Rows
 from ._loading import load, loads
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from . import compat as compat
     from . import corpus as corpus
     from ._accelerate import accelerate
-    from ._data.pack import pack
+    from ._rows.pack import pack
     from ._train import count_words, from_alphabet, train
 else:
     _IMPORTED_ON_USE = {
         "accelerate": "._accelerate",
         "count_words": "._train",
         "from_alphabet": "._train",
-        "pack": "._data.pack",
+        "pack": "._rows.pack",
         "train": "._train",
     }
 

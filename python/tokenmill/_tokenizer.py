@@ -1,7 +1,7 @@
 """The tokenizer: a thin, immutable front for the core."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self, overload
 
 import msgspec
@@ -12,7 +12,16 @@ from . import _core
 from ._config.schema import Config
 from ._engine.compile import Compiled, compile_file
 from ._engine.diagnostics import Diagnostic, diagnostics, explain
-from ._engine.options import Call, check_seed, check_threads, check_token, for_targets, ragged, rectangular
+from ._engine.options import (
+    Call,
+    check_seed,
+    check_threads,
+    check_token,
+    for_targets,
+    ragged,
+    rectangular,
+    whole,
+)
 from ._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
 from ._files import check_pickle_version, write_atomically
 from ._formats.roles import Companions, find_roles, given_roles
@@ -299,7 +308,7 @@ class Tokenizer(_core.Front):
 
         `side` is where it is cut, so "left" keeps the end.
         """
-        from ._data.budget import Budget
+        from ._engine.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
         return Budget(self._compiled, max_length, *options, threads=1).truncate(text, side)
@@ -347,7 +356,7 @@ class Tokenizer(_core.Front):
         They end at a paragraph, line, sentence or word where they can, and share up to `overlap` tokens.
         Many texts give a list of spans each.
         """
-        from ._data.budget import Budget
+        from ._engine.budget import Budget
 
         options = add_special_tokens, split_special_tokens, on_unknown, seed
         budget = Budget(self._compiled, max_length, *options, threads=threads)
@@ -357,7 +366,7 @@ class Tokenizer(_core.Front):
 
     def collator(
         self,
-        column: str = "text",
+        column: str | Sequence[str] = "text",
         pair_column: str | None = None,
         *,
         causal: bool = False,
@@ -366,40 +375,39 @@ class Tokenizer(_core.Front):
         return_tensors: Literal["np", "pt"] = "pt",
         crop: Crop | None = None,
         target_column: str | None = None,
+        label_column: str | None = None,
         **options: Any,
     ) -> Callable[[Iterable[Any]], Batch]:
-        """A `collate_fn` for texts, ids or conversations, or for mappings whose other fields pass through.
+        """A `collate_fn` for texts, words, ids or conversations: a mapper, and then padding.
 
-        `causal`, `mlm_probability` or `target_column` adds `labels`; conversations and stored rows bring
-        their own. `crop` is where a row over `max_length` is cut: on the right, unless the tokenizer's own
-        side is the left. The `options` are those of calling the tokenizer, and of `encode_chat`.
+        `causal`, `mlm_probability`, `target_column` or `label_column` adds `labels`; conversations, prompts
+        with answers and stored rows bring their own. Several columns give the rows of each in turn. The
+        `options` are `eos`, `overlong`, `max_target_length`, and those of `tok(...)` and `encode_chat`.
         """
-        from ._data.collate import Collator
+        from ._rows.collate import Collator
 
-        options |= _given(crop=crop, target_column=target_column)
-        return Collator(self, column, pair_column, causal, mlm_probability, seed, return_tensors, options)
+        options |= _given(causal=causal or None, mlm_probability=mlm_probability, seed=seed, crop=crop)
+        options |= _given(target_column=target_column, label_column=label_column)
+        return Collator(self, column, pair_column, options | {"return_tensors": return_tensors})
 
     def mapper(
         self,
-        column: str = "text",
+        column: str | Sequence[str] = "text",
         pair_column: str | None = None,
         *,
         causal: bool = False,
         mlm_probability: float | None = None,
         crop: Crop | None = None,
         target_column: str | None = None,
+        label_column: str | None = None,
         **options: Any,
-    ) -> Callable[[Any], Any]:
-        """A function for `datasets.map` that adds unpadded `input_ids`, and `labels` as a collator would.
+    ) -> Callable[..., Any]:
+        """A function for `datasets.map`. It takes a collator's options, and gives its fields unpadded."""
+        from ._rows.mapper import Mapper
 
-        The `options` are those of `encode_batch`, and of `encode_chat`.
-        """
-        from ._data.mapper import Mapper
-
-        options |= _given(
-            causal=causal or None, mlm_probability=mlm_probability, crop=crop, target_column=target_column
-        )
-        return Mapper(self, (column,) if pair_column is None else (column, pair_column), options)
+        options |= _given(causal=causal or None, mlm_probability=mlm_probability, crop=crop)
+        options |= _given(target_column=target_column, label_column=label_column)
+        return Mapper(self, column, pair_column, options)
 
     # Chat
 
@@ -450,9 +458,9 @@ class Tokenizer(_core.Front):
         Only the template makes special tokens: in a message, their spellings stay text. With
         `train_on=None` there are no labels, which suits prompts.
         """
-        from ._chat.calls import encode_chat
+        from ._chat.calls import encode_with_texts
 
-        return encode_chat(
+        rows, _ = encode_with_texts(
             self._compiled,
             self._companions,
             conversations,
@@ -469,12 +477,13 @@ class Tokenizer(_core.Front):
             seed=seed,
             variables=variables,
         )
+        return rows
 
     # Decoding
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
-        """Ids to text. An id that has no token is skipped."""
-        return self._engine.decode(ids, bool(skip_special_tokens))
+        """Ids to text. The label -100 is skipped, as is an id that has no token."""
+        return self._engine.decode(ids, bool(skip_special_tokens), True)
 
     def decode_batch(
         self, rows: Iterable[Any], skip_special_tokens: bool = True, *, threads: int | None = None
@@ -489,16 +498,22 @@ class Tokenizer(_core.Front):
         *,
         stop: str | Iterable[str] | None = None,
         include_stop: bool = False,
+        stop_ids: int | Iterable[int] | None = None,
     ) -> _core.Stream:
         """A decoder for ids as they arrive, with `step(ids)` and `flush()`. The prompt gives context only.
 
-        The text ends before the first `stop` string, or with it under `include_stop`. `stopped` names it.
+        The text ends before the first `stop` string or `stop_ids` id, or with it under `include_stop`.
+        `stopped` is then that string or id.
         """
         stops = [] if stop is None else [stop] if isinstance(stop, str | bytes) else list(stop)
         for it in stops:
             if not isinstance(it, str):
                 raise TypeError(f"a stop is a str, not {type(it).__name__}")
-        return _core.Stream(self._engine, prompt_ids, bool(skip_special_tokens), stops, bool(include_stop))
+        given = () if stop_ids is None else stop_ids if isinstance(stop_ids, Iterable) else [stop_ids]
+        ids = [whole("a stop id", id, most=2**32 - 1) for id in given]
+        return _core.Stream(
+            self._engine, prompt_ids, bool(skip_special_tokens), stops, bool(include_stop), ids
+        )
 
     def step_streams(self, streams: Iterable[_core.Stream], ids: Iterable[Any]) -> list[str | None]:
         """One step of each stream, with its id or its list of ids. After an error, none has moved."""

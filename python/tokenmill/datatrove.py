@@ -71,12 +71,12 @@ class ShardWriter(PipelineStep):  # type: ignore[misc]
                 with self.track_time(unit="batch"):
                     ids: list[str | None] = [str(document.id) for document in batch]
                     documents = Documents([document.text for document in batch], ids, range(len(batch)), 0)
-                    tokens, loss = self._recipe.apply(documents, threads, (rank, number))
+                    rows, loss = self._recipe.apply(documents, threads, (rank, number))
                     for row, cause in documents.bad:
                         raise EncodeError(f"the document {batch[row].id!r}: {cause}")
-                    draft.write(tokens)
+                    draft.write(rows, documents.ids)
                 self.stat_update("documents", value=len(batch), unit="batch")
-                self.stat_update("tokens", value=len(tokens.ids), unit="batch")
+                self.stat_update("tokens", value=len(rows.ids), unit="batch")
                 self.stat_update("unknown characters", value=loss.unknowns, unit="batch")
                 self.stat_update("dropped characters", value=loss.dropped, unit="batch")
             draft.publish(folder, files := draft.finish())

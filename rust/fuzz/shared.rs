@@ -14,7 +14,7 @@ pub fn exercise(plan: &Value, vocab: &[u8], merges: &[u8], text: &str) {
         let options =
             serde_json::from_value(json!({"add_special_tokens": true, "columns": columns})).unwrap();
         let Some((columns, ..)) = cases::results(&engine, &texts, &options, 1) else { continue };
-        let stops = Stops::new(vec!["a a".into(), "é\n".into()], false).expect("none is empty");
+        let stops = Stops::new(vec!["a a".into(), "é\n".into()], vec![7], false).expect("none is empty");
         let Ok(mut stream) = Stream::new(&engine.detokenizer, &[], false, stops) else { continue };
         let _ =
             columns[0].iter().take(200).try_for_each(|&id| stream.step(&engine.detokenizer, &[id]).map(drop));

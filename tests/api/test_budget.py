@@ -130,7 +130,7 @@ def test_chunks_end_at_the_best_boundary(name, unit, ending):
     ("name", "unit"), [(GPT2, "a"), (GPT2, "😀"), (BERT, " " * 999 + "a"), (T5, "-"), ("protein-bpe", "Axxx")]
 )
 def test_chunking_reads_each_character_a_bounded_number_of_times(name, unit, monkeypatch):
-    from tokenmill._data.budget import Budget
+    from tokenmill._engine.budget import Budget
 
     counted, counts = [], Budget._counts
     monkeypatch.setattr(

@@ -42,7 +42,7 @@ def test_other_fields_pass_through(tok):
         [[1, 1], [0, 0]],
     ]
     assert [batch[key] for key in ("name", "sites", "gap")] == [["a", "b"], [[1], []], [None, 1]]
-    assert not {"text", "labels"} & batch.keys()
+    assert ("text" in batch, batch["labels"].tolist()) == (False, [1, 0])
 
 
 def test_texts_columns_and_pairs(tok):

@@ -123,6 +123,26 @@ def test_a_stored_folder_and_its_feeders_open():
     assert [list(row) for row in stored["mapper"]({"text": ["M"], "to": [text]})["labels"]] == [ids]
 
 
+def test_stored_rows_and_feeders_of_conversations_and_pairs_open():
+    stored = pickle.loads((STORED / "feeders-v1-chat.pkl").read_bytes())
+    words, bpe = (plain_reference(data.read(name)) for name in ("protein-wordlevel", "protein-bpe"))
+    ids = words.encode("MK</s>VL</s>", add_special_tokens=False).ids
+    labels = [-100] * 3 + ids[3:]
+    assert (stored["rows"].ids.tolist(), stored["rows"].labels.tolist()) == (ids, labels)
+    assert list(map(tuple, stored["offsets"].offsets.tolist())) == words.encode("MKV").offsets
+    chat = [{"role": "user", "content": "MK"}, {"role": "assistant", "content": "VL"}]
+    assert stored["chat collator"]([chat])["labels"].tolist() == [labels]
+    assert stored["pack"](stored["rows"])["labels"].tolist() == [[*labels, -100, -100]]
+    words.enable_truncation(7)
+    assert stored["pair mapper"]({"a": ["MKVLA"], "b": ["CD"]})["input_ids"] == [
+        words.encode("MKVLA", "CD").ids
+    ]
+    # Their file truncates to three tokens on the left, which a mapper of that release did not follow.
+    whole = bpe.encode("MKVLACD").ids
+    for name, expected in (("whole mapper", whole), ("cut mapper", whole[:2])):
+        assert pickle.loads(pickle.dumps(stored[name]))({"text": ["MKVLACD"]})["input_ids"] == [expected]
+
+
 def test_subpackages_need_no_import_of_their_own():
     code = "import tokenmill; tokenmill.corpus.open_shards, tokenmill.compat.install"
     subprocess.run([sys.executable, "-c", code], check=True)

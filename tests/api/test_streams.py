@@ -9,12 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from tokenizers.decoders import DecodeStream
 
 import tokenmill
 from tests.support import data
 from tests.support.compare import plain_reference
 from tests.support.texts import awkward
 from tests.support.tuning import PLAIN, tuned
+from tokenmill import compat
 
 GPT2, MISTRAL = "openai-community/gpt2", "tokenizers/large/mistral-7b.json.xz"
 FAMILIES = [GPT2, "google-bert/bert-base-uncased", "google-t5/t5-small", MISTRAL]
@@ -98,6 +100,45 @@ def test_a_stop_is_found_in_a_token_that_ends_inside_a_character():
     stream = tok.stream(stop="a ")
     assert stream.step([reference.token_to_id("a"), reference.token_to_id("ĠâĢ")]) is None
     assert (stream.stopped, stream.step(0), stream.flush()) == ("a ", None, "")
+
+
+@pytest.mark.parametrize("name", [GPT2, MISTRAL])
+def test_a_whole_replacement_character_is_not_held_back(name):
+    reference, tok = both(name)
+    prompt = reference.encode("Say", add_special_tokens=False).ids
+    ids = reference.encode("Say\ufffd", add_special_tokens=False).ids[len(prompt) :]
+    for it in (tok, tuned(tok, PLAIN)):
+        stream = it.stream(prompt)
+        assert [stream.step(ids) for _ in range(3)] == ["\ufffd"] * 3
+    theirs, ours = DecodeStream(prompt), compat.DecodeStream(prompt)
+    drop_in = compat.Tokenizer.from_str(reference.to_str())
+    assert [ours.step(drop_in, id) for id in ids + prompt] == [
+        theirs.step(reference, id) for id in ids + prompt
+    ]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_stop_id_ends_the_text(name):
+    (reference, tok), rng = both(name), random.Random(name)
+    for _ in range(data.scaled(100)):
+        ids = reference.encode(awkward(rng)[:200].encode("ascii", "ignore").decode() + " end").ids
+        stop_ids, include_stop, skip = rng.choices(ids, k=2), rng.random() < 0.5, rng.random() < 0.5
+        at = min(map(ids.index, stop_ids))
+        # The start of a stop string is held back until the id comes.
+        stream = tok.stream((), skip, stop=" \ue000", include_stop=include_stop, stop_ids=np.array(stop_ids))
+        given = "".join(stream.step(group) or "" for group in in_groups(ids, rng))
+        assert (given, stream.stopped) == (reference.decode(ids[: at + include_stop], skip), ids[at])
+        assert stream.flush() == ""
+
+
+def test_stop_ids_are_checked_and_do_not_count_in_the_prompt():
+    m, k = protein.encode("MK")
+    stream = protein.stream([k], stop_ids=k)
+    assert (protein.step_streams([stream], [[m, k, m]]), stream.stopped) == (["M"], k)
+    with pytest.raises(tokenmill.EncodeError, match="a stop id must be from 0"):
+        protein.stream(stop_ids=[-1])
+    with pytest.raises(TypeError, match="a stop id must be an int, not str"):
+        protein.stream(stop_ids="</s>")
 
 
 def test_the_prompt_takes_no_part_in_a_stop():

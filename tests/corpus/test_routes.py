@@ -73,7 +73,6 @@ def test_texts(tmp_path, name):
 def test_targets():
     tok, rng = tokenmill.load(fixture("protein-wordlevel")), random.Random(0)
     columns = {"text": proteins(8)[:4], "target": ["", *proteins(8)[5:]]}
-    mapped = tok.mapper(target_column="target")(columns)
     for _ in range(scaled(40)):
         options = some_options(rng) | {"truncation_side": rng.choice(["left", "right"])}
         expected, alone = (
@@ -86,6 +85,8 @@ def test_targets():
         )
         options["return_tensors"] = "np"
         assert lists(tok.collator(target_column="target", **options)(samples_of(columns))) == lists(expected)
+        cut = {name: options[name] for name in ("max_length", "truncation_side") if name in options}
+        mapped = tok.mapper(target_column="target", **cut)(columns)
         assert lists(tok.collator("input_ids", **options)(samples_of(mapped))) == lists(expected)
     assert tok("MK", text_target="V")["labels"].tolist() == [tok.encode("V")]
     rows = tok(["MKVLA", "M"], text_target=["A", "C"], max_length=4, return_overflowing_tokens=True)
@@ -119,7 +120,7 @@ def test_what_cannot_act_is_refused():
     tok = tokenmill.load(fixture("protein-wordlevel"), mask_token="<m>")
     for options, samples, message in [
         ({"crop": "left"}, [], "needs max_length"),
-        ({"crop": "random", "max_length": 4, "return_offsets_mapping": True}, [], "not both"),
+        ({"crop": "random", "max_length": 4, "return_overflowing_tokens": True}, [], "not both"),
         ({"causal": True, "target_column": "a"}, [], "not both"),
         ({"return_word_ids": True}, [[1]], "is for texts"),
         ({"train_on": "last"}, [[1]], "is for conversations"),
@@ -157,7 +158,6 @@ def save(path, records):
     return path
 
 
-@pytest.mark.filterwarnings("ignore:max_length=")
 @pytest.mark.parametrize("train_on", ["assistant", "last", "all"])
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "parquet", "arrow", "csv"])
 def test_conversations(tmp_path, suffix, train_on):
@@ -189,15 +189,15 @@ def test_conversations(tmp_path, suffix, train_on):
         {"max_length": 40, "crop": "left"},
         {"max_length": 40, "crop": "random"},
     ):
+        cut |= {"overlong": "drop"} if cut else {}
         options = cut | {"pad_id": 0, "seed": 0, "return_tensors": "np", "causal": True}
         expected = tok.collator("messages", **how, **options)(records)
         for samples in (list(data), mapped.to_pylist(), direct):
             assert lists(tok.collator("input_ids", **options)(samples)) == lists(expected)
         if "crop" not in cut:
             kept = [row[: cut.get("max_length")] for row in np.split(direct.labels, direct.row_splits[1:-1])]
-            assert (
-                expected["labels"][expected["attention_mask"] == 1].tolist() == np.concatenate(kept).tolist()
-            )
+            kept = [label for row in kept if (row != -100).any() for label in row]
+            assert expected["labels"][expected["attention_mask"] == 1].tolist() == kept
 
 
 def test_overlong_conversations():
@@ -210,9 +210,11 @@ def test_overlong_conversations():
         [[6, 7, 0, 0]],
         [[1, 1, -1, -1]],
     )
-    with pytest.warns(UserWarning, match="no label to train on"):
-        cut = tokenmill.pack(rows, 4, overlong="truncate")
-    assert cut["input_ids"].tolist() == [[1, 2, 3, 4], [6, 7, 0, 0]]
+    with pytest.raises(EncodeError, match=r"row 0: .* no label to train on.*overlong='drop'"):
+        tokenmill.pack(rows, 4, overlong="truncate")
+    with pytest.raises(EncodeError, match=r"row 0: .* part an answer from its prompt; give overlong="):
+        tokenmill.pack(rows, 4)
+    assert tokenmill.pack(rows, 4, overlong="split")["input_ids"].tolist() == [[1, 2, 3, 4], [6, 7, 5, 0]]
     with pytest.raises(TypeError, match="row 2: expected a list of labels"):
         tokenmill.pack([*rows, {"input_ids": [1]}], 4)
 

@@ -38,13 +38,7 @@ def render_chat(
     return text
 
 
-def encode_chat(*arguments: Any, **options: Any) -> Rows:
-    rows, _, doubts = encode_quietly(*arguments, **options)
-    _warn(doubts)
-    return rows
-
-
-def encode_quietly(
+def encode_with_texts(
     compiled: Compiled,
     companions: Companions,
     conversations: Iterable[Any],
@@ -57,8 +51,8 @@ def encode_quietly(
     on_unknown: str = "default",
     variables: Mapping[str, Any] = {},
     **settings: Any,
-) -> tuple[Rows, list[str], list[str]]:
-    """The rows, their texts, and what to warn of. `settings` are those of `Reader`."""
+) -> tuple[Rows, list[str]]:
+    """The rows, and their texts. `settings` are those of `Reader`."""
     request = Request(
         train_on=choice("train_on", train_on, "assistant", "last", "all", None),
         keep_literal=bool(split_special_tokens),
@@ -73,7 +67,8 @@ def encode_quietly(
     }
     reader = Reader(companions, variables=_template_variables(variables, done), **settings)
     rows, texts, doubts = encode_conversations(compiled, reader, conversations, request)
-    return rows, texts, _unread(reader) + doubts
+    _warn(_unread(reader) + doubts)
+    return rows, texts
 
 
 def _template_variables(keywords: Mapping[str, Any], done: Mapping[str, bool]) -> dict[str, Any]:

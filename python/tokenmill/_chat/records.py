@@ -49,7 +49,7 @@ def read_record(item: Any) -> Record:
         return Record(list(map(dict.copy, bare)), 0, {})
     item = python_rows(item)
     if not isinstance(item, Mapping):
-        return Record(_messages(_records("message", getattr(item, "messages", item)))[0], 0, {})
+        return Record(read_messages(getattr(item, "messages", item)), 0, {})
     row = {key: value for key, value in item.items() if not _is_missing(value)}
     column = _message_column(row)
     if "messages" not in row and ("chosen" in row or "rejected" in row):
@@ -77,6 +77,10 @@ def read_record(item: Any) -> Record:
     if (documents := attachments.get("documents", row.get("documents"))) is not None:
         attachments["documents"] = without_nulls(_records("document", documents))
     return Record(messages, prompt_length, attachments)
+
+
+def read_messages(messages: Any) -> list[Message]:
+    return _messages(_records("message", messages))[0]
 
 
 def _is_simple(messages: Any) -> bool:

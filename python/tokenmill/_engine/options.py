@@ -56,7 +56,7 @@ def check_token(token: object) -> str:
     return token
 
 
-def _text_fields(add_special_tokens: object, split_special_tokens: object, on_unknown: str) -> Json:
+def text_fields(add_special_tokens: object, split_special_tokens: object, on_unknown: str) -> Json:
     return {
         "add_special_tokens": bool(add_special_tokens),
         "special_text": "literal" if split_special_tokens else "matched",
@@ -76,7 +76,7 @@ def ragged(
     """For the calls that never pad, and ignore the file's truncation."""
     cut = {"strategy": "longest_first", "left": False, "stride": 0, "overflow": False}
     return compile_options(
-        **_text_fields(add_special_tokens, split_special_tokens, on_unknown),
+        **text_fields(add_special_tokens, split_special_tokens, on_unknown),
         truncation=None if max_length is None else {"max_length": whole("max_length", max_length), **cut},
         columns=["input_ids", "offset_mapping"] if offsets else ["input_ids"],
         tokens=tokens,
@@ -131,9 +131,8 @@ def for_targets(config: Config, call: Call) -> Call:
     )
 
 
-def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.Options, np.dtype[Any] | None]:
-    """The options, and the type to cast the arrays to if it is not int64."""
-    choice("return_tensors", call.return_tensors, "np", "pt")
+def columns_of(config: Config, call: Call) -> list[str]:
+    """The fields of tokens that a call gives. Collators and mappers give the same."""
     type_ids = call.return_token_type_ids
     if type_ids is None:
         type_ids = call.has_pairs and sets_type_ids(config.post_processor)
@@ -146,12 +145,18 @@ def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.O
         "word_ids": call.return_word_ids,
         "sequence_ids": call.return_word_ids,
     }
+    return [column for column, is_wanted in columns.items() if is_wanted]
+
+
+def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.Options, np.dtype[Any] | None]:
+    """The options, and the type to cast the arrays to if it is not int64."""
+    choice("return_tensors", call.return_tensors, "np", "pt")
     truncation, padding, narrow_type = shape_of(config, pad_id, call)
     options = compile_options(
-        **_text_fields(call.add_special_tokens, call.split_special_tokens, call.on_unknown),
+        **text_fields(call.add_special_tokens, call.split_special_tokens, call.on_unknown),
         truncation=truncation,
         padding=padding,
-        columns=[column for column, is_wanted in columns.items() if is_wanted],
+        columns=columns_of(config, call),
         rectangular=True,
         wide=True,
     )

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self, overload
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from .. import _core
 from .._runtime import require
 from ..errors import EncodeError
+
+Ints = NDArray[np.int64]
 
 # What PyTorch's losses skip.
 IGNORED_LABEL = -100
@@ -40,7 +42,7 @@ class Batch(dict[str, Any]):
 def cast_arrays(batch: Batch, dtype: np.dtype[Any]) -> None:
     limits = np.iinfo(dtype)
     for key, array in batch.items():
-        if key == "labels":
+        if key == "labels" or array.dtype.kind not in "iu":
             # Losses take only int64.
             continue
         if array.size and not limits.min <= array.min() <= array.max() <= limits.max:
@@ -51,29 +53,73 @@ def cast_arrays(batch: Batch, dtype: np.dtype[Any]) -> None:
 def share_with_torch(batch: Batch) -> None:
     from_numpy = require("torch").from_numpy
     for key, array in batch.items():
-        batch[key] = from_numpy(array)
+        if isinstance(array, np.ndarray):
+            batch[key] = from_numpy(array)
+
+
+def splits_of(lengths: Ints) -> Ints:
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+def spanning(starts: Ints | int, sizes: Ints) -> Ints:
+    """The places in runs of these starts and sizes, end to end."""
+    splits = splits_of(sizes)
+    return np.repeat(starts - splits[:-1], sizes) + np.arange(splits[-1])
+
+
+def counting_up(lengths: Ints) -> Ints:
+    """0 to n - 1 for each length n, end to end."""
+    return spanning(0, lengths)
+
+
+class _Field:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, rows: "Rows | None", owner: object = None) -> NDArray[Any] | None:
+        return None if rows is None else rows.fields.get(self._name)
+
+    def __set__(self, rows: "Rows", values: NDArray[Any] | None) -> None:
+        if values is None:
+            rows.fields.pop(self._name, None)
+        else:
+            rows.fields[self._name] = values
 
 
 class Rows:
     """Rows of unequal length, stored flat: row `i` is `ids[row_splits[i]:row_splits[i + 1]]`.
 
-    `offsets` and `labels` run parallel to `ids`, and are None unless they were asked for.
+    `fields` has, by name, arrays with a value for each id. `offsets`, `labels` and `logprobs` are three of
+    them, or None.
     """
 
     __module__ = "tokenmill"
-    __slots__ = ("ids", "labels", "offsets", "row_splits")
+    __slots__ = ("fields", "ids", "row_splits")
+
+    offsets, labels, logprobs = _Field("offset_mapping"), _Field("labels"), _Field("logprobs")
 
     def __init__(
         self,
-        ids: NDArray[np.uint32],
-        row_splits: NDArray[np.int64],
-        offsets: NDArray[np.uint32] | None = None,
-        labels: NDArray[np.int64] | None = None,
+        ids: NDArray[Any],
+        row_splits: Ints,
+        offsets: NDArray[Any] | None = None,
+        labels: NDArray[Any] | None = None,
+        fields: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
-        self.ids, self.row_splits, self.offsets, self.labels = ids, row_splits, offsets, labels
+        self.ids, self.row_splits, self.fields = ids, row_splits, dict(fields or ())
+        if offsets is not None:
+            self.offsets = offsets
+        if labels is not None:
+            self.labels = labels
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self.ids, self.row_splits, self.offsets, self.labels)
+        return Rows, (self.ids, self.row_splits, None, None, self.fields)
+
+    @property
+    def lengths(self) -> Ints:
+        return self.row_splits[1:] - self.row_splits[:-1]
 
     def __len__(self) -> int:
         return len(self.row_splits) - 1
@@ -90,13 +136,28 @@ class Rows:
         row %= len(self)
         return self.ids[self.row_splits[row] : self.row_splits[row + 1]]
 
-    def _take(self, rows: NDArray[np.int64]) -> "Rows":
-        lengths = np.diff(self.row_splits)[rows]
-        splits = np.concatenate([[0], np.cumsum(lengths)])
-        tokens = np.repeat(self.row_splits[rows] - splits[:-1], lengths) + np.arange(splits[-1])
-        offsets = None if self.offsets is None else self.offsets[tokens]
-        labels = None if self.labels is None else self.labels[tokens]
-        return Rows(self.ids[tokens], splits, offsets, labels)
+    def _take(self, rows: Ints) -> "Rows":
+        lengths = self.lengths[rows]
+        return self._gather(spanning(self.row_splits[rows], lengths), lengths)
+
+    def _keep(self, is_kept: NDArray[np.bool_]) -> "Rows":
+        """The same rows, with only these tokens."""
+        return self._gather(is_kept, self._count(is_kept))
+
+    def _gather(self, tokens: NDArray[Any], lengths: Ints) -> "Rows":
+        fields = {name: values[tokens] for name, values in self.fields.items()}
+        return Rows(self.ids[tokens], splits_of(lengths), fields=fields)
+
+    def _count(self, flags: NDArray[np.bool_]) -> Ints:
+        """For each row, how many of its tokens have their flag set."""
+        return np.diff(np.searchsorted(np.flatnonzero(flags), self.row_splits))
+
+    def _row_of(self, places: Any) -> Any:
+        return np.searchsorted(self.row_splits, places, side="right") - 1
+
+    def _field(self, name: str) -> "Rows":
+        """One field as a column, in the place of the ids."""
+        return Rows(self.fields[name], self.row_splits)
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
         return (self.ids[start:end] for start, end in itertools.pairwise(self.row_splits.tolist()))
@@ -111,3 +172,10 @@ class Rows:
 
     def __repr__(self) -> str:
         return f"<tokenmill.Rows: {len(self)} rows, {len(self.ids)} tokens>"
+
+
+def concatenate(parts: list[Rows]) -> Rows:
+    """The rows of each in turn. All have the same fields."""
+    fields = {name: np.concatenate([it.fields[name] for it in parts]) for name in parts[0].fields}
+    lengths = np.concatenate([it.lengths for it in parts])
+    return Rows(np.concatenate([it.ids for it in parts]), splits_of(lengths), fields=fields)

@@ -12,7 +12,7 @@ from .._core import EncodingView
 from .._files import check_pickle_version
 from ..errors import EncodeError
 from ._arguments import checked, direction_of, ignore, unsigned
-from ._row import FIELDS, Row, merge
+from ._row import FIELDS, Row, merge, truncate
 from ._text import Span
 
 PICKLE_VERSION = 1
@@ -173,7 +173,8 @@ class Encoding(EncodingView):
         if direction not in ("left", "right"):
             raise EncodeError(f"Invalid truncation direction value : {direction}")
         length, stride = unsigned("max_length", max_length), unsigned("stride", stride)
-        self._become(self._to_row().truncated(length, stride, left=direction == "left"))
+        how = {"strategy": "longest_first", "left": direction == "left", "stride": stride}
+        self._become(*truncate([self._to_row()], 0, max_length=length, **how))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]

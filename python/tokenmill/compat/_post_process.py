@@ -8,19 +8,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from .._config import schema
+from .._engine.options import STRATEGIES
 from .._engine.templates import added_token_count, describe_row, plan_templates
 from ..errors import EncodeError
 from ._model_files import WHITE_SPACE
-from ._row import Row, join, merge, window_choices
+from ._row import Row, join, merge, truncate, window_choices
 
 _SPACES = WHITE_SPACE + "Ġ"
 
 
 def post_process(config: schema.Config, rows: list[Row], add_special_tokens: bool) -> Row:
     processor, padding = config.post_processor, config.padding
-    if config.truncation:
+    if cut := config.truncation:
         reserved = added_token_count(processor, len(rows) == 2) if add_special_tokens else 0
-        rows = _truncate(rows, config.truncation, reserved)
+        how = {"strategy": STRATEGIES[cut.strategy], "left": cut.direction == "Left", "stride": cut.stride}
+        rows = truncate(rows, reserved, max_length=cut.max_length, **how)
     if processor is not None:
         row = apply_processor(processor, rows, add_special_tokens)
     else:
@@ -29,28 +31,6 @@ def post_process(config: schema.Config, rows: list[Row], add_special_tokens: boo
         return row
     length = len(row) if padding.length is None else padding.length
     return row.padded(length + -length % (padding.pad_to_multiple_of or 1), padding)
-
-
-def _truncate(rows: list[Row], truncation: schema.Truncation, reserved: int) -> list[Row]:
-    room, lengths = truncation.max_length - reserved, [len(row) for row in rows]
-    if room < 0:
-        raise EncodeError(
-            f"max_length is {truncation.max_length}, but the template alone has {reserved} tokens"
-        )
-    if (excess := sum(lengths) - room) <= 0:
-        return rows
-    if room == 0 or (truncation.strategy == "LongestFirst" and len(rows) == 1):
-        lengths = [room] * len(rows)
-    elif truncation.strategy == "LongestFirst":
-        shorter = min(*lengths, room // 2)
-        lengths = [room - shorter, shorter] if lengths[0] > lengths[1] else [shorter, room - shorter]
-    else:
-        which = int(truncation.strategy == "OnlySecond")
-        if which == len(rows) or lengths[which] <= excess:
-            raise EncodeError(f"the text to truncate is missing, or too short to lose {excess} tokens")
-        lengths[which] -= excess
-    left = truncation.direction == "Left"
-    return [row.truncated(length, truncation.stride, left) for row, length in zip(rows, lengths, strict=True)]
 
 
 def apply_processor(processor: schema.Processor, rows: list[Row], add_special_tokens: bool) -> Row:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from .._config.schema import Padding
+from .._engine.options import compile_options
 from ..errors import EncodeError
 
 # By the names of the engine's columns. Sequence ids follow from the ranges.
@@ -68,21 +70,13 @@ class Row(msgspec.Struct, frozen=True):
     def labelled(self, sequence_id: int) -> "Row":
         return replace(self, sequences=self.sequences | {sequence_id: range(len(self))})
 
-    def truncated(self, length: int, stride: int, left: bool) -> "Row":
-        total = len(self)
-        if length >= total:
-            return self
-        if length == 0:
-            return Row(windows=(self,))
-        if stride >= length:
-            raise EncodeError(f"stride is {stride}, but there is room for only {length} tokens")
-        starts = range(0, total - stride, length - stride)
-        _check_size(len(starts) * length)
-        spans = [(max(total - at - length, 0), total - at) if left else (at, at + length) for at in starts]
+    def windowed(self, spans: list[tuple[int, int]]) -> "Row":
+        """The first span is kept, and the others are its overflow."""
         first, *rest = (
-            Row({key: cells[start:end] for key, cells in self.fields.items()}) for start, end in spans
+            self if end - start == len(self) else Row({key: it[start:end] for key, it in self.fields.items()})
+            for start, end in spans
         )
-        return replace(first, windows=tuple(rest))
+        return replace(first, windows=tuple(rest)) if rest else first
 
     def padded(self, length: int, padding: Padding) -> "Row":
         _check_size(length * (1 + len(self.windows)))
@@ -90,6 +84,14 @@ class Row(msgspec.Struct, frozen=True):
         pad = Row.special([padding.pad_id] * count, [padding.pad_token] * count, padding.pad_type_id, 0)
         row = join([pad, self] if padding.direction == "Left" else [self, pad])
         return replace(row, windows=tuple(window.padded(length, padding) for window in self.windows))
+
+
+def truncate(rows: list[Row], reserved: int = 0, **truncation: object) -> list[Row]:
+    """One text or a pair, cut by the core's rules. `reserved` tokens go to the template."""
+    sizes = np.array([[len(rows[0]), len(rows[1]) if len(rows) == 2 else -1, reserved]], np.int64)
+    kept = compile_options(truncation=truncation | {"overflow": True}).cut(sizes).tolist()
+    spans = ([(it[1], it[2]) for it in kept], [(it[3], it[4]) for it in kept])
+    return [row.windowed(list(dict.fromkeys(own))) for row, own in zip(rows, spans, strict=False)]
 
 
 def _check_size(cells: int) -> None:

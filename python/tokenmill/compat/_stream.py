@@ -32,7 +32,10 @@ class DecodeStream:
         """The text that the id or ids complete, or None if there is none yet."""
         engine = tokenizer._current().engine
         if self._stream is None or engine is not self._engine:
-            self._engine, self._stream = engine, _core.Stream(engine, self._recent, self._skip_special_tokens)
+            self._stream = _core.Stream(
+                engine, self._recent, self._skip_special_tokens, holds_replacement=True
+            )
+            self._engine = engine
             self._recent = deque(self._recent, _CONTEXT_IDS)
         ids: Any = id if isinstance(id, list | tuple) or getattr(id, "ndim", 0) > 0 else [id]
         try:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from .._config.schema import WordPiece
 from .._engine.options import check_threads
@@ -37,10 +36,6 @@ def seed_at(seed: int | None, place: tuple[int, ...]) -> int | None:
 
 def thread_count(threads: int | None) -> int:
     return check_threads(threads) or default_threads()
-
-
-def _rows_of(rows: Rows, places: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.searchsorted(rows.row_splits, places, side="right") - 1
 
 
 class Loss(Struct, frozen=True):
@@ -97,7 +92,7 @@ class Encoder:
         rows = self.rows(texts, threads=threads, return_offsets=True)
         assert rows.offsets is not None
         places = np.flatnonzero(rows.ids == self.view.unk_id)
-        words = zip(_rows_of(rows, places).tolist(), rows.offsets[places].tolist(), strict=True)
+        words = zip(rows._row_of(places).tolist(), rows.offsets[places].tolist(), strict=True)
         starts = {(row, end): start for row, (start, end) in words}
         return [(row, starts.get((row, end), start), end, False) for row, start, end, _ in stretches]
 
@@ -117,7 +112,7 @@ class Encoder:
             return rows, []
         if unk_id is None:
             return rows, self.stretches(texts, threads)
-        suspects = np.unique(_rows_of(rows, np.flatnonzero(rows.ids == unk_id))).tolist()
+        suspects = np.unique(rows._row_of(np.flatnonzero(rows.ids == unk_id))).tolist()
         found = self.stretches([texts[row] for row in suspects], threads)
         return rows, [(suspects[at], start, end, is_dropped) for at, start, end, is_dropped in found]
 

@@ -11,7 +11,6 @@ from .._core import JsonTexts
 from .._engine.options import check_seed
 from .._engine.results import Rows
 from ..errors import TokenmillError
-from ._conversations import choose_encoder
 from ._encoder import Encoder, Loss, as_tokenizer, seed_at, thread_count
 from ._messages import counted, log
 from ._read.blocks import Block, Piece, read_blocks
@@ -19,6 +18,7 @@ from ._read.inputs import Files, Input, Reading, ReadingKeywords, find_inputs
 from ._read.parallel import in_order
 from ._read.places import bad_records
 from ._read.records import Documents, parse
+from ._records import choose_encoder
 from ._view import Stretch
 
 T = TypeVar("T")

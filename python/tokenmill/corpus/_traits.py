@@ -5,8 +5,8 @@ from msgspec import Struct
 from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._config.document import Json
-from .._data.crop import Ends
 from .._engine.plan import splitter_of
+from .._rows.frame import Frame
 from .._tokenizer import Tokenizer
 from ._view import View
 
@@ -33,12 +33,18 @@ class Traits(Struct, frozen=True):
 def find_traits(tok: Tokenizer, view: View) -> Traits:
     config = view.config
     lowered = splitter_of(config)
-    opening, closing, anywhere = Ends.of(config)
+    frame = Frame.of(config)
     rewrites = [step["op"] for step in lowered["steps"] if step["op"] in ("bytes", "prefix", "swap_spaces")]
     is_byte_level = rewrites[-1:] == ["bytes"]
     missing = _missing_bytes(tok, view, is_byte_level)
     return Traits(
-        lowered["normalizers"], lowered["steps"], opening, closing, anywhere, is_byte_level, missing
+        lowered["normalizers"],
+        lowered["steps"],
+        frame.opening,
+        frame.closing,
+        frame.ids,
+        is_byte_level,
+        missing,
     )
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +9,6 @@ from msgspec.structs import replace
 from .._config.schema import AddedToken
 from .._engine.compile import Compiled
 from .._engine.options import ragged
-from .._engine.results import Rows
 from .._serialize import serialize
 from .._tokenizer import Tokenizer
 
@@ -42,29 +40,6 @@ class View:
 
     def stretches(self, texts: Sequence[str], split_special_tokens: bool, threads: int) -> list[Stretch]:
         return self._engine.unknowns(texts, ragged(False, split_special_tokens, "default"), threads)
-
-    def encode_chat(
-        self,
-        conversations: list[Any],
-        train_on: str | None,
-        chat_template: str | None,
-        keep_literal: bool,
-        threads: int,
-        seed: int | None,
-    ) -> tuple[Rows, list[str], list[str]]:
-        """As `Tokenizer.encode_chat`, with the texts that the template wrote, and warnings as values."""
-        from .._chat.calls import encode_quietly
-
-        return encode_quietly(
-            self._compiled,
-            self._companions,
-            conversations,
-            train_on,
-            chat_template=chat_template,
-            split_special_tokens=keep_literal,
-            threads=threads,
-            seed=seed,
-        )
 
     def chat_sha256(self, chat_template: str | None) -> str:
         templates = self._companions.chat_templates

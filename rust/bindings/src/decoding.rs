@@ -17,8 +17,10 @@ pub(crate) fn one<'py>(
     detokenizer: &Detokenizer,
     ids: &Bound<'py, PyAny>,
     skip_special: bool,
+    skip_ignored: bool,
 ) -> PyResult<Bound<'py, PyString>> {
     let (py, mut reader, mut bytes) = (ids.py(), Reader::default(), Vec::new());
+    reader.skips_ignored = skip_ignored;
     let ids = reader.read(ids, None)?;
     objects::string(py, &detached(py, ids.len(), || detokenizer.decode(ids, skip_special, &mut bytes))?)
 }

@@ -1,5 +1,6 @@
 //! The compiled tokenizer, as Python calls it. `python/tokenmill/_core.pyi` describes each method.
 
+use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString, PyType};
@@ -20,6 +21,16 @@ impl Options {
     fn new(json: &[u8]) -> PyResult<Self> {
         let fault = |error| EncodeError::new_err(format!("an argument is out of range: {error}"));
         serde_json::from_slice(json).map(Self).map_err(fault)
+    }
+
+    fn cut<'py>(&self, sizes: PyReadonlyArray2<'py, i64>) -> PyResult<Bound<'py, PyAny>> {
+        let truncation = self.0.truncation.filter(|_| sizes.shape()[1] == 3);
+        let truncation = truncation.ok_or_else(|| EncodeError::new_err("there is nothing to cut"))?;
+        let (table, size) = (sizes.as_array(), |size: i64| u32::try_from(size).ok().map(|it| it as usize));
+        let samples = table.rows().into_iter();
+        let samples = samples.map(|it| (size(it[0]).unwrap_or(0), size(it[1]), size(it[2]).unwrap_or(0)));
+        let rows = tokenmill_core::cut(samples, &truncation).or_raise()?;
+        arrays::int64(sizes.py(), rows.into_flattened()).call_method1("reshape", (-1, 5))
     }
 }
 
@@ -165,8 +176,14 @@ impl Engine {
         )
     }
 
-    fn decode<'py>(&self, ids: &Bound<'py, PyAny>, skip_special: bool) -> PyResult<Bound<'py, PyString>> {
-        decoding::one(&self.core.detokenizer, ids, skip_special)
+    #[pyo3(signature = (ids, skip_special, skip_ignored=false))]
+    fn decode<'py>(
+        &self,
+        ids: &Bound<'py, PyAny>,
+        skip_special: bool,
+        skip_ignored: bool,
+    ) -> PyResult<Bound<'py, PyString>> {
+        decoding::one(&self.core.detokenizer, ids, skip_special, skip_ignored)
     }
 
     #[pyo3(signature = (rows, skip_special, threads=None))]

@@ -50,6 +50,8 @@ pub(crate) struct Reader {
     pub ids: Vec<u32>,
     /// The row of a batch, where ignored labels are skipped.
     row: Option<usize>,
+    /// They are skipped outside a batch too.
+    pub skips_ignored: bool,
 }
 
 impl Reader {
@@ -132,7 +134,7 @@ impl Reader {
     fn push(&mut self, id: i64) -> PyResult<()> {
         match u32::try_from(id) {
             Ok(id) => memory::push(&mut self.ids, id).or_raise()?,
-            Err(_) if id == IGNORED_LABEL && self.row.is_some() => {}
+            Err(_) if id == IGNORED_LABEL && (self.skips_ignored || self.row.is_some()) => {}
             Err(_) => return Err(self.out_of_range(id)),
         }
         Ok(())

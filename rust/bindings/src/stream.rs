@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use tokenmill_core::Stops;
+use tokenmill_core::{Stopped, Stops};
 
 use crate::engine::Engine;
 use crate::errors::{OrRaise, TokenmillError, reserve, type_name};
@@ -19,18 +19,21 @@ pub(crate) struct Stream {
 #[pymethods]
 impl Stream {
     #[new]
-    #[pyo3(signature = (engine, prompt_ids, skip_special_tokens, stop=Vec::new(), include_stop=false))]
+    #[pyo3(signature = (engine, prompt_ids, skip_special_tokens, stop=Vec::new(), include_stop=false, stop_ids=Vec::new(), holds_replacement=false))]
     fn new(
         engine: Py<Engine>,
         prompt_ids: &Bound<PyAny>,
         skip_special_tokens: bool,
         stop: Vec<String>,
         include_stop: bool,
+        stop_ids: Vec<u32>,
+        holds_replacement: bool,
     ) -> PyResult<Self> {
-        let (mut reader, stops) = (Reader::default(), Stops::new(stop, include_stop).or_raise()?);
+        let (mut reader, stops) = (Reader::default(), Stops::new(stop, stop_ids, include_stop).or_raise()?);
         let (prompt, detokenizer) = (reader.read(prompt_ids, None)?, &engine.get().core.detokenizer);
-        let state =
+        let mut state =
             tokenmill_core::Stream::new(detokenizer, prompt, skip_special_tokens, stops).or_raise()?;
+        state.holds_replacement = holds_replacement;
         Ok(Self { engine, state })
     }
 
@@ -48,10 +51,14 @@ impl Stream {
         objects::string(this.py(), state.flush(&engine.get().core.detokenizer).or_raise()?)
     }
 
-    /// The stop string that ended the stream, or None.
+    /// The stop string or stop id that ended the stream, or None.
     #[getter]
-    fn stopped(this: &Bound<Self>) -> PyResult<Option<String>> {
-        Ok(hold(this)?.state.stopped().map(str::to_owned))
+    fn stopped<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let to_object = |stop: Stopped| match stop {
+            Stopped::Text(text) => objects::string(this.py(), text).map(Bound::into_any),
+            Stopped::Id(id) => objects::int(this.py(), id),
+        };
+        hold(this)?.state.stopped().map(to_object).transpose()
     }
 
     fn __copy__(this: &Bound<Self>) -> PyResult<Self> {

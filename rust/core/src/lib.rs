@@ -27,9 +27,9 @@ pub mod plan;
 
 pub use batch::{
     Buffers, Cells, Column, Encoder, Input, Options, Output, Padding, Run, Sample, SpecialText, Strategy,
-    Truncation,
+    Truncation, cut,
 };
-pub use decode::{Decoder, Detokenizer, Stops, Stream};
+pub use decode::{Decoder, Detokenizer, Stopped, Stops, Stream};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use model::vocab::WithStr;

@@ -7,9 +7,9 @@ from ..._config import schema
 from ..._engine.options import whole
 from ..._files import write_atomically
 from ...errors import TokenmillError
-from .._conversations import choose_encoder
 from .._encoder import Encoder, as_tokenizer
 from .._read.inputs import Files, Reading, ReadingKeywords, StrPath, find_inputs
+from .._records import choose_encoder
 from .._streams import Progress, encode_inputs
 from .findings import findings
 from .fit import measure

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ...errors import TokenmillError
 from . import arrow, compression, fastq, json_array, parquet, sheets
-from .inputs import BESIDE_MESSAGES, DEFAULT_FIELD, READ_WHOLE, STDIN, Input, damaged
+from .inputs import BESIDE_FIELD, DEFAULT_FIELD, READ_WHOLE, STDIN, Input, damaged
 from .rows import MAX_RECORD, gather
 
 # Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
@@ -108,7 +108,7 @@ def _read_whole(
         return json_array.read_lines(file, input.name, field, block_size)
     if format == "fastq":
         return gather(fastq.read_rows(file, input.name), block_size)
-    beside = BESIDE_MESSAGES if input.has_conversations else None
+    beside = BESIDE_FIELD if input.has_records else None
     return gather(sheets.read_rows(file, input.name, format, field, beside), block_size)
 
 

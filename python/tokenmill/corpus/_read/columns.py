@@ -7,7 +7,7 @@ from ..._runtime import require
 from ..._serialize import MSGPACK, serialize
 from ...errors import TokenmillError
 from .._messages import some
-from .inputs import BESIDE_MESSAGES, Input
+from .inputs import BESIDE_FIELD, Input
 
 # A stated size says little of a column that a dictionary has shrunk.
 _MOST_ROWS = 4096
@@ -29,16 +29,16 @@ def choose_columns(input: Input, schema: Any, field: str) -> list[str]:
     type = schema.field(field).type
     values = type.value_type if types.is_dictionary(type) else type
     is_text = str(values).removeprefix("large_").removesuffix("_view") in ("string", "binary", "null")
-    if not (is_text or input.has_conversations):
+    if not (is_text or input.has_records):
         raise TokenmillError(f"{input.name}: the column {field!r} holds {type}, not text")
     has_id = schema.names.count("id") == 1 and not types.is_nested(schema.field("id").type)
-    beside = [name for name in BESIDE_MESSAGES if input.has_conversations and schema.names.count(name) == 1]
+    beside = [name for name in BESIDE_FIELD if input.has_records and schema.names.count(name) == 1]
     return list(dict.fromkeys([field, *["id"] * has_id, *beside]))
 
 
 def block_data(input: Input, batch: Any, field: str) -> bytes:
-    """`Columns` as MessagePack or, for conversations, JSON Lines."""
-    if input.has_conversations:
+    """`Columns` as MessagePack or, for whole records, JSON Lines."""
+    if input.has_records:
         from ..._chat.plain import plain
         from ..._chat.tables import python_rows
 

@@ -11,6 +11,7 @@ from typing import TypedDict
 
 from msgspec import Struct
 
+from ..._rows.records import ANSWERS, ATTACHMENTS
 from ...errors import TokenmillError
 from .._messages import counted, log, some, storable
 from . import compression, sheets
@@ -21,8 +22,8 @@ Files = StrPath | Iterable[StrPath]
 
 STDIN = "-"
 DEFAULT_FIELD = "text"
-# The fields that belong to a conversation, beside its messages.
-BESIDE_MESSAGES = ("completion", "tools", "documents", "chat_template_kwargs")
+# The fields that may go into a row with the one that is named.
+BESIDE_FIELD = ("prompt", *ANSWERS, *ATTACHMENTS)
 FORMATS_WITH_FIELDS = ("jsonl", "json", "parquet", "arrow", "csv", "tsv")
 FORMATS = (*FORMATS_WITH_FIELDS, "text", "lines", "fasta", "fastq")
 # Where a record of these begins cannot be told from the middle of a file.
@@ -69,7 +70,7 @@ class Input(Struct, frozen=True):
     size: int | None
     is_compressed: bool = False
     # Then the text of each of its documents is a whole record, as JSON.
-    has_conversations: bool = False
+    has_records: bool = False
 
     @property
     def is_stream(self) -> bool:

@@ -45,7 +45,7 @@ def parse(block: Block, reading: Reading, with_ids: bool = False) -> Documents:
             documents.bad = [(line, cause) for line, cause in documents.bad]
             if block.format == "fastq" and not reading.keep_case:
                 documents.texts = [text.upper() for text in documents.texts]
-        case _ if block.piece.input.has_conversations:
+        case _ if block.piece.input.has_records:
             documents = _lines(block.data)
         case "jsonl" | "json":
             documents = _json_lines(block.data, reading.field, with_ids)
@@ -63,7 +63,7 @@ def parse(block: Block, reading: Reading, with_ids: bool = False) -> Documents:
 
 def count_lines(block: Block) -> int:
     """What `parse` gives as `line_count`, for a block that is not the last of its file."""
-    if block.format == "parquet" and not block.piece.input.has_conversations:
+    if block.format == "parquet" and not block.piece.input.has_records:
         return len(msgspec.msgpack.decode(block.data)[0])
     return (block.data if block.format == "jsonl" else _with_line_feeds(block.data)).count(b"\n")
 

@@ -41,7 +41,7 @@ class _Items(NamedTuple):
 
 
 class Shards:
-    """Made by `open_shards`. An item is a dict with `input_ids`, and `labels` if they are stored, as int64.
+    """Made by `open_shards`. An item is a dict with `input_ids`, and any `labels` and `logprobs`.
 
     Slices, `shuffled` and `windows` give views, and each of those has all that this has.
     """
@@ -114,17 +114,20 @@ class Shards:
         seed: int = 0,
         *,
         max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
         rank: int = 0,
         world_size: int = 1,
     ) -> Batches:
         """A `batch_sampler` whose batches hold at most `max_tokens`, padding included.
 
-        `max_length` is the length that the collator crops to. Ranks get disjoint shares of as many batches.
+        `max_length` and `pad_to_multiple_of` are the collator's. Ranks get disjoint and equal shares.
         """
         max_tokens, world_size = whole("max_tokens", max_tokens, 1), whole("world_size", world_size, 1)
         lengths = (
             self.lengths if max_length is None else self.lengths.clip(max=whole("max_length", max_length))
         )
+        if pad_to_multiple_of:
+            lengths = lengths + -lengths % whole("pad_to_multiple_of", pad_to_multiple_of, most=2**31)
         seed, rank = whole("seed", seed, most=2**64 - 1), whole("rank", rank, most=world_size - 1)
         return Batches(lengths, max_tokens, seed, rank, world_size)
 

@@ -8,7 +8,8 @@ from types import TracebackType
 from typing import BinaryIO, Self
 
 from ..._core import crc32
-from .formats import Tokens, Writer
+from ..._engine.results import Rows
+from .formats import Names, Writer
 from .layout import Task, task_name_of
 from .manifest import ShardFile
 from .recipe import Recipe
@@ -44,12 +45,12 @@ class Draft:
         self._files[self._name + suffix] = file = open(path, "xb")  # noqa: SIM115
         return file
 
-    def write(self, tokens: Tokens) -> None:
-        if len(tokens.lengths):
+    def write(self, rows: Rows, names: Names) -> None:
+        if len(rows):
             recipe = self._recipe
             name = recipe.tokenizer_name or recipe.tokenizer_hash
             self._writer = self._writer or recipe.writer(self._create, recipe.dtype, name)
-            self._writer.write(tokens)
+            self._writer.write(rows, names)
 
     def finish(self) -> list[ShardFile]:
         """Puts the files on disk, still under other names."""

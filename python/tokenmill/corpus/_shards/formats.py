@@ -5,22 +5,15 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, ClassVar, Literal
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
+from ..._engine.results import Rows
+from ..._rows.columns import as_arrow
 from ..._runtime import require
 from ...errors import TokenmillError
 
-
-class Tokens(Struct, frozen=True):
-    """Documents as they are stored: with their end tokens, in the shard's type."""
-
-    ids: NDArray[Any]
-    lengths: NDArray[np.int64]
-    # The records' own ids, for a format that keeps them.
-    names: list[str | None]
-    # Of conversations.
-    labels: NDArray[np.int32] | None = None
+# A record's own id, for a format that keeps them.
+Names = list[str | None]
 
 
 class Writer:
@@ -45,9 +38,9 @@ class Writer:
     def begin(self) -> None:
         pass
 
-    def write(self, tokens: Tokens) -> None:
-        self.file.write(tokens.ids.data)
-        self.count += len(tokens.ids)
+    def write(self, rows: Rows, names: Names) -> None:
+        self.file.write(rows.ids.data)
+        self.count += len(rows.ids)
 
     def finish(self) -> None:
         pass
@@ -85,9 +78,9 @@ class Megatron(Writer):
     def begin(self) -> None:
         self._lengths: list[NDArray[np.int32]] = []
 
-    def write(self, tokens: Tokens) -> None:
-        super().write(tokens)
-        self._lengths.append(tokens.lengths.astype("<i4"))
+    def write(self, rows: Rows, names: Names) -> None:
+        super().write(rows, names)
+        self._lengths.append(rows.lengths.astype("<i4"))
 
     def finish(self) -> None:
         index, documents = self.create(".idx"), sum(map(len, self._lengths))
@@ -111,9 +104,9 @@ class Datatrove(Writer):
     def begin(self) -> None:
         self._index = self.create(".ds.index")
 
-    def write(self, tokens: Tokens) -> None:
-        self._index.write((self.count + np.cumsum(tokens.lengths)).astype("<u8").data)
-        super().write(tokens)
+    def write(self, rows: Rows, names: Names) -> None:
+        self._index.write((self.count + rows.row_splits[1:]).astype("<u8").data)
+        super().write(rows, names)
 
     def finish(self) -> None:
         thousands = (len(str(self.count)) - 1) // 3
@@ -134,16 +127,17 @@ class Parquet(Writer):
         self._group: list[Any] = []
         self._group_size = 0
 
-    def write(self, tokens: Tokens) -> None:
-        arrow, splits = self._arrow, np.concatenate([[0], np.cumsum(tokens.lengths)])
-        columns = {"input_ids": arrow.ListArray.from_arrays(splits, tokens.ids)}
-        if tokens.labels is not None:
-            columns["labels"] = arrow.ListArray.from_arrays(splits, tokens.labels)
-        # `id` is always there and always text, since readers need one schema for all shards.
-        batch = arrow.RecordBatch.from_pydict(columns | {"id": arrow.array(tokens.names, arrow.string())})
+    def write(self, rows: Rows, names: Names) -> None:
+        arrow, columns = self._arrow, {"input_ids": as_arrow(rows)}
+        columns |= {name: as_arrow(rows._field(name)) for name in rows.fields}
+        if rows.labels is not None:
+            # Only some records have samples.
+            columns.setdefault("logprobs", arrow.nulls(len(rows), arrow.list_(arrow.float32())))
+        # `id` too is always there, and always text, since readers need one schema for all shards.
+        batch = arrow.RecordBatch.from_pydict(columns | {"id": arrow.array(names, arrow.string())})
         self._writer = self._writer or require("pyarrow.parquet").ParquetWriter(self.file, batch.schema)
         self._group.append(batch)
-        self._group_size += len(tokens.ids) + len(tokens.lengths)
+        self._group_size += len(rows.ids) + len(rows.lengths)
         if self._group_size >= self._GROUP_TOKENS:
             self._write_group()
 

@@ -35,7 +35,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     shard_size: int
     seed: int
     add_special_tokens: bool = True
-    # For shards of conversations, which have labels.
+    # For shards of conversations.
     chat: Chat | None = None
 
     @property

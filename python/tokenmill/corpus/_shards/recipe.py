@@ -1,23 +1,22 @@
 """What a tokenizer and a format make of a document: its template, its end token and the type of its ids."""
 
-import itertools
 import os
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._engine.options import check_seed
+from ..._engine.results import Rows
+from ..._rows.fields import with_token
 from ..._runtime import require
 from ...errors import TokenmillError
-from .._conversations import ChatEncoder
 from .._encoder import Encoder, Loss, seed_at
 from .._messages import log
 from .._read.records import Documents
-from .formats import WRITERS, Tokens
+from .._records import RecordEncoder
+from .formats import WRITERS
 
 # Raised whenever a release writes other bytes for the same settings.
-_EDITION = 2
+_EDITION = 3
 
 
 class Recipe:
@@ -38,9 +37,10 @@ class Recipe:
             require("pyarrow")
         self.format, self.writer, self.seed = format, WRITERS[format], check_seed(seed)
         self.encoder, tok, view, traits = encoder, encoder.tok, encoder.view, encoder.traits
-        if (has_labels := isinstance(encoder, ChatEncoder)) and not self.writer.keeps_labels:
-            raise TokenmillError(f"{format} has no place for the labels of conversations; use parquet")
-        if has_labels and eos:
+        if (has_labels := isinstance(encoder, RecordEncoder)) and not self.writer.keeps_labels:
+            raise TokenmillError(f"{format} has no place for the labels of answers; use parquet")
+        self.has_conversations = isinstance(encoder, RecordEncoder) and encoder.kind == "conversations"
+        if self.has_conversations and eos:
             raise TokenmillError("--eos is for texts: the chat template ends a conversation")
         self.tokenizer_hash = view.sha256()
         if self.writer.names_tokenizer:
@@ -48,14 +48,13 @@ class Recipe:
         elif tokenizer_name is not None:
             raise TokenmillError(f"the format {format} has no place for a tokenizer's name")
 
-        self.side = self.writer.end_token or ("after" if eos else None)
+        self.side = self.writer.end_token or (
+            "after" if eos or (has_labels and not self.has_conversations) else None
+        )
         self.eos_id = tok.eos_token_id if self.side else None
         if self.side and self.eos_id is None:
             asker = f"the format {format}" if self.writer.end_token else "--eos"
             raise TokenmillError(f"{asker} needs an end token, and none is known; name it with --eos-token")
-        template_end = traits.opening[:1] if self.side == "before" else traits.closing[-1:]
-        if encoder.add_special_tokens and template_end == [self.eos_id]:
-            self.side = None
 
         largest = max([view.largest_id() or 0, self.eos_id or 0, *traits.template_ids])
         types = [name for name, most in self.writer.types.items() if largest <= most]
@@ -68,14 +67,15 @@ class Recipe:
         """What decides a shard's bytes, beside the plan of its folder."""
         return f"{_EDITION} {self.tokenizer_hash} {self.tokenizer_name or ''}".rstrip()
 
-    def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Tokens, Loss]:
+    def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Rows, Loss]:
         rows, stretches = self.encoder.encode(documents, threads, seed_at(self.seed, place))
         labels = None if rows.labels is None else rows.labels.astype(np.int32)
-        ids, lengths = rows.ids.astype(self.dtype), np.diff(rows.row_splits)
+        rows = Rows(rows.ids.astype(self.dtype), rows.row_splits, None, labels, rows.fields)
         if self.side and self.eos_id is not None:
-            places = rows.row_splits[:-1] if self.side == "before" else rows.row_splits[1:]
-            ids, lengths = _insert(ids, places, self.eos_id), lengths + 1
-        return Tokens(ids, lengths, documents.ids, labels), Loss.of(stretches)
+            traits, before = self.encoder.traits, self.side == "before"
+            others = len(traits.closing if before else traits.opening) * self.encoder.add_special_tokens
+            rows = with_token(rows, self.eos_id, others, before=before)
+        return rows, Loss.of(stretches)
 
 
 def _loadable_name(given: str | None, found: str | None) -> str | None:
@@ -91,12 +91,3 @@ def _loadable_name(given: str | None, found: str | None) -> str | None:
         "save it to a folder and use that, or give --tokenizer-name"
     )
     return None
-
-
-def _insert(ids: NDArray[Any], places: NDArray[np.int64], id: int) -> NDArray[Any]:
-    # NumPy's own goes through a mask, id by id, which pays only where documents are short.
-    if len(ids) < 200 * len(places):
-        return np.insert(ids, places, id)
-    view, cuts = ids.data, itertools.pairwise([0, *places.tolist(), len(ids)])
-    joined = np.array(id, ids.dtype).tobytes().join([view[start:end] for start, end in cuts])
-    return np.frombuffer(joined, ids.dtype)

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from ..._engine.options import check_threads, choice, whole
 from ...errors import TokenmillError
-from .._conversations import choose_encoder
 from .._encoder import Loss, as_tokenizer, thread_count
 from .._messages import counted, log, storable
 from .._read.inputs import Files, Input, Reading, ReadingKeywords, StrPath, find_inputs
+from .._records import choose_encoder
 from .._streams import Meter, Progress, total_size
 from .cluster import run_on_cluster
 from .folder import Folder
@@ -49,7 +49,7 @@ def shard(
     The bytes are the same for any `threads`, Dask `scheduler` or `world_size`. The result has the fields of
     manifest.json; it is not `complete`, and that file is not written, while other ranks have work left.
     `tokenizer_name` goes into datatrove's metadata, in place of the tokenizer's folder or Hub name.
-    A `field` that holds conversations is stored with labels, by `train_on` and `chat_template`.
+    Conversations, and prompts with their answers, are stored with the labels that a collator gives them.
     """
     how, path = Reading(**reading), Path(output).resolve()
     shard_size, world_size = whole("shard_size", shard_size, 1), whole("world_size", world_size, 1)
@@ -62,7 +62,7 @@ def shard(
     special = bool(add_special_tokens), bool(split_special_tokens)
     encoder, inputs = choose_encoder(tok, inputs, how, *special, chat_template, train_on)
     recipe = Recipe(encoder, format, eos or eos_token is not None, seed, tokenizer_name)
-    chat = Chat(train_on, encoder.view.chat_sha256(chat_template)) if inputs[0].has_conversations else None
+    chat = Chat(train_on, encoder.view.chat_sha256(chat_template)) if recipe.has_conversations else None
     has_pipe = total_size(inputs) is None
     if has_pipe and (scheduler or world_size > 1):
         raise TokenmillError("a pipe cannot be shared among workers; give files")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from ..._core import crc32
+from ..._engine.results import Rows
 from ...errors import TokenmillError
 from .._encoder import Loss
 from .._read.blocks import BLOCK_SIZE, Block, read_blocks
@@ -16,7 +17,6 @@ from .._read.places import bad_records
 from .._read.records import Documents, parse
 from .drafts import Draft, describe
 from .folder import Folder
-from .formats import Tokens
 from .layout import Task
 from .manifest import Shard, ShardFile, Span
 from .recipe import Recipe
@@ -110,7 +110,7 @@ class Sharder(Struct, frozen=True):
         if not self.reading.skip_bad and any(span.skipped for span in known.inputs):
             raise self.folder.refusal("it skipped bad records, and this one has no --skip-bad")
 
-    def _encode(self, block: Block, threads: int) -> tuple[Documents, Tokens, Loss]:
+    def _encode(self, block: Block, threads: int) -> tuple[Documents, Rows, Loss]:
         documents = parse(block, self.reading, with_ids=self.recipe.writer.keeps_names)
         return documents, *self.recipe.apply(documents, threads, block.place)
 
@@ -124,12 +124,12 @@ class Sharder(Struct, frozen=True):
     ) -> Shard:
         shard = Shard(name)
         with Draft(self.recipe, name, self.folder.state) as draft:
-            for block, (documents, tokens, loss) in in_order(self._encode, blocks, self.threads):
+            for block, (documents, rows, loss) in in_order(self._encode, blocks, self.threads):
                 input = block.piece.index
                 before = lines.get(input, 0)
                 bad = bad_records(block, documents, before, self.reading)
                 lines[input] = before + documents.line_count
-                draft.write(tokens)
+                draft.write(rows, documents.ids)
 
                 if not shard.inputs or shard.inputs[-1].input != input:
                     shard.inputs.append(Span(input, first_line=before + 1))
@@ -138,8 +138,8 @@ class Sharder(Struct, frozen=True):
                 span.crc32 = crc32(block.data, span.crc32)
                 span.skipped += len(bad)
                 span.bad += bad[: _BAD_RECORDS_LISTED - len(span.bad)]
-                shard.documents += len(tokens.lengths)
-                shard.tokens += len(tokens.ids)
+                shard.documents += len(rows)
+                shard.tokens += len(rows.ids)
                 shard.unknowns += loss.unknowns
                 shard.dropped += loss.dropped
             if known:

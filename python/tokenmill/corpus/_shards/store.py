@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,11 +21,15 @@ from .folder import Ledger
 from .formats import WRITERS, LlmC
 from .layout import Task, task_name_of
 from .stored import DatatrovePart, LlmCPart, MappedPart, MegatronPart, Part, damaged, size_of
-from .unpacked import TemporaryMap, row_groups
+from .unpacked import RowGroup, TemporaryMap, row_groups
 
-Item = dict[str, NDArray[np.int64]]
+Item = dict[str, NDArray[Any]]
 
-_INT64 = np.dtype(np.int64)
+_TYPES: dict[str, np.dtype[Any]] = {
+    "input_ids": np.dtype(np.int64),
+    "labels": np.dtype(np.int64),
+    "logprobs": np.dtype(np.float32),
+}
 _PARTS = {"megatron": MegatronPart, "datatrove": DatatrovePart, "llmc": LlmCPart, "nanogpt": MappedPart}
 _SHARD_FILE = re.compile(r"(shard_\d{6}_\d{6})(\.bin|\.idx|\.ds|\.ds\.index|\.ds\.metadata|\.parquet)")
 
@@ -49,6 +54,10 @@ class Store:
                 raise damaged(path, f"it does not hold the {shard.tokens:,} tokens that the manifest states")
             self.parts += parts
         if self.format == "parquet":
+            groups = [part for part in self.parts if isinstance(part, RowGroup)]
+            # All items have the same fields, so that any can share a batch.
+            for group in groups if any(it.has_samples for it in groups) else ():
+                group.add_logprobs()
             scratch.create()
 
         self.has_documents = WRITERS[self.format].end_token is None
@@ -64,7 +73,7 @@ class Store:
         part = self.parts[at]
         columns = part.columns or part.load()
         start, end = part.span(number - self._first_documents[at])
-        return {name: values[start:end].astype(_INT64) for name, values in columns.items()}
+        return {name: values[start:end].astype(_TYPES[name]) for name, values in columns.items()}
 
     def run(self, start: int, count: int) -> Item:
         """`count` tokens, which may be of several documents and shards."""
@@ -77,7 +86,7 @@ class Store:
         # A loop, since a comprehension costs a call, and this is all that a window takes.
         item = {}
         for name, values in (part.columns or part.load()).items():
-            item[name] = values[first : first + count].astype(_INT64)
+            item[name] = values[first : first + count].astype(_TYPES[name])
         return item
 
     @functools.cached_property

@@ -42,7 +42,7 @@ class Part:
     # None where the format stores no boundaries.
     documents: int | None = None
     tokens: int
-    # `input_ids`, and `labels` if there are any. None until `load` is called, and maybe again later.
+    # `input_ids`, and any other fields of tokens. None until `load` is called, and maybe again later.
     columns: dict[str, NDArray[Any]] | None = None
 
     def load(self) -> dict[str, NDArray[Any]]:

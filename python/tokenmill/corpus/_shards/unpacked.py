@@ -50,6 +50,8 @@ class TemporaryMap:
 
 class RowGroup(Part):
     documents: int
+    # Whether any of its rows has `logprobs`.
+    has_samples = False
 
     def __init__(
         self, path: Path, number: int, sizes: tuple[int, int], types: dict[str, Any], scratch: TemporaryMap
@@ -60,6 +62,9 @@ class RowGroup(Part):
         self._flags = scratch.reserve(2)
         self._splits = scratch.reserve(8 * (self.documents + 1))
         self._places = {name: (scratch.reserve(self.tokens * it.itemsize), it) for name, it in types.items()}
+
+    def add_logprobs(self) -> None:
+        self._places["logprobs"] = self._scratch.reserve(4 * self.tokens), np.dtype(np.float32)
 
     def load(self) -> dict[str, NDArray[Any]]:
         stored = self._scratch.bytes
@@ -97,6 +102,12 @@ class RowGroup(Part):
                 ends = token + np.cumsum(batch["input_ids"].value_lengths().fill_null(0))
                 for name, column in columns.items():
                     values, place = batch[name].flatten(), column[token : ends[-1]]
+                    if name == "logprobs" and batch[name].null_count:
+                        # Those rows have no samples, and keep the zeros that the file begins with.
+                        is_sampled = np.repeat(batch[name].is_valid(), np.diff(ends, prepend=token))
+                        if len(values) == is_sampled.sum() and not values.null_count:
+                            place[is_sampled] = values.to_numpy()
+                            continue
                     if len(values) != len(place) or values.null_count:
                         raise damaged(self.path, f"its {name} are not as many as it states")
                     place[:] = values.to_numpy()
@@ -117,4 +128,7 @@ def row_groups(path: Path, scratch: TemporaryMap) -> list[RowGroup]:
                 raise damaged(path, "it does not state its number of tokens")
             sizes = group.num_rows, group.column(0).statistics.num_values
             groups.append(RowGroup(path, number, sizes, types, scratch))
+            if "logprobs" in schema.names:
+                stated = group.column(schema.names.index("logprobs")).statistics
+                groups[-1].has_samples = stated is None or stated.num_values > 0
         return groups

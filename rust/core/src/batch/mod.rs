@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use buffers::{Buffers, Cells};
 pub use options::{Column, Input, Options, Padding, Sample, SpecialText, Strategy, Truncation};
+pub use truncate::cut;
 
 use crate::error::Result;
 use crate::pipeline::Pipeline;

@@ -3,12 +3,10 @@
 use std::ops::Range;
 
 use super::options::{Input, Options};
-use super::truncate::{self, Windows};
+use super::truncate::{self, Windows, check_cells};
 use crate::error::{Error, Result};
 use crate::plan::{Content, Layout, Template, Templates};
 use crate::runtime::memory;
-
-pub const MAX_CELLS: usize = 1 << 31;
 
 pub(super) struct Row<'a> {
     pub layout: &'a Layout,
@@ -138,23 +136,11 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// The number and order of the overflow rows, as the reference gives them: the windows of the text that
-/// comes first in the template with every window of the other, and its own first window last.
+/// The number and order of the overflow rows. The outer text is the one that comes first in the template.
 fn overflow(layout: &Layout, windows: &[Windows; 2]) -> (usize, impl Iterator<Item = [usize; 2]> + use<>) {
     let outer = layout.texts().next().unwrap_or(0);
     let count = |text: usize| if layout.texts().any(|used| used == text) { windows[text].count } else { 1 };
     let (outers, inners) = (count(outer), count(1 - outer));
-    let pairs = (1..outers).chain([0]).flat_map(move |a| {
-        (usize::from(a == 0)..inners).map(move |b| if outer == 0 { [a, b] } else { [b, a] })
-    });
-    (outers.saturating_mul(inners) - 1, pairs)
-}
-
-fn check_cells(cells: usize, cause: &str) -> Result<()> {
-    if cells > MAX_CELLS {
-        return Err(Error::Encode(format!(
-            "{cause} would need more than the limit of 2^31 cells; use smaller batches or rows"
-        )));
-    }
-    Ok(())
+    let order = truncate::overflow_order(outers, inners);
+    (outers.saturating_mul(inners) - 1, order.map(move |[a, b]| if outer == 0 { [a, b] } else { [b, a] }))
 }

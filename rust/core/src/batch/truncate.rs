@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::options::{Strategy, Truncation};
 use crate::error::{Error, Result};
 
+const MAX_CELLS: usize = 1 << 31;
+
 /// The windows of one text: the first is kept, and the others are its overflow.
 #[derive(Clone)]
 pub(super) struct Windows {
@@ -45,6 +47,43 @@ impl Windows {
             (keep, true) => (end - skipped).saturating_sub(keep).max(start)..end - skipped,
         }
     }
+}
+
+/// The windows of two texts, with so many each, that make the overflow rows. The reference's order is the
+/// later windows of the outer text with every window of the other, and its own first window last.
+pub(super) fn overflow_order(outers: usize, inners: usize) -> impl Iterator<Item = [usize; 2]> {
+    (1..outers).chain([0]).flat_map(move |a| (usize::from(a == 0)..inners).map(move |b| [a, b]))
+}
+
+/// Truncates samples that are known only by their sizes: the tokens of the first text, of the second if
+/// there is one, and of the template. Each row is its sample, and the start and end of what each text keeps.
+pub fn cut(
+    sizes: impl Iterator<Item = (usize, Option<usize>, usize)>,
+    truncation: &Truncation,
+) -> Result<Vec<[usize; 5]>> {
+    let (mut rows, mut cells) = (Vec::new(), 0usize);
+    for (sample, (first, second, reserved)) in sizes.enumerate() {
+        let [a, b] = windows(0..first, second.map(|len| 0..len), reserved, truncation)
+            .map_err(|error| error.in_row(sample))?;
+        let count = a.count.saturating_mul(b.count);
+        cells = cells.saturating_add((count - 1).saturating_mul(truncation.max_length.max(1)));
+        check_cells(cells, "overflow")?;
+        rows.try_reserve(count)?;
+        rows.extend([[0, 0]].into_iter().chain(overflow_order(a.count, b.count)).map(|at| {
+            let (first, second) = (a.get(at[0]), b.get(at[1]));
+            [sample, first.start, first.end, second.start, second.end]
+        }));
+    }
+    Ok(rows)
+}
+
+pub(super) fn check_cells(cells: usize, cause: &str) -> Result<()> {
+    if cells > MAX_CELLS {
+        return Err(Error::Encode(format!(
+            "{cause} would need more than the limit of 2^31 cells; use smaller batches or rows"
+        )));
+    }
+    Ok(())
 }
 
 /// `reserved` tokens of the maximum go to the template.

@@ -9,4 +9,4 @@ mod table;
 mod token_bytes;
 
 pub use detokenizer::{Decoder, Detokenizer};
-pub use stream::{Stops, Stream};
+pub use stream::{Stopped, Stops, Stream};

@@ -6,7 +6,7 @@ mod stops;
 
 use self::chain::Chain;
 use self::steady::Steady;
-pub use self::stops::Stops;
+pub use self::stops::{Stopped, Stops};
 use super::detokenizer::Detokenizer;
 use super::sentence_piece::Progress;
 use crate::error::Result;
@@ -28,6 +28,8 @@ enum Source {
 pub struct Stream {
     source: Source,
     skip_special: bool,
+    /// A whole U+FFFD at the end is held back, as by the reference, which takes it for part of a character.
+    pub holds_replacement: bool,
     stops: Stops,
     /// The end of the settled text. It has been given up to `given`, and may be given up to `ready`.
     text: String,
@@ -43,7 +45,15 @@ impl Stream {
             None => Chain::new(&detokenizer.decoder.steps).map(Source::Chain),
         };
         let source = source.unwrap_or(Source::Backlog(Vec::new(), 0));
-        let mut stream = Self { source, skip_special, stops, text: String::new(), given: 0, ready: 0 };
+        let mut stream = Self {
+            source,
+            skip_special,
+            holds_replacement: false,
+            stops,
+            text: String::new(),
+            given: 0,
+            ready: 0,
+        };
         for &id in prompt {
             stream.take(detokenizer, id)?;
             stream.text.clear();
@@ -73,6 +83,10 @@ impl Stream {
             if self.stopped().is_some() {
                 break;
             }
+            if self.stops.has_id(id) {
+                self.stop_at(detokenizer, id)?;
+                break;
+            }
             let before = self.text.len();
             let is_whole = matches!(&self.source, Source::Steady(it) if it.take_ascii(detokenizer, id, &mut self.text))
                 || self.take(detokenizer, id)?;
@@ -87,18 +101,32 @@ impl Stream {
     /// All that is still held back, up to a stop. An incomplete character becomes U+FFFD.
     pub fn flush(&mut self, detokenizer: &Detokenizer) -> Result<&str> {
         if self.stopped().is_none() {
-            let before = self.text.len();
-            self.end(detokenizer)?;
-            let end = self.stops.read(&self.text, before);
-            self.ready = self.ready.max(if self.stopped().is_some() { end } else { self.text.len() });
+            self.release(detokenizer, self.text.len())?;
         }
         Ok(self.give())
     }
 
-    /// The stop string that ended the text.
+    /// The stop that ended the text.
     #[inline]
-    pub fn stopped(&self) -> Option<&str> {
+    pub fn stopped(&self) -> Option<Stopped<'_>> {
         self.stops.found()
+    }
+
+    #[cold]
+    fn stop_at(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<()> {
+        let unread = self.text.len();
+        if self.stops.included {
+            self.take(detokenizer, id)?;
+        }
+        self.release(detokenizer, unread).map(|()| self.stops.end_at(id))
+    }
+
+    /// Makes all the text ready, up to a stop string. The stops have read it as far as `unread`.
+    fn release(&mut self, detokenizer: &Detokenizer, unread: usize) -> Result<()> {
+        self.end(detokenizer)?;
+        let end = self.stops.read(&self.text, unread);
+        self.ready = self.ready.max(if self.stopped().is_some() { end } else { self.text.len() });
+        Ok(())
     }
 
     #[inline]
@@ -106,10 +134,10 @@ impl Stream {
         &self.text[std::mem::replace(&mut self.given, self.ready)..self.ready]
     }
 
-    /// Adds what `id` settles to the text. False while the last character is, or looks, incomplete.
+    /// Adds what `id` settles to the text. False while the last character is incomplete.
     #[inline(never)]
     fn take(&mut self, detokenizer: &Detokenizer, id: u32) -> Result<bool> {
-        let Self { source, skip_special, text, .. } = self;
+        let Self { source, skip_special, holds_replacement, text, .. } = self;
         let is_inside_character = match source {
             Source::Steady(steady) => steady.take(detokenizer, id, *skip_special, text)?,
             Source::Chain(chain) => {
@@ -131,7 +159,7 @@ impl Stream {
                 return memory::push(ids, id).and_then(|()| interrupt::tick(1)).map(|()| false);
             }
         };
-        Ok(!is_inside_character && !text.ends_with(char::REPLACEMENT_CHARACTER))
+        Ok(!(is_inside_character || *holds_replacement && text.ends_with(char::REPLACEMENT_CHARACTER)))
     }
 
     fn end(&mut self, detokenizer: &Detokenizer) -> Result<()> {

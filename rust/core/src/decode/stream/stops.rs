@@ -1,4 +1,4 @@
-//! Finds stop strings in text that comes in pieces, by the method of Knuth, Morris and Pratt.
+//! Finds stop ids, and stop strings in text that comes in pieces, by the method of Knuth, Morris and Pratt.
 //!
 //! Its state is the longest start of a stop that the text ends with, which is just what must be held back.
 
@@ -8,9 +8,18 @@ use crate::runtime::memory;
 #[derive(Clone, Default)]
 pub struct Stops {
     stops: Vec<Stop>,
+    /// Sorted.
+    ids: Vec<u32>,
     /// The text keeps the stop that ends it.
-    included: bool,
+    pub(super) included: bool,
     found: Option<usize>,
+    found_id: Option<u32>,
+}
+
+/// What ended a stream.
+pub enum Stopped<'a> {
+    Text(&'a str),
+    Id(u32),
 }
 
 #[derive(Clone)]
@@ -22,19 +31,30 @@ struct Stop {
 }
 
 impl Stops {
-    pub fn new(texts: Vec<String>, included: bool) -> Result<Self> {
+    pub fn new(texts: Vec<String>, mut ids: Vec<u32>, included: bool) -> Result<Self> {
         if let Some(at) = texts.iter().position(String::is_empty) {
             return Err(Error::Encode(format!(
                 "stop string {at} is empty, and would end every text at once"
             )));
         }
         let stops = texts.into_iter().map(Stop::new).collect::<Result<_>>()?;
-        Ok(Self { stops, included, found: None })
+        ids.sort_unstable();
+        Ok(Self { stops, ids, included, found: None, found_id: None })
     }
 
     #[inline]
-    pub(super) fn found(&self) -> Option<&str> {
-        self.found.map(|at| self.stops[at].text.as_str())
+    pub(super) fn found(&self) -> Option<Stopped<'_>> {
+        self.found.map(|at| Stopped::Text(&self.stops[at].text)).or(self.found_id.map(Stopped::Id))
+    }
+
+    #[inline]
+    pub(super) fn has_id(&self, id: u32) -> bool {
+        self.ids.binary_search(&id).is_ok()
+    }
+
+    /// A stop string that the text before it completed still comes first.
+    pub(super) fn end_at(&mut self, id: u32) {
+        self.found_id = Some(id);
     }
 
     /// Reads `text` from `new` on, and returns how much of it may be given. The stop that ends first

@@ -11,9 +11,9 @@ import re
 from collections.abc import Generator, Iterable, Mapping
 from typing import Any, TypeVar
 
-from .._engine.compile import Compiled
-from .._engine.options import check_seed, check_threads, choice, ragged, whole
 from ..errors import EncodeError
+from .compile import Compiled
+from .options import check_seed, check_threads, choice, ragged, whole
 
 T = TypeVar("T")
 # A str asks for its number of tokens, and a str in a tuple for their offsets.

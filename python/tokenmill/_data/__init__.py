@@ -1,1 +1,0 @@
-"""Training data: collating, mapping, packing and token budgets."""

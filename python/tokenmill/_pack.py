@@ -1,5 +1,0 @@
-"""Stored pickles find `pack` here."""
-
-from ._data.pack import pack
-
-__all__ = ["pack"]

@@ -1,0 +1,97 @@
+"""The labels of tokens: from those of words or characters, from the ids, or by masking."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.results import IGNORED_LABEL, Ints, Rows, splits_of
+from ..errors import EncodeError
+from .columns import check_counts, flatten
+from .feed import Feed
+from .fields import LOSS_MASKS, for_losses
+from .records import Kind
+
+# Of the chosen tokens, as in BERT. The rest stay as they are.
+_MASKED_SHARE, _REPLACED_SHARE = 0.8, 0.1
+
+
+def aligned_labels(feed: Feed, rows: Rows, kind: Kind, column: Any, counts: Ints | None) -> NDArray[Any]:
+    """`column` has a label for each word or character, of which the rows have `counts`, or for each token."""
+    name = f"labels in {feed.label_column!r}"
+    values, lengths = flatten(column, name)
+    if counts is None:
+        is_labelled = np.ones(len(rows.ids), np.bool_)
+        if not np.array_equal(lengths, rows.lengths):
+            is_labelled = feed.frames.special_tokens_mask(rows) == 0
+            check_counts(name, lengths, rows._count(is_labelled), "tokens beside the template's")
+        places = np.cumsum(is_labelled) - 1
+    else:
+        check_counts(name, lengths, counts, "words" if kind == "words" else "characters")
+        firsts, is_labelled = (
+            np.repeat(splits_of(lengths)[:-1], rows.lengths),
+            rows.fields["sequence_ids"] == 0,
+        )
+        if kind == "words":
+            is_labelled &= rows.fields["word_ids"] >= 0
+            places = np.where(is_labelled, firsts + rows.fields["word_ids"], -1)
+            is_labelled &= np.diff(places, prepend=-1) != 0
+        else:
+            starts, ends = rows.fields["offset_mapping"].T
+            places, is_labelled = firsts + starts, is_labelled & (starts < ends)
+    values = for_losses(values)
+    labels = np.full((len(rows.ids), *values.shape[1:]), IGNORED_LABEL, values.dtype)
+    labels[is_labelled] = values[places[is_labelled]]
+    return labels
+
+
+def apply_loss_masks(rows: Rows) -> None:
+    """Padding is found by position, since the pad id is often the id that ends a text."""
+    if (labels := rows.fields.get("labels")) is not None and (is_ignored := _ignored(rows)) is not None:
+        is_ignored = is_ignored.reshape(-1, *[1] * (labels.ndim - 1))
+        rows.fields["labels"] = np.where(is_ignored, IGNORED_LABEL, labels)
+
+
+def _ignored(rows: Rows) -> NDArray[np.bool_] | None:
+    masks = [rows.fields[name] == 0 for name in ("attention_mask", *LOSS_MASKS) if name in rows.fields]
+    return np.logical_or.reduce(masks) if len(masks) > 1 else next(iter(masks), None)
+
+
+def read_targets(column: Any, rows: Rows, must_be_parallel: bool) -> Rows | None:
+    """Stored labels that are not of the tokens. None for a vector of scores."""
+    values, lengths = flatten(column, "labels")
+    is_ignored, targets = values == IGNORED_LABEL, Rows(for_losses(values), splits_of(lengths))
+    if values.ndim == 1:
+        # Only padding is ignored in a target.
+        resumes = is_ignored[:-1] & ~is_ignored[1:]
+        must_be_parallel |= bool(np.setdiff1d(np.flatnonzero(resumes) + 1, targets.row_splits).size)
+    if must_be_parallel:
+        try:
+            check_counts("labels", lengths, rows.lengths)
+        except EncodeError as error:
+            raise EncodeError(f"{error}; for labels of words or characters, give label_column") from None
+    return None if values.dtype.kind != "i" and len(set(lengths.tolist())) == 1 else targets
+
+
+def mask_tokens(feed: Feed, rows: Rows, random: np.random.Generator) -> None:
+    """Masks the ids in place, and labels those that it chose. Padding has no part in the draw."""
+    (special_ids, ordinary_ids), ids, fields = feed.vocabulary, rows.ids, rows.fields
+    tokens = np.flatnonzero(fields["attention_mask"]) if "attention_mask" in fields else None
+    count = len(ids if tokens is None else tokens)
+    places = np.flatnonzero(random.random(count, np.float32) < (feed.mlm_probability or 0))
+    places = places if tokens is None else tokens[places]
+    # A text can also spell special tokens.
+    is_free = ~np.isin(ids[places], special_ids)
+    if "special_tokens_mask" in fields:
+        is_free &= fields["special_tokens_mask"][places] == 0
+    elif not np.isin(feed.frames.single.ids + feed.frames.pair.ids, special_ids).all():
+        is_free &= feed.frames.special_tokens_mask(rows)[places] == 0
+    for name in fields.keys() & LOSS_MASKS:
+        is_free &= fields[name][places] != 0
+    places = places[is_free]
+    labels = fields["labels"] = np.full(len(ids), IGNORED_LABEL, np.int64)
+    labels[places] = ids[places]
+    fate = random.random(len(places))
+    ids[places[fate < _MASKED_SHARE]] = feed.tokenizer.mask_token_id
+    replaced = places[fate >= 1 - _REPLACED_SHARE]
+    ids[replaced] = ordinary_ids[random.integers(len(ordinary_ids), size=len(replaced))]

@@ -1,0 +1,284 @@
+"""The one sequence of steps from records to rows: encode, label, crop and mask."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._config.document import Json
+from .._core import crc32
+from .._engine.results import IGNORED_LABEL, Ints, Rows, concatenate, counting_up
+from ..errors import EncodeError
+from .columns import read_ids
+from .crop import crop, lost_labels
+from .encode import answer_starts, encode_conversations, encode_texts, encode_words, join_answers, texts_of
+from .feed import Feed
+from .fields import attach, candidates, holds_number_lists, is_number, with_token
+from .label import aligned_labels, apply_loss_masks, mask_tokens, read_targets
+from .records import (
+    ATTACHMENTS,
+    PREFERENCES,
+    Kind,
+    Records,
+    as_list,
+    first_value,
+    is_sequence,
+    kind_of,
+    prompt_and_answer,
+)
+
+
+@dataclass
+class Made:
+    rows: Rows
+    # The record that each row came from.
+    sources: Ints
+    # The fields that the rows did not take, with an item for each record.
+    others: Records
+    # Labels that are not of the tokens, with a row for each record.
+    targets: Rows | None = None
+    # Each record as it was encoded, where that is not its field's text.
+    texts: list[str] | None = None
+
+
+def make_rows(
+    feed: Feed, records: Records, seed: int | None, padding: Json | None = None, kind: Kind | None = None
+) -> Made:
+    """Given `padding`, plain texts come padded already. `kind` is guessed unless it is given."""
+    records = _complete(feed, records)
+    if len(feed.columns) == 1:
+        made = _Column(feed, records, feed.columns[0], seed, kind).make(padding)
+    else:
+        made = _stack(feed, records, seed)
+    rows = made.rows
+    if feed.mlm_probability is not None:
+        mask_tokens(feed, rows, _generator(seed, rows))
+        if "special_tokens_mask" not in feed.fields:
+            rows.fields.pop("special_tokens_mask", None)
+    _give_labels(made)
+    return made
+
+
+def _complete(feed: Feed, records: Records) -> Records:
+    """Checks that the records have the columns that are asked for."""
+    names = [
+        it
+        for it in (*feed.columns, feed.pair_column, feed.target_column, feed.label_column)
+        if it is not None
+    ]
+    if records and not any(map(len, records.values())):
+        return {name: [] for name in names} | records
+    for name in names:
+        if name not in records:
+            raise EncodeError(
+                f"the samples have no field {name!r}, only {list(records)}; transformers' Trainer removes "
+                "what the model does not take, unless it has remove_unused_columns=False"
+            )
+    count = len(records[names[0]])
+    for name, column in records.items():
+        if not hasattr(column, "__len__") or len(column) != count:
+            raise EncodeError(f"the column {name!r} does not have the {count} rows of {names[0]!r}")
+    return records
+
+
+def _stack(feed: Feed, records: Records, seed: int | None) -> Made:
+    """The rows of each column in turn. A record that loses a row in one column loses those of all."""
+    parts = []
+    for column in feed.columns:
+        try:
+            parts.append(_Column(feed, records, column, seed, None).make(None))
+        except (EncodeError, TypeError) as error:
+            raise type(error)(f"{error} (in {column!r})") from None
+    if len({frozenset(it.rows.fields) for it in parts}) > 1:
+        raise EncodeError(f"the columns {list(feed.columns)} do not give the same fields of tokens")
+    rows, sources = concatenate([it.rows for it in parts]), np.concatenate([it.sources for it in parts])
+    kept = np.flatnonzero(np.logical_and.reduce([np.isin(sources, it.sources) for it in parts]))
+    if set(feed.columns) == set(PREFERENCES) and "labels" in rows.fields:
+        # TRL's DPOTrainer reads this in place of the labels.
+        rows.fields["completion_mask"] = (rows.fields["labels"] != IGNORED_LABEL).astype(np.int64)
+    others = {name: it for name, it in parts[0].others.items() if all(name in part.others for part in parts)}
+    return Made(rows._take(kept), sources[kept], others, parts[0].targets)
+
+
+def _give_labels(made: Made) -> None:
+    """`label` is also `labels` if there are no others."""
+    others, is_labelled = made.others, "labels" in made.rows.fields or made.targets is not None
+    if not is_labelled and "labels" not in others and is_number(first_value(others.get("label", ()))):
+        others["labels"] = others["label"]
+
+
+def _generator(seed: int | None, rows: Rows) -> np.random.Generator:
+    """Seeded by the tokens too, so that batches differ, and none depends on which process makes it."""
+    ids = rows.ids[rows.fields["attention_mask"] != 0] if "attention_mask" in rows.fields else rows.ids
+    return np.random.default_rng(None if seed is None else [seed, crc32(ids.astype(np.uint32).tobytes(), 0)])
+
+
+class _Column:
+    """One column of a batch of records on its way. Each field that it uses leaves `others`."""
+
+    def __init__(
+        self, feed: Feed, records: Records, column: str, seed: int | None, kind: Kind | None
+    ) -> None:
+        self.feed, self.records, self.column, self.seed = feed, records, column, seed
+        named = {column, feed.pair_column, feed.target_column, feed.label_column}
+        self.others = {name: it for name, it in records.items() if name not in named}
+        is_alone = feed.pair_column is None and feed.label_column is None
+        self.parts = prompt_and_answer(column, [column, *self.others]) if is_alone else None
+        self.kind = kind or self._guess_kind()
+        if self.kind in ("ids", "words"):
+            self.parts = None
+        for name in self.parts or ():
+            self.others.pop(name, None)  # type: ignore[arg-type]
+        if self.kind == "conversations":
+            for name in ATTACHMENTS:
+                self.others.pop(name, None)
+        # Whether the labels are the ids to be generated.
+        self.is_causal = not feed.has_own_labels and (feed.causal or bool(self.parts))
+        self.texts: list[str] | None = None
+        self._stored_targets: Rows | None = None
+        self._check()
+
+    def _guess_kind(self) -> Kind:
+        column = self.records[self.column]
+        if self.parts and kind_of(self.records[self.parts[1]], self.parts[1]) == "conversations":
+            return "conversations"
+        kind = kind_of(column, self.column)
+        # Lists that are all empty do not show what they are of.
+        return (
+            "words" if kind == "ids" and self.feed.has_words and not any(map(len, as_list(column))) else kind
+        )
+
+    def _check(self) -> None:
+        feed, others = self.feed, self.others
+        if len(self.records[self.column]):
+            feed.check_kind(self.kind, self.column)
+        if self.column == "prompt" and feed.causal and not self.parts and others.keys() & PREFERENCES:
+            raise EncodeError(
+                "'prompt' alone would be learned; give the columns ['chosen', 'rejected'], or one"
+            )
+        makes_labels = feed.has_own_labels or self.is_causal or self.kind == "conversations"
+        if "labels" in others and makes_labels and not (feed.causal and holds_number_lists(others["labels"])):
+            if "label" not in others or as_list(others["label"]) != as_list(others["labels"]):
+                raise EncodeError(
+                    "the samples have a field 'labels', which the collator also makes; remove it"
+                )
+            del others["labels"]
+        elif "labels" not in others and not makes_labels and holds_number_lists(others.get("label", ())):
+            others["labels"] = others["label"]
+
+    def make(self, padding: Json | None) -> Made:
+        feed, carried = self.feed, candidates(self.others)
+        is_plain = self.kind == "texts" and not (
+            carried or self.parts or feed.eos or feed.label_column is not None or feed.crops_at_random
+        )
+        if is_plain:
+            # Nothing needs the whole text, so the core may stop reading it at the cut.
+            fields = feed.fields + ["special_tokens_mask"] * (feed.mlm_probability is not None)
+            padding = None if feed.call.return_word_ids else padding
+            rows, sources = encode_texts(feed, *self._texts(), fields, self.seed, feed.truncation, padding)
+            self._label(rows)
+        else:
+            rows, sources = self._cropped(self._labelled(carried), carried)
+        return Made(rows, sources, self.others, self._targets(), self.texts)
+
+    def _texts(self) -> tuple[Any, Any]:
+        pair = self.feed.pair_column
+        return self.records[self.column], None if pair is None else self.records[pair]
+
+    def _labelled(self, carried: list[str]) -> Rows:
+        feed, kind = self.feed, self.kind
+        rows, counts, prompt_sizes = self._encoded()
+        attach(rows, self.others, carried, counts if kind == "words" else None)
+        if "labels" in carried and "labels" in self.others:
+            self._stored_targets = read_targets(self.others["labels"], rows, self.is_causal)
+        starts = None if prompt_sizes is None else answer_starts(rows, prompt_sizes, feed)
+        if feed.eos or (self.parts and kind == "texts"):
+            rows = with_token(rows, feed.end_token("a prompt's answer"), len(feed.frames.single.opening))
+        if feed.label_column is not None:
+            rows.labels = aligned_labels(feed, rows, kind, self.records[feed.label_column], counts)
+        self._label(rows)
+        if starts is not None and self.is_causal:
+            rows.fields["labels"][counting_up(rows.lengths) < np.repeat(starts, rows.lengths)] = IGNORED_LABEL
+        return rows
+
+    def _encoded(self) -> tuple[Rows, Ints | None, Ints | None]:
+        """The whole rows; how many words or characters each has; and how many characters are its prompt."""
+        feed, column = self.feed, self.records[self.column]
+        if self.kind == "ids":
+            return read_ids(column), None, None
+        if self.kind == "conversations":
+            rows, self.texts = encode_conversations(feed, self.records, self.column, self.parts, self.seed)
+            return rows, None, None
+        has_labels, are_words = feed.label_column is not None, self.kind == "words"
+        fields = feed.fields + ["sequence_ids"] * (has_labels or feed.pair_column is not None)
+        if self.parts:
+            self.texts, prompt_sizes = join_answers(self.records, *self.parts)
+            return (
+                encode_texts(feed, self.texts, None, [*fields, "offset_mapping"], self.seed)[0],
+                None,
+                prompt_sizes,
+            )
+        if are_words:
+            rows = encode_words(feed, *self._texts(), fields + ["word_ids"] * has_labels, self.seed)
+        else:
+            rows, _ = encode_texts(feed, *self._texts(), fields + ["offset_mapping"] * has_labels, self.seed)
+        if not (are_words or has_labels):
+            return rows, None, None
+        items = as_list(column) if are_words else texts_of(column, self.column)
+        return rows, np.array(list(map(len, items)), np.int64), None
+
+    def _label(self, rows: Rows) -> None:
+        if self.is_causal and "labels" not in rows.fields:
+            rows.labels = rows.ids.astype(np.int64)
+        apply_loss_masks(rows)
+
+    def _cropped(self, whole: Rows, carried: list[str]) -> tuple[Rows, Ints]:
+        feed, rows, sources = self.feed, whole, np.arange(len(whole))
+        if feed.truncation:
+            are_pairs = None if self.kind == "ids" else feed.pair_column is not None
+            random = _generator(self.seed, whole) if feed.crops_at_random else None
+            rows, sources = crop(whole, feed.truncation, feed.frames, are_pairs, random)
+            is_lost = lost_labels(whole, rows, sources, feed.may_drop, feed.truncation["max_length"])
+            if is_lost.any():
+                rows, sources = rows._take(np.flatnonzero(~is_lost)), sources[~is_lost]
+        # Those that only served to place the labels and the cut.
+        for name in {"offset_mapping", "word_ids", "sequence_ids"}.difference(feed.fields, carried):
+            rows.fields.pop(name, None)
+        self._give_asked_fields(rows)
+        return rows, sources
+
+    def _give_asked_fields(self, rows: Rows) -> None:
+        feed = self.feed
+        for name in feed.fields:
+            if name not in rows.fields:
+                if name not in ("special_tokens_mask", "token_type_ids") and len(rows):
+                    option = "return_offsets_mapping" if name == "offset_mapping" else "return_word_ids"
+                    raise EncodeError(f"{option} is for texts, and {self.column!r} holds {self.kind}")
+                rows.fields[name] = getattr(feed.frames, name)(rows)
+        if feed.call.return_token_type_ids is False:
+            rows.fields.pop("token_type_ids", None)
+
+    def _targets(self) -> Rows | None:
+        feed = self.feed
+        if feed.target_column is None:
+            if self._stored_targets is not None:
+                del self.others["labels"]
+            return self._stored_targets
+        # A target is cut as one text, and is to be learned from its start, wherever its source was cut.
+        cut = feed.truncation or {"max_length": None, "left": feed.call.truncation_side == "left"}
+        width = cut["max_length"] if feed.max_target_length is None else feed.max_target_length
+        cut = {
+            "max_length": width,
+            "left": cut["left"],
+            "strategy": "longest_first",
+            "stride": 0,
+            "overflow": False,
+        }
+        column = self.records[feed.target_column]
+        try:
+            if not is_sequence(first_value(column)):
+                return encode_texts(feed, column, None, (), self.seed, None if width is None else cut)[0]
+            targets = read_ids(column, may_ignore=True)
+            return targets if width is None else crop(targets, cut, feed.frames, False)[0]
+        except (EncodeError, TypeError) as error:
+            raise type(error)(f"{error} (in {feed.target_column!r})") from None
