@@ -110,7 +110,11 @@ def test_stored_pickles_of_other_formats_give_what_their_files_do(tmp_path):
         tok = tokenmill.load(tmp_path / "file", **options)
         rows = tok.encode_batch(texts).to_lists()
         assert stored.encode_batch(texts).to_lists() == rows, name
-        assert (stored.decode_batch(rows), stored.eos_token_id) == (tok.decode_batch(rows), tok.eos_token_id)
+        decoded = tok.decode_batch(rows)
+        # This pickle holds the clean-up of spaces that its release applied.
+        for spaced in (" ?", " !", " .", " ,", " ' ", " 's", " 'm", " 're", " 've") * (name == "gguf gpt2"):
+            decoded = [text.replace(spaced, spaced.strip()) for text in decoded]
+        assert (stored.decode_batch(rows), stored.eos_token_id) == (decoded, tok.eos_token_id)
 
 
 def test_a_stored_folder_and_its_feeders_open():

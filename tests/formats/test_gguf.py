@@ -9,9 +9,12 @@ import random
 import struct
 
 import pytest
+import tokenizers
 
 import tokenmill
 from tests.support import child, data, gguf
+from tests.support.texts import awkward
+from tokenmill._config.alphabets import BYTE_ALPHABET
 from tokenmill._formats.gguf import read, recognizes
 from tokenmill._formats.gguf.splits import SPLITS
 
@@ -49,7 +52,9 @@ def test_recorded_ids(load, name):
     assert [list(tokenizer.encode(text, **options)) for text in texts] == expected
 
 
-@pytest.mark.parametrize("name", ["gpt-2", "starcoder", "llama-bpe", "qwen2", "qwen35", "gpt-4o", "tekken"])
+@pytest.mark.parametrize(
+    "name", ["gpt-2", "starcoder", "llama-bpe", "qwen2", "qwen35", "gpt-4o", "tekken", "deepseek-v3"]
+)
 def test_common_splits_are_scanned(load, name):
     (line,) = (
         line for line in load(BYTES | {"pre": name}).explain().splitlines() if line.split()[:1] == ["scanner"]
@@ -57,11 +62,56 @@ def test_common_splits_are_scanned(load, name):
     assert line.split()[1] == "on:"
 
 
-@pytest.mark.parametrize("name", SPLITS)
-def test_every_split_keeps_the_text(load, name):
-    text = "It's 1234567 ~中文\u3000 e\u0301x\r\n\n  HTTPServer(x)  "
-    tokenizer = load(BYTES | {"pre": name})
+@pytest.mark.parametrize("name", sorted(SPLITS.keys() - {"raon", "mmbert", "soprano"}))
+def test_every_split_that_changes_no_text_keeps_it(load, name):
+    text = "It's 1234567 ~中文\u3000 e\u0301x\r\n\n  HTTPServer(x) != ' . "
+    model = BYTES if SPLITS[name].spelling == "bytes" else gguf.characters(model="gpt2")
+    tokenizer = load(model | {"pre": name})
     assert tokenizer.decode(tokenizer.encode(text, add_special_tokens=False)) == text
+
+
+@pytest.mark.parametrize(("name", "patterns"), (gguf.NEW_SPLITS | gguf.CHANGED_SPLITS).items())
+def test_splits_that_are_newer_than_b9222(load, name, patterns):
+    steps = [tokenizers.pre_tokenizers.Split(tokenizers.Regex(it), "isolated") for it in patterns]
+    steps.append(tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False))
+    reference, tokenizer = tokenizers.pre_tokenizers.Sequence(steps), load(BYTES | {"pre": name})
+    for seed in range(data.scaled(300)):
+        text = awkward(random.Random(seed), ["1234", "a\u200cb", "É"])
+        text = tokenizers.normalizers.NFC().normalize_str(text) if name == "raon" else text
+        words = [word for word, _, _ in tokenizer._compiled.parts.splitter.words(text)]
+        assert words == [word for word, _ in reference.pre_tokenize_str(text)], text
+
+
+@pytest.mark.parametrize(
+    ("metadata", "text", "tokens"),
+    [
+        (gguf.byte_level(["a b"], [("xyz", 1)], pre="glm4"), "xyz", ["xyz"]),
+        (gguf.byte_level(["a b"], [("xyz", 1)], pre="chatglm-bpe"), "xyz", [*"xyz"]),
+        (gguf.byte_level(["a b"], pre="glm5"), "ab", ["ab"]),
+        (gguf.byte_level(pre="raon"), "e\u0301", [BYTE_ALPHABET[it] for it in "é".encode()]),
+        (gguf.byte_level(pre="nemotron-3.5-embed"), "<\u200ca[\u200c", [*"<a["]),
+        (gguf.characters(["▁ a"], [("\n\n", 1)]), "a a\n\nx\n\n\n", ["a", "▁a", "\n\n", "<0x78>", *"\n\n\n"]),
+        (gguf.characters(["▁ a", "▁a ▁a"], model="gpt2", pre="mmbert"), "a a\na", ["▁a", "▁a", "\n", "▁a"]),
+        (gguf.characters(["a b"], model="gpt2", pre="soprano"), "Ab \t?", ["ab", "<unk>", "<unk>"]),
+        (gguf.characters(["a b"], model="whitespace", pre="whitespace"), "ab \na b", ["ab", "a", "b"]),
+        (PIECES | {"tokenizer.ggml.metaspace.prepend_scheme": "first"}, " ab</s>ab", ["▁ab", "</s>", "ab"]),
+    ],
+)  # fmt: skip
+def test_rules_that_are_newer_than_b9222(load, metadata, text, tokens):
+    assert load(metadata).tokenize(text) == tokens
+
+
+def test_pixtral_splits_as_tekken(load):
+    source = data.read("tokenizers/large/tekken.json.xz")
+    model, reference = json.loads(source)["model"], tokenizers.Tokenizer.from_buffer(source)
+    merges = [it if isinstance(it, str) else " ".join(it) for it in model["merges"]]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    tokenizer = load(
+        {"model": "gpt2", "pre": "pixtral", "tokens": tokens, "merges": merges, "add_bos_token": False}
+    )
+    code = [text for text in data.corpus("code", data.scaled(100)) if text.isascii()]
+    expected = reference.encode_batch(code, add_special_tokens=False)
+    assert tokenizer.encode_batch(code).to_lists() == [it.ids for it in expected]
 
 
 def test_special_tokens(load):
@@ -107,11 +157,10 @@ def test_chat_templates(load):
     assert tokenizer.render_chat(messages, chat_template="rag") == "rag"
 
 
-def test_cleaned_spaces_in_a_stream(load):
-    tokenizer = load(BYTES)
-    stream, ids = tokenizer.stream(), list(b"it 's a ' b , no ? ")
-    assert "".join(stream.step(id) or "" for id in ids) + (stream.flush() or "") == "it's a'b, no? "
-    assert tokenizer.decode(ids) == "it's a'b, no? "
+def test_text_keeps_its_spaces(load):
+    tokenizer, text = load(real("gpt-2")), "if a != b: cd ./x; y = 'str'"
+    stream, ids = tokenizer.stream(), tokenizer.encode(text)
+    assert "".join(stream.step(id) or "" for id in ids) + stream.flush() == tokenizer.decode(ids) == text
 
 
 def test_text_that_begins_with_the_magic_is_not_recognized():
@@ -129,7 +178,7 @@ REFUSED = {
     "'bert'": BYTES | {"model": "bert"},
     "'t5'": PIECES | {"model": "t5"},
     "'new-split'": BYTES | {"pre": "new-split"},
-    "prepend_scheme": PIECES | {"tokenizer.ggml.metaspace.prepend_scheme": "first"},
+    "prepend_scheme": BYTES | {"tokenizer.ggml.metaspace.prepend_scheme": "first"},
     "holds no tokenizer": {"split.no": 1},
     "lacks tokenizer.ggml.tokens": BYTES | {"tokens": None},
     "lacks tokenizer.ggml.merges": BYTES | {"merges": None},
@@ -138,7 +187,14 @@ REFUSED = {
     "string 1, .* is not UTF-8": BYTES | {"tokens": ["a", b"\xff"]},
     "'x y', which makes no token": BYTES | {"merges": ["x y"]},
     "scores has 1 values": PIECES | {"scores": [0.0]},
-    "not a number": PIECES | {"scores": [float("nan")] * 300},
+    "scores has 300 values": PIECES | {"scores": [0.0] * 300},
+    "not a number": PIECES | {"scores": [float("nan")] * len(PIECES["tokens"])},
+    "'a zz', which is not two": BYTES | {"merges": ["a zz"]},
+    "'', which is not two": BYTES | {"merges": ["a b", ""]},
+    "holds 0, which is no type": BYTES | {"token_type": [*BYTES["token_type"][:-1], 0]},
+    "calls '<tool>' a byte": BYTES | {"token_type": [*BYTES["token_type"][:-1], 6]},
+    "eos_token_id is 260, and there are 260": BYTES | {"eos_token_id": 260},
+    "chat_template holds zero bytes": BYTES | {"tokenizer.chat_template": "{{\0\0"},
     "token_type.*Expected `array`": PIECES | {"token_type": "normal"},
     "add_bos_token.*Expected `bool`": PIECES | {"add_bos_token": "no"},
     "bos_token_id names none": {"model": "llama", "tokens": ["a"]},

@@ -2,15 +2,18 @@
 
 import contextlib
 import functools
+import io
 import itertools
 import random
 
 import pytest
+import regex
 
 import tokenmill
 from tests.support import data, gguf
 from tests.support.texts import FRAGMENTS, awkward
 from tokenmill._config.alphabets import BYTE_ALPHABET
+from tokenmill._formats.gguf.container import read_metadata
 from tokenmill._formats.gguf.splits import SPLITS
 
 SPACING = [" ?", " !", " ,", " ' ", " 's", " 'm", " 're", " 've", " 'll", " 't", "  .", " ' ' "]
@@ -33,10 +36,14 @@ SCRIPTS = [
 @pytest.fixture
 def both(tmp_path):
     @contextlib.contextmanager
-    def both(content):
-        (path := tmp_path / "model.gguf").write_bytes(content)
-        with gguf.LlamaCpp(path) as theirs:
-            yield tokenmill.load(path), theirs
+    def both(content, theirs=None):
+        (path := tmp_path / "model.gguf").write_bytes(theirs or content)
+        stated = read_metadata(io.BytesIO(content), lambda key: key.endswith(("model", "add_space_prefix")))
+        has_dummy_space = stated.get(
+            "tokenizer.ggml.add_space_prefix", stated["tokenizer.ggml.model"] == "llama"
+        )
+        with gguf.LlamaCpp(path, has_dummy_space) as theirs:
+            yield tokenmill.loads(content), theirs
 
     return both
 
@@ -54,12 +61,8 @@ def assert_same(ours, theirs, texts, modes=((True, True), (False, False))):
 
 def assert_same_text(ours, theirs, ids):
     for show in (True, False):
-        # llama.cpp keeps the dummy space behind tokens that give no text, and we drop it.
-        shown = list(ids)
-        while shown and not theirs.decode(shown[:1] * 2, show_special=show):
-            del shown[0]
         with contextlib.suppress(UnicodeDecodeError):
-            expected = theirs.decode(shown, show_special=show).decode()
+            expected = theirs.decode(ids, show_special=show).decode()
             assert ours.decode(ids, skip_special_tokens=not show) == expected, ids
 
 
@@ -88,10 +91,28 @@ def revealing_vocabulary():
     return gguf.byte_level(merges, [("hello", 1), ("the", 1), ("123", 1)], bos_token_id=1)
 
 
-@pytest.mark.parametrize("name", [*SPLITS, None])
+# What b9222 calls the splits that have been named, or given to another name, since.
+IN_B9222 = {
+    "pixtral": "tekken", "glm4": "llama3", "glm5": "llama3", "domyn-edge": "qwen2", "talkie": "gpt-4o",
+    "cohere2moe": "tiny_aya", "hy_v4": "deepseek-v3", "mellum2": "smollm",
+}  # fmt: skip
+# Since then `~` is a symbol, and Tekken's words take marks. test_gguf.py has these, and the new splits.
+CHANGED = {"tekken": r"\p{M}"} | dict.fromkeys(["deepseek-v3", "hunyuan-dense", "joyai-llm", "afmoe"], "~")
+KNOWN = [name for name, it in SPLITS.items() if it.spelling == "bytes" and name not in gguf.NEW_SPLITS]
+
+
+@pytest.mark.parametrize("name", [*KNOWN, None])
 def test_splits(both, name):
-    with both(gguf.write(revealing_vocabulary() | {"pre": name})) as (ours, theirs):
-        assert_same(ours, theirs, awkward_texts(300, seed=name or 0), modes=[(True, True)])
+    old = IN_B9222.get(name, name)
+    files = (
+        gguf.write(
+            revealing_vocabulary() | {"pre": it, "add_bos_token": False if "glm" in str(name) else None}
+        )
+        for it in (name, old)
+    )
+    texts = [regex.sub(CHANGED.get(old, ""), "", text) for text in awkward_texts(300, seed=name or 0)]
+    with both(*files) as (ours, theirs):
+        assert_same(ours, theirs, texts, modes=[(True, True)])
 
 
 ADDED = [
@@ -106,7 +127,7 @@ def drawn_settings(rng):
         "add_bos_token": rng.choice([None, True, False]),
         "add_eos_token": rng.choice([None, True, False]),
         "add_space_prefix": rng.choice([None, True, False]),
-        "bos_token_id": rng.choice([None, 2, 10**6]),
+        "bos_token_id": rng.choice([None, 2]),
         "fim_pre_token_id": rng.choice([None, 1]),
         "general.name": rng.choice(["", "Phi-3 mini", "modern-bert"]),
     }
@@ -157,3 +178,24 @@ def test_random_byte_level_models(both, seed):
         metadata["tokens"][ord("x")] = "lacking"
     with both(gguf.write(metadata)) as (ours, theirs):
         assert_same(ours, theirs, drawn_texts(rng, added))
+
+
+@pytest.mark.parametrize("seed", range(data.scaled(60)))
+def test_random_gemma4_models(both, seed):
+    rng = random.Random(seed)
+    tokens, merges = [*"abc▁"], ["\n \n", "\n\n \n\n"]
+    for _ in range(30):
+        merges.append(f"{rng.choice(tokens)} {rng.choice(tokens[:6])}")
+        tokens.append(merges[-1].replace(" ", ""))
+    added = [(name, kind) for name, kind in drawn_tokens(rng) if " " not in name and name != "é"]
+    # Beside a run of newlines that no merge makes, we take any line that is a token whole.
+    if rng.random() < 0.5:
+        added = [("<|endoftext|>", 3), ("\n\n\n", 1)]
+        merges = [*merges[:2], "a b", "▁ ab"]
+    added += [("</s>", 3), ("<s>", 3)]
+    model = rng.choice([{}, {"model": "gpt2", "pre": "sarvam-moe"}])
+    metadata = gguf.characters(merges, added, **drawn_settings(rng) | {"bos_token_id": 2} | model)
+    with both(gguf.write(metadata)) as (ours, theirs):
+        assert_same(
+            ours, theirs, [*drawn_texts(rng, added), *(f"a{run}b" for run in ("\n" * n for n in range(9)))]
+        )

@@ -60,6 +60,8 @@ def test_published_ranks(name, given, tmp_path):
     # Which spelling tiktoken gives to a shared id varies.
     rows = [row[::step] for row in rows for step in (1, 2) if 200018 not in row]
     assert tok.decode_batch(rows, skip_special_tokens=False) == list(map(oracle.decode, rows))
+    if name == "o200k_harmony":
+        assert tok.decode([200018], skip_special_tokens=False) == "<|endofprompt|>"
 
 
 @pytest.mark.parametrize(

@@ -142,3 +142,19 @@ def test_damaged_files_load_or_are_refused(model_type):
             continue
         loaded += len(tok.decode_batch(tok.encode_batch(awkward_texts(20), return_offsets=True)))
     assert loaded
+
+
+@pytest.mark.parametrize("name", ["t5", "mistral-v1", "speech-char"])
+def test_what_sentencepiece_refuses_is_refused(name):
+    model, rng, refused = data.read(f"tokenizers/other/sentencepiece/{name}.model.xz"), random.Random(name), 0
+    for _ in range(data.scaled(30)):
+        at = max(0, len(model) - rng.randrange(1, rng.choice([300, 250_000, len(model)])))
+        patch = rng.choice([bytes(len(model)), bytes(4096), rng.randbytes(1)])
+        damaged = (model[:at] + patch + model[at + len(patch) :])[: len(model)]
+        try:
+            sentencepiece.SentencePieceProcessor(model_proto=damaged)
+        except RuntimeError:
+            refused += 1
+            with pytest.raises(tokenmill.ConfigError):
+                tokenmill.loads(damaged)
+    assert refused

@@ -10,6 +10,49 @@ import pytest
 from tokenmill._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 
 FILES = ["deepseek-coder", "falcon", "gpt-2", "llama-spm", "mpt", "phi-3", "qwen35"]
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_ENDING = "(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
+_LEAD, _SYMBOLS = r"[^\r\n\p{L}\p{N}]?", r" ?[^\s\p{L}\p{N}]+"
+_CJK, _THREE = "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]", r"\p{N}{1,3}"
+_THOUSANDS = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
+_RAON_WORD = rf"(?:(?!{_CJK})\p{{L}}\p{{M}}*)+"
+_DEEPSEEK = r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+"
+
+
+def _cased(digits, ending="", letter=r"[\p{L}\p{M}]"):
+    upper, lower = (f"(?:(?={letter})[^{it}])" for it in ("a-z", "A-Z"))
+    words = f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}"
+    return rf"{words}|{digits}|{_SYMBOLS}[\r\n/]*|{_SPACES}"
+
+
+def _plain(digits, word=r"\p{L}+", ending=f"{_ENDING}|"):
+    return rf"{ending}{_LEAD}{word}|{digits}|{_SYMBOLS}[\r\n]*|{_SPACES}"
+
+
+# The patterns of llama.cpp at 005fc90d, for the splits that b9222 cannot run.
+NEW_SPLITS = {
+    "tekken-num3": [_cased(rf"{_THOUSANDS}|\p{{N}}{{1,2}}")],
+    "nemotron-3.5-embed": [_cased(r"\p{N}")],
+    "granite-embed-multi-97m": [_cased(_THREE, f"{_ENDING}?")],
+    "inkling2": [_cased(_THREE, f"{_ENDING}?", r"\p{L}")],
+    "minicpm5": [_THREE, _plain(r"\p{N}+")],
+    "k2-horizon": [_plain(_THREE, "(?:\\p{L}|\\p{M}|\u200c|\u200d)+")],
+    "laguna": [r"[^\n]+|[\n]+", _plain(r"\p{N}")],
+    "ufakzeka": [_plain(r"\p{N}", ending="")],
+    "spark2_5": [_THREE, f"{_CJK}+", rf"{_DEEPSEEK}|[\r\n]|\s+(?!\S)|\s+", r"\p{N}"],
+    "flint": [
+        _THREE,
+        f"{_CJK}+",
+        rf"{_LEAD}[\p{{L}}\p{{M}}]+{_ENDING}?| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
+    ],
+    "raon": [rf" ?{_CJK}+| ?{_RAON_WORD}(?: {_RAON_WORD})*|{_THOUSANDS}|{_SYMBOLS}[\r\n/]*|{_SPACES}"],
+    "zonos3": [r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"],
+}
+CHANGED_SPLITS = {
+    "tekken": [_cased(r"\p{N}")],
+    "pixtral": [_cased(r"\p{N}")],
+    "deepseek-v3": [_THREE, f"{_CJK}+", rf"{_DEEPSEEK}[\r\n]*|{_SPACES}"],
+}
 _KINDS = {bool: (7, "?"), int: (4, "I"), float: (6, "f")}
 
 
@@ -73,8 +116,8 @@ def _library():
 
 
 class LlamaCpp:
-    def __init__(self, path):
-        self._library = _library()
+    def __init__(self, path, has_dummy_space):
+        self._library, self._has_dummy_space = _library(), has_dummy_space
         params = self._library.llama_model_default_params()
         params.vocab_only = True
         self._model = ctypes.c_void_p(self._library.llama_model_load_from_file(os.fsencode(path), params))
@@ -101,12 +144,13 @@ class LlamaCpp:
         return ids[:count]
 
     def decode(self, ids, *, show_special):
-        """Gives bytes."""
-        out = ctypes.create_string_buffer(1024 * len(ids) + 1)
-        array = (ctypes.c_int32 * len(ids))(*ids)
-        size = self._library.llama_detokenize(
-            self._vocab, array, len(ids), out, len(out), False, show_special
-        )
+        """Gives bytes, token by token as llama.cpp's server does, but for a dummy space at the start."""
+        text = b"".join(self._piece(id, show_special) for id in ids)
+        return text.removeprefix(b" ") if self._has_dummy_space else text
+
+    def _piece(self, id, show_special):
+        out = ctypes.create_string_buffer(1024)
+        size = self._library.llama_token_to_piece(self._vocab, id, out, len(out), 0, show_special)
         assert size >= 0
         return ctypes.string_at(out, size)
 
@@ -136,3 +180,14 @@ def byte_level(merges=(), extra=(), **metadata):
         "token_type": types,
         "merges": list(merges),
     } | metadata
+
+
+def characters(merges=(), extra=(), **metadata):
+    """A small `gemma4` model. Each of `extra` is a token and its type."""
+    entries = [("<pad>", 3), ("<eos>", 3), ("<bos>", 3), ("<unk>", 3), *((token, 6) for token in BYTE_TOKENS)]
+    normal = [*"▁\nabc", *(merge.replace(" ", "") for merge in merges)]
+    tokens, types = map(list, zip(*entries, *dict.fromkeys(normal, 1).items(), *extra, strict=True))
+    roles = {"eos_token_id": 1, "bos_token_id": 2, "unknown_token_id": 3}
+    return (
+        {"model": "gemma4", "tokens": tokens, "token_type": types, "merges": list(merges)} | roles | metadata
+    )

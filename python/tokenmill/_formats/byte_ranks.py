@@ -11,7 +11,7 @@ from .._config.alphabets import BYTE_ALPHABET
 from .._config.respelling import keeping_spelled
 from .._config.rules import Rules
 from ..errors import ConfigError
-from .converted import added_token, merges_of, raw
+from .converted import added_token, merges_into_one, merges_of, raw
 from .rust_regex import respell
 
 _BYTES = s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
@@ -29,7 +29,7 @@ def build(
     shares_ids = len(set(special_tokens.values())) < len(special_tokens)
     differences = [
         *rules.differences,
-        *["of special tokens with one id, it matches only the last"] * shares_ids,
+        *["of special tokens with one id, it matches only the first"] * shares_ids,
     ]
     model = s.BPE(
         # A special token has the id that it states only if the model has it too.
@@ -40,8 +40,10 @@ def build(
         unk_token=None if all(bytes([byte]) in ranks for byte in range(256)) else "<a rank for each byte>",
     )
     split = s.Split({"Regex": _simplified(respell(pattern), ranks)}, "Removed", invert=True)
+    added = [added_token(id, token, special=True) for token, id in special_tokens.items()]
     return s.Config(
-        added_tokens=[added_token(id, token, special=True) for token, id in special_tokens.items()],
+        # The last added token of an id gives its text, and the first spelling is the one that is meant.
+        added_tokens=added[::-1] if shares_ids else added,
         pre_tokenizer=s.PreTokenizers([split, _BYTES]),
         model=model,
         decoder=keeping_spelled(_BYTES, special_tokens),
@@ -80,14 +82,6 @@ def _lines_stay_apart(ranks: Mapping[bytes, int]) -> bool:
     if any(map(re.compile(rb"[\r\n][^\r\n]+\Z").search, ranks)):
         return False
     blanks = (token for token in ranks if token.decode(errors="replace").isspace())
-    return all(_is_made_by_merges(token, ranks) for token in blanks)
-
-
-def _is_made_by_merges(token: bytes, ranks: Mapping[bytes, int]) -> bool:
-    parts = [bytes([byte]) for byte in token]
-    while len(token) <= 256 and (
-        joins := [(ranks[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks]
-    ):
-        _, at = min(joins)
-        parts[at : at + 2] = [parts[at] + parts[at + 1]]
-    return len(parts) == 1
+    return all(
+        merges_into_one([bytes([it]) for it in token], lambda a, b: ranks.get(a + b)) for token in blanks
+    )

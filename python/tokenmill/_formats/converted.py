@@ -1,8 +1,8 @@
 """What each reader of another format gives, and the parts that several of them need."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import Any, AnyStr, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,16 @@ def added_token(id: int, content: str, *, special: bool) -> AddedToken:
 def merges_of(tokens: Sequence[str]) -> msgspec.Raw:
     """Every way to join two of `tokens` into a third, in the order of the third."""
     return msgspec.Raw(_core.list_merges(tokens))
+
+
+def merges_into_one(parts: list[AnyStr], rank: Callable[[AnyStr, AnyStr], int | None]) -> bool:
+    """Whether BPE joins all of `parts`. Too many to try count as not."""
+    while len(parts) <= 256 and (
+        joins := [(it, at) for at, pair in enumerate(pairwise(parts)) if (it := rank(*pair)) is not None]
+    ):
+        _, at = min(joins)
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return len(parts) == 1
 
 
 def merges_by_score(pieces: Iterable[tuple[str, float]]) -> tuple[msgspec.Raw, list[list[str]]]:

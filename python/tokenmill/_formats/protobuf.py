@@ -15,12 +15,14 @@ def fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
         start = at
         key, at = _varint(data, at)
         kind = key & 7
+        if key < 8:
+            raise ConfigError(f"it is damaged: a field has the number 0, at byte {start} of a message")
         if kind == _VARINT:
             value, at = _varint(data, at)
             yield key >> 3, value
             continue
         size, at = _varint(data, at) if kind == _BYTES else (_FIXED_SIZES.get(kind, -1), at)
-        if size < 0 or key < 8:
+        if size < 0:
             raise ConfigError(f"it is damaged: no field can start as the one at byte {start} of a message")
         if at + size > len(data):
             raise ConfigError("it is cut off or damaged: a field is longer than the rest of its message")

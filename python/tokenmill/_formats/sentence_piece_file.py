@@ -5,6 +5,8 @@ import struct
 from collections import Counter
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from ..errors import ConfigError
 from .protobuf import fields
 
@@ -102,7 +104,26 @@ def _piece(message: _Message, id: int) -> Piece:
 
 
 def _normalizing(message: _Message) -> Normalizing:
-    return Normalizing(_get(message, 2, b""), *(bool(_get(message, number, 1)) for number in (3, 4, 5)))
+    if (charsmap := _get(message, 2, b"")) and not _is_whole(charsmap):
+        raise ConfigError("it is damaged: the table of its normalizer is not whole; download it again")
+    return Normalizing(charsmap, *(bool(_get(message, number, 1)) for number in (3, 4, 5)))
+
+
+def _is_whole(charsmap: bytes) -> bool:
+    """It holds a size, a double-array trie in blocks of 256 units, and the strings of its leaves."""
+    size = int.from_bytes(charsmap[:4], "little")
+    strings = charsmap[4 + size :]
+    if not size or size % 1024 or not strings.endswith(b"\0"):
+        return False
+    units = np.frombuffer(charsmap, "<u4", size // 4, 4).astype(np.int64)
+    is_leaf, offsets = units >> 31 == 1, (units >> 10) << ((units & 0x200) >> 6)
+    children = np.arange(len(units)) ^ offsets
+    is_inside = np.where(is_leaf, units & 0x7FFFFFFF < len(strings), children < len(units))
+    if not is_inside.all() or is_leaf[0] or not offsets[0]:
+        return False
+    has_leaf = ~is_leaf & (units & 0x100 > 0)
+    # Strings end with one zero each, and just one of them can be empty.
+    return bool(is_leaf[children[has_leaf]].all()) and b"\0\0\0" not in strings
 
 
 def _check(model: ModelFile) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from .._config import schema as s
+from .._config.framing import frame
 from .._config.patterns import GPT4
 from .._formats.roles import CONVENTIONS, Companions
 from .._loading import load
@@ -109,25 +110,8 @@ def _blueprint(name: str, tokens: list[str]) -> Blueprint:
         model = replace(model, unk_token=unk)
     opening = roles.get("cls_token", roles.get("bos_token")) if preset.opens else None
     closing = roles.get("sep_token", roles.get("eos_token")) if preset.closes else None
-    config = replace(
-        preset.config, model=model, post_processor=_template(opening, closing, tokens, name == "bert")
-    )
+    markers = {key: (it, tokens.index(it)) for key, it in (("opening", opening), ("closing", closing)) if it}
+    second = "B closing" if closing else "opening B"
+    template = frame("opening A closing", second, markers.get, int(name == "bert")) if markers else None
+    config = replace(preset.config, model=model, post_processor=template)
     return Blueprint(config, tokens, tokens, roles, Companions(special_tokens=roles))
-
-
-def _template(
-    opening: str | None, closing: str | None, tokens: list[str], has_types: bool
-) -> s.Processor | None:
-    if opening is None and closing is None:
-        return None
-
-    def text(name: str, before: str | None, type_id: int) -> s.Template:
-        def special(token: str | None) -> s.Template:
-            return [{"SpecialToken": s.Piece(token, type_id)}] if token else []
-
-        return [*special(before), {"Sequence": s.Piece(name, type_id)}, *special(closing)]
-
-    single = text("A", opening, 0)
-    pair = single + text("B", None if closing else opening, int(has_types))
-    entries = {it: s.SpecialToken(it, [tokens.index(it)], [it]) for it in (opening, closing) if it}
-    return s.TemplateProcessing(single, pair, entries)

@@ -1,4 +1,4 @@
-"""GGUF files, read as llama.cpp b9222 reads them."""
+"""GGUF files, read as llama.cpp reads them at its commit 005fc90d."""
 
 from typing import BinaryIO
 

@@ -1,4 +1,4 @@
-"""The decoders that give llama.cpp's text."""
+"""The decoders that give the text of llama.cpp's server, which leaves spaces as they are."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,6 @@ from ..._config.respelling import keeping_spelled, whole_token
 from .vocabulary import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Vocabulary
 
 _BYTES = s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
-_CLEANED = (" ?", " !", " .", " ,", " ' ", " 's", " 'm", " 're", " 've")
 
 
 def decoder(vocabulary: Vocabulary) -> s.Decoder:
@@ -17,11 +16,15 @@ def decoder(vocabulary: Vocabulary) -> s.Decoder:
         steps.append(s.Replace({"Regex": whole_token(silent)}, ""))
     # Added tokens come out just as they are spelled.
     added = [token.content for token in vocabulary.added]
-    steps += s.flatten(keeping_spelled(_BYTES, added)) if vocabulary.splitting else _from_pieces(added)
-    if vocabulary.add_space_prefix:
+    match vocabulary.splitting.spelling if vocabulary.splitting else "escaped":
+        case "bytes":
+            steps += s.flatten(keeping_spelled(_BYTES, added))
+        case "escaped":
+            steps += _from_pieces(added)
+        case "characters":
+            steps += s.ByteFallback(), s.Fuse()
+    if vocabulary.add_space_prefix or vocabulary.prepend_scheme == "first":
         steps.append(s.StripDecoder(" ", 1, 0))
-    if vocabulary.clean_spaces:
-        steps += (s.Replace({"String": text}, text.strip()) for text in _CLEANED)
     return steps[0] if len(steps) == 1 else s.Decoders(steps)
 
 

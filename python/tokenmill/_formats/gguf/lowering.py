@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from ..._config import schema as s
 from ..._config.alphabets import BYTE_ALPHABET
+from ..._config.framing import frame
 from ..._config.patterns import GPT2
 from ..._config.rules import PieceModel, Rules
 from ...errors import ConfigError
-from ..converted import Converted, merges_by_score, raw
+from ..converted import Converted, merges_by_score, merges_into_one, raw
 from .decoding import decoder
 from .splits import DIGIT, Splitting
 from .vocabulary import NORMAL, USER_DEFINED, Vocabulary
@@ -19,12 +20,13 @@ from .vocabulary import NORMAL, USER_DEFINED, Vocabulary
 _BYTES_OF_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
 # Beyond this, looking for overlaps costs more than assuming one.
 _LONGEST_COMPARED = 256
+_ESCAPE = s.Replace({"String": " "}, "▁")
 
 
 def lower(vocabulary: Vocabulary) -> Converted:
     rules = Rules(version=1, format="GGUF")
     if vocabulary.splitting:
-        config = _byte_level(vocabulary, vocabulary.splitting)
+        config = _merged(vocabulary, vocabulary.splitting)
     else:
         config, rules = _pieces(vocabulary, rules)
     matching = list(_matching_differences(vocabulary.added))
@@ -41,7 +43,34 @@ def lower(vocabulary: Vocabulary) -> Converted:
     return Converted(config, settings)
 
 
-def _byte_level(vocabulary: Vocabulary, splitting: Splitting) -> s.Config:
+def _merged(vocabulary: Vocabulary, splitting: Splitting) -> s.Config:
+    merges, normalizers = _merges(vocabulary), list(splitting.normalizers)
+    model = s.BPE(vocab=raw(vocabulary.ids), merges=raw(merges), ignore_merges=splitting.ignore_merges)
+    if splitting.spelling == "bytes":
+        steps = _byte_steps(vocabulary, splitting)
+    else:
+        steps = list(map(_split, splitting.patterns))
+        unk_token = vocabulary.roles.get("unk_token") if vocabulary.pre == "soprano" else None
+        model = replace(model, unk_token=unk_token, byte_fallback=unk_token is None)
+    if splitting.spelling == "escaped":
+        normalizers.append(_ESCAPE)
+    if splitting.keeps_newlines and not _merges_make_newline_runs(vocabulary.ids, merges):
+        model = replace(model, ignore_merges=True)
+    if vocabulary.prepend_scheme == "first":
+        steps.insert(0, s.Metaspace("▁", "first", split=False))
+    elif vocabulary.prepend_scheme == "always":
+        normalizers.append(s.Replace({"Regex": r"(?<![^\n])(?=[^\n▁])"}, "▁"))
+        steps.append(s.Metaspace("▁", "never"))
+    if vocabulary.drops_spaces:
+        steps.insert(0, s.WhitespaceSplit())
+    return s.Config(
+        normalizer=s.Normalizers(normalizers) if normalizers else None,
+        pre_tokenizer=steps[0] if len(steps) == 1 else s.PreTokenizers(steps),
+        model=model,
+    )
+
+
+def _byte_steps(vocabulary: Vocabulary, splitting: Splitting) -> list[s.PreTokenizer]:
     *patterns, last = splitting.patterns
     steps = [_split(pattern) for pattern in (patterns if last == GPT2 else splitting.patterns)]
     steps.append(s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=last == GPT2))
@@ -51,26 +80,30 @@ def _byte_level(vocabulary: Vocabulary, splitting: Splitting) -> s.Config:
         # Such a byte is dropped, but nothing merges across it.
         members = "".join(rf"\x{{{ord(it):x}}}" for it in lacking)
         steps.append(s.Split({"Regex": f"[{members}]"}, "Removed", invert=False))
-    merges = raw(list(_usable_merges(vocabulary)))
-    return s.Config(
-        pre_tokenizer=steps[0] if len(steps) == 1 else s.PreTokenizers(steps),
-        model=s.BPE(vocab=raw(vocabulary.ids), merges=merges, ignore_merges=splitting.ignore_merges),
-    )
+    return steps
 
 
 def _split(pattern: str) -> s.PreTokenizer:
     return s.Digits(True) if pattern == DIGIT else s.Split({"Regex": pattern}, "Isolated", invert=False)
 
 
-def _usable_merges(vocabulary: Vocabulary) -> Iterator[tuple[str, str]]:
-    ids = vocabulary.ids
+def _merges(vocabulary: Vocabulary) -> list[tuple[str, str]]:
+    ids, merges = vocabulary.ids, []
     # The first of a repeated merge counts.
     for merge in dict.fromkeys(vocabulary.merges):
-        left, _, right = merge.partition(" ")
-        if left in ids and right in ids and " " not in right:
-            if left + right not in ids:
-                raise ConfigError(f"tokenizer.ggml.merges has {merge!r:.60}, which makes no token")
-            yield left, right
+        rest, _, right = merge[1:].partition(" ")
+        if (left := merge[:1] + rest) not in ids or right not in ids:
+            raise ConfigError(f"tokenizer.ggml.merges has {merge!r:.60}, which is not two of its tokens")
+        if left + right not in ids:
+            raise ConfigError(f"tokenizer.ggml.merges has {merge!r:.60}, which makes no token")
+        merges.append((left, right))
+    return merges
+
+
+def _merges_make_newline_runs(ids: dict[str, int], merges: list[tuple[str, str]]) -> bool:
+    ranks = {pair: rank for rank, pair in enumerate(merges) if pair[0][0] == "\n"}
+    runs = (token for token in ids if not token.strip("\n"))
+    return all(merges_into_one(list(run), lambda *pair: ranks.get(pair)) for run in runs)
 
 
 def _pieces(vocabulary: Vocabulary, rules: Rules) -> tuple[s.Config, Rules]:
@@ -90,9 +123,15 @@ def _pieces(vocabulary: Vocabulary, rules: Rules) -> tuple[s.Config, Rules]:
         model = PieceModel(
             algorithm="bpe", unk_token=unk_token, unk_score=0, byte_fallback=True, reserved=[], scores=scores
         )
-    escape = s.Replace({"String": " "}, "▁")
+    is_first = vocabulary.add_space_prefix and vocabulary.prepend_scheme == "first"
+    if is_first and model:
+        raise ConfigError(
+            "prepend_scheme 'first' is not supported where a piece has a character that is none"
+        )
+    prefixes = vocabulary.add_space_prefix and not is_first
     config = s.Config(
-        normalizer=s.Normalizers([s.Prepend("▁"), escape]) if vocabulary.add_space_prefix else escape,
+        normalizer=s.Normalizers([s.Prepend("▁"), _ESCAPE]) if prefixes else _ESCAPE,
+        pre_tokenizer=s.Metaspace("▁", "first", split=False) if is_first else None,
         model=s.BPE(vocab=raw(ids), merges=merges, unk_token=unk_token, fuse_unk=True, byte_fallback=True),
     )
     return config, replace(rules, equal_ranks=ties, model=model, differences=differences)
@@ -133,14 +172,5 @@ def _can_overlap(tokens: list[str]) -> bool:
 
 
 def _template(vocabulary: Vocabulary) -> s.TemplateProcessing | None:
-    before, after = vocabulary.before, vocabulary.after
-    if not before and not after:
-        return None
-
-    def framed(sequence: str, type_id: int) -> s.Template:
-        start: s.Template = [{"SpecialToken": s.Piece(token, type_id)} for token in before]
-        end: s.Template = [{"SpecialToken": s.Piece(token, type_id)} for token in after]
-        return [*start, {"Sequence": s.Piece(sequence, type_id)}, *end]
-
-    tokens = {token: s.SpecialToken(token, [vocabulary.ids[token]], [token]) for token in before + after}
-    return s.TemplateProcessing(framed("A", 0), framed("A", 0) + framed("B", 1), tokens)
+    markers = {role: (token, vocabulary.ids[token]) for role, token in vocabulary.framing.items()}
+    return frame("bos_token A eos_token", "bos_token B eos_token", markers.get) if markers else None

@@ -1,11 +1,12 @@
 """What each value of `tokenizer.ggml.pre` stands for.
 
 These are the patterns as llama.cpp runs them, which is not always as the model's makers wrote them. In it,
-only ASCII letters have a case, `~` is no symbol, and a range of characters never holds white space.
+only ASCII letters have a case, and a range of characters never holds white space.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ..._config import schema as s
 from ..._config.patterns import GPT2
 
 
@@ -14,7 +15,11 @@ class Splitting(NamedTuple):
     patterns: tuple[str, ...]
     ignore_merges: bool = False
     add_bos: bool = False
-    clean_spaces: bool = False
+    # What a token is spelled in: bytes, characters, or characters with `▁` for a space.
+    spelling: Literal["bytes", "characters", "escaped"] = "bytes"
+    normalizers: tuple[s.Normalizer, ...] = ()
+    # A run of newlines that is a token is taken whole.
+    keeps_newlines: bool = False
 
 
 DIGIT = r"\p{N}"
@@ -51,9 +56,9 @@ def _llama(
     return f"{_CONTRACTION}|{_LEAD}{word}|{digits}|{symbols}|{spaces}"
 
 
-def _cased(digits: str, ending: str = f"{_CONTRACTION}?") -> str:
-    words = f"{_LEAD}{_UPPER}*{_LOWER}+{ending}|{_LEAD}{_UPPER}+{_LOWER}*{ending}"
-    return _o200k(words, digits)
+def _cased(digits: str, ending: str = f"{_CONTRACTION}?", *, with_marks: bool) -> str:
+    upper, lower = (rf"[{it}\p{{M}}]" if with_marks else it for it in (_UPPER, _LOWER))
+    return _o200k(f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}", digits)
 
 
 def _caseless(digits: str) -> str:
@@ -66,12 +71,10 @@ def _o200k(words: str, digits: str) -> str:
 
 _LLAMA3, _QWEN2 = (_llama(_THREE_DIGITS),), (_llama(DIGIT),)
 _BLOOM = " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
-_DEEPSEEK_V3 = (
-    _THREE_DIGITS,
-    _CJK,
-    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}[^\P{S}~]]?[\p{L}\p{M}]+"""
-    r"| ?[\p{P}[^\P{S}~]]+[\r\n]*|" + _SPACES,
-)
+_DEEPSEEK_WORDS = r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+_DEEPSEEK_V3 = (_THREE_DIGITS, _CJK, rf"{_DEEPSEEK_WORDS}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}")
+_SPARK = (_THREE_DIGITS, _CJK, rf"{_DEEPSEEK_WORDS}| ?[\p{{P}}\p{{S}}]+|[\r\n]|\s+(?!\S)|\s+", DIGIT)
+_FLINT = rf"{_LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}"
 _DEEPSEEK_LLM = (
     r"[\r\n]",
     rf"\s?[{_CASED_LETTERS}]+",
@@ -96,9 +99,10 @@ _EXAONE_MOE = _llama(
     symbols=rf"{_SYMBOLS}[\r\n/]?",
     spaces=r"\s*[\r\n]|\s+(?!\S)|\s+",
 )
-# Digits in threes from the right, with the text before the first group left on it. This and the next count
-# the digits of a run only near its start, which keeps them linear.
-_THOUSANDS = r"\P{N}*+(?<!\p{N})\p{N}{1,3}(?=(?:\p{N}{3})*+(?!\p{N}))|\p{N}{3}|\P{N}+"
+# Digits in threes from the right, and then with the text before the first group left on it. These count the
+# digits of a run only near its start, which keeps them linear.
+_FROM_THE_RIGHT = r"(?<!\p{N})\p{N}{1,3}(?=(?:\p{N}{3})*+(?!\p{N}))|\p{N}{3}"
+_THOUSANDS = rf"\P{{N}}*+{_FROM_THE_RIGHT}|\P{{N}}+"
 _SUPERBPE = (_NUMBER, "(?<![0-9]{3})(?=(?:[0-9]{3})++(?![0-9]))", "[0-9]{3}(?=[0-9])")
 _AFMOE_SCRIPTS = (
     "[\u4e00-\u9fff\u3400-\u4dbf\u8c48-\ufaff\u3040-\u309f\u30a0-\u30ff\uff65-\uff9f\u2f00-\u2fdf"
@@ -108,39 +112,62 @@ _HAN = (
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002ebef\U0002f800-\U0002fa1f"
 )
 _KIMI_K2 = rf"[{_HAN}]+|{_LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{_SYMBOLS}[\r\n]*|{_SPACES}"
+_RAON_LETTER = rf"[^\P{{L}}{_CJK[1:-1]}"
+_RAON = _o200k(rf" ?{_CJK}| ?{_RAON_LETTER}(?: ?{_RAON_LETTER}|\p{{M}})*+", _FROM_THE_RIGHT)
+_LINES = r"[^\n]+|\n+"
+_TEKKEN = Splitting((_cased(DIGIT, "", with_marks=True),), ignore_merges=True, add_bos=True)
+_GPT_4O = Splitting((_cased(_THREE_DIGITS, with_marks=False),))
+_ESCAPED = Splitting((_LINES,), spelling="escaped")
 
 _BY_NAMES = {
-    "default": Splitting((r"[\p{P}$+<=>^~|]+", GPT2, _NUMBER, "[0-9][0-9][0-9]"), clean_spaces=True),
-    "falcon": Splitting((r"[\p{P}$+<=>^~|`]+", GPT2, "[0-9][0-9][0-9]"), clean_spaces=True),
-    "gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum modern-bert roberta-bpe exaone4 "
-    "jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Splitting((GPT2,), clean_spaces=True),
-    "trillion granite-docling": Splitting((GPT2,)),
-    "starcoder refact codeshell exaone minerva-7b": Splitting((DIGIT, GPT2), clean_spaces=True),
-    "command-r smollm": Splitting((DIGIT, GPT2)),
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano": Splitting(
-        _LLAMA3, ignore_merges=True, add_bos=True, clean_spaces=True
+    "default": Splitting((r"[\p{P}$+<=>^~|]+", GPT2, _NUMBER, "[0-9][0-9][0-9]")),
+    "falcon": Splitting((r"[\p{P}$+<=>^~|`]+", GPT2, "[0-9][0-9][0-9]")),
+    "gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum modern-bert roberta-bpe exaone4 trillion "
+    "granite-docling jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Splitting((GPT2,)),
+    "starcoder refact codeshell exaone minerva-7b command-r smollm mellum2": Splitting((DIGIT, GPT2)),
+    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2 jina-v5-nano": Splitting(
+        _LLAMA3, ignore_merges=True, add_bos=True
     ),
-    "dbrx smaug-bpe glm4 chatglm-bpe": Splitting(_LLAMA3, clean_spaces=True),
-    "jais-2": Splitting((_llama(_THREE_DIGITS, spaces=_HALVING_SPACES),), clean_spaces=True),
-    "qwen2 deepseek-r1-qwen kormo f2llmv2 hunyuan solar-open grok-2 "
+    "dbrx smaug-bpe chatglm-bpe": Splitting(_LLAMA3),
+    "glm4 glm5": Splitting(_LLAMA3, ignore_merges=True),
+    "jais-2": Splitting((_llama(_THREE_DIGITS, spaces=_HALVING_SPACES),)),
+    "k2-horizon": Splitting((_llama(_THREE_DIGITS, word="[\\p{L}\\p{M}\u200c\u200d]+"),)),
+    "minicpm5": Splitting((_THREE_DIGITS, *_LLAMA3), ignore_merges=True),
+    "qwen2 deepseek-r1-qwen kormo f2llmv2 domyn-edge hunyuan solar-open grok-2 stablelm2 megrez "
     "bailingmoe bailingmoe2 llada-moe": Splitting(_QWEN2),
-    "stablelm2 megrez": Splitting(_QWEN2, clean_spaces=True),
+    "laguna": Splitting((_LINES, *_QWEN2)),
+    "ufakzeka": Splitting((_QWEN2[0].removeprefix(f"{_CONTRACTION}|"),)),
     "qwen35": Splitting((_llama(DIGIT, word=r"[\p{L}\p{M}]+", symbols=r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"),)),
     "seed-coder": Splitting((_llama(DIGIT, symbols=_SYMBOLS),)),
-    "exaone-moe": Splitting((_EXAONE_MOE,), clean_spaces=True),
-    "tekken": Splitting((_cased(DIGIT, ending=""),), ignore_merges=True, add_bos=True),
-    "gpt-4o llama4 kanana2 minimax-m2": Splitting((_cased(_THREE_DIGITS),)),
-    "tiny_aya": Splitting((_THOUSANDS, _caseless(_THREE_DIGITS))),
+    "exaone-moe": Splitting((_EXAONE_MOE,)),
+    "tekken pixtral": _TEKKEN,
+    "tekken-num3": _TEKKEN._replace(patterns=(_cased(_FROM_THE_RIGHT, "", with_marks=True),)),
+    "nemotron-3.5-embed": _TEKKEN._replace(normalizers=(s.Replace({"Regex": "(?<=[\\[<])\u200c"}, ""),)),
+    "gpt-4o llama4 kanana2 talkie minimax-m2": _GPT_4O,
+    "inkling2": _GPT_4O._replace(ignore_merges=True),
+    "granite-embed-multi-97m": Splitting((_cased(_THREE_DIGITS, with_marks=True),), ignore_merges=True),
+    "tiny_aya cohere2moe": Splitting((_THOUSANDS, _caseless(_THREE_DIGITS))),
     "afmoe": Splitting((_THOUSANDS, _AFMOE_SCRIPTS, _DEEPSEEK_V3[-1])),
     "kimi-k2": Splitting((_KIMI_K2,)),
     "youtu": Splitting((_YOUTU_SCRIPTS, _caseless(DIGIT)), ignore_merges=True),
     "deepseek-llm": Splitting(_DEEPSEEK_LLM),
     "deepseek-coder": Splitting((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _EASTERN, DIGIT)),
-    "deepseek-v3 hunyuan-dense joyai-llm": Splitting(_DEEPSEEK_V3),
-    "bloom gpt3-finnish": Splitting((_BLOOM,), clean_spaces=True),
-    "poro-chat": Splitting((_BLOOM,)),
+    "deepseek-v3 hunyuan-dense joyai-llm hy_v4": Splitting(_DEEPSEEK_V3),
+    "spark2_5": Splitting(_SPARK),
+    "flint": Splitting((_THREE_DIGITS, _CJK, _FLINT)),
+    "raon": Splitting((_RAON,), normalizers=(s.NFC(),)),
+    "bloom gpt3-finnish poro-chat": Splitting((_BLOOM,)),
     "viking": Splitting((_BLOOM, DIGIT)),
     "chameleon": Splitting(_CHAMELEON, add_bos=True),
     "superbpe": Splitting(_SUPERBPE),
+    "zonos3": Splitting((r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)",)),
+    "gemma4 granite-embed-multi-311m mmbert": _ESCAPED._replace(keeps_newlines=True),
+    "sarvam-moe domyn-small": _ESCAPED,
+    "soprano": Splitting(
+        (DIGIT, r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+"),
+        spelling="characters",
+        normalizers=(s.Replace({"Regex": r"\s+"}, " "), s.Lowercase()),
+    ),
+    "whitespace": Splitting((r"\S+",), spelling="characters"),
 }
 SPLITS = {name: splitting for names, splitting in _BY_NAMES.items() for name in names.split()}

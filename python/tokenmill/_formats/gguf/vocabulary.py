@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 
-from ..._config.schema import AddedToken
+from ..._config.alphabets import BYTE_TOKENS
+from ..._config.schema import AddedToken, Lowercase
 from ...errors import ConfigError
 from .splits import SPLITS, Splitting
 
@@ -23,28 +24,33 @@ _ROLE_KEYS = {
 _ENDINGS = (
     "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|return|>", "<|call|>", "<|calls|>", "<|flush|>",
     "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<end_of_utterance>", "</s>", "<eos>", "[EOS]",
-    "<EOT>", "_<EOT>", "[EOT]", "<turn|>", "<|tool_response>", "<｜end▁of▁sentence｜>",
+    "<EOT>", "_<EOT>", "[EOT]", "<turn|>", "<|tool_response>", "<｜end▁of▁sentence｜>", "<|eot|>", "[e~[",
+    "<|ifm|im_end|>",
 )  # fmt: skip
 # So is one spelling of each of these, unless a key gives that part to a token.
 _INFILL = {
     ("fim_pre", "prefix"): (
         "<|fim_prefix|>", "<fim-prefix>", "<fim_prefix>", "<｜fim▁begin｜>", "<PRE>", "▁<PRE>",
-        "<|code_prefix|>", "<|prefix|>",
+        "<|code_prefix|>", "<|prefix|>", "<|plamo:fim_prefix|>",
     ),
     ("fim_suf", "suffix"): (
         "<|fim_suffix|>", "<fim-suffix>", "<fim_suffix>", "<｜fim▁hole｜>", "<SUF>", "▁<SUF>",
-        "<|code_suffix|>", "<|suffix|>",
+        "<|code_suffix|>", "<|suffix|>", "<|plamo:fim_suffix|>",
     ),
     ("fim_mid", "middle"): (
         "<|fim_middle|>", "<fim-middle>", "<fim_middle>", "<｜fim▁end｜>", "<MID>", "▁<MID>",
-        "<|code_middle|>", "<|middle|>",
+        "<|code_middle|>", "<|middle|>", "<|plamo:fim_middle|>",
     ),
     ("fim_pad",): ("<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]"),
     ("fim_rep",): ("<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>"),
-    ("fim_sep",): ("<|file_sep|>",),
+    ("fim_sep",): ("<|file_sep|>", "<|plamo:file_separator|>"),
 }  # fmt: skip
 # And these are user-defined, so that the replies of gpt-oss show them.
 _HARMONY = ("<|channel|>", "<|message|>", "<|start|>", "<|constrain|>")
+# Writers mean "none" by -1, which some store unsigned.
+_NO_ID = (-1, 2**32 - 1)
+
+Scheme = Literal["never", "first", "always"]
 
 
 class _Metadata:
@@ -62,13 +68,16 @@ class _Metadata:
             raise ConfigError(f"{key!r:.80}: {error}") from None
 
     def per_token(self, key: str, kind: Any, default: float, count: int) -> list[Any]:
-        if len(values := self.get(key, kind, [default] * count)) < count:
+        if len(values := self.get(key, kind, [default] * count)) != count:
             raise ConfigError(f"{_PREFIX}{key} has {len(values):,} values for {count:,} tokens")
-        return list(values[:count])
+        return list(values)
 
     def token_id(self, key: str, count: int, default: int = -1) -> int | None:
-        """An id outside the vocabulary counts as none."""
-        return next((id for id in (self.get(key, int, -1), default) if 0 <= id < count), None)
+        if (id := self.get(key, int, -1)) in _NO_ID:
+            return default if 0 <= default < count else None
+        if not 0 <= id < count:
+            raise ConfigError(f"{_PREFIX}{key} is {id:,}, and there are {count:,} tokens")
+        return int(id)
 
 
 class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
@@ -76,16 +85,18 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
     ids: dict[str, int]
     types: list[int]
     added: list[AddedToken]
-    # A `gpt2` model has a splitting and merges, and a `llama` model has scores.
+    # The name of its way to split text, which is empty for a `llama` model.
+    pre: str
+    # That model has scores, and the others have a splitting and merges.
     splitting: Splitting | None
     merges: list[str]
     scores: list[float]
     add_space_prefix: bool
-    clean_spaces: bool
+    prepend_scheme: Scheme
+    drops_spaces: bool
     roles: dict[str, str]
-    # What goes round each text.
-    before: list[str]
-    after: list[str]
+    # Those of the roles that go round each text.
+    framing: dict[str, str]
     chat_templates: dict[str, str]
 
     @staticmethod
@@ -95,9 +106,16 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def from_metadata(cls, values: Mapping[str, Any]) -> Self:
         metadata = _Metadata(values)
-        splitting = _splitting(metadata)
+        model, pre = _model(metadata)
+        splitting = SPLITS.get(pre)
+        if (
+            splitting
+            and model == "whitespace"
+            and metadata.get(f"{_PREFIX}normalizer.lowercase", bool, pre != model)
+        ):
+            splitting = splitting._replace(normalizers=(Lowercase(),))
         tokens, ids = _tokens(metadata)
-        types = _types(metadata, ids)
+        types = _types(metadata, ids, pre)
         scores = [] if splitting else metadata.per_token("scores", list[float], 0.0, len(ids))
         if any(map(math.isnan, scores)):
             raise ConfigError(f"{_PREFIX}scores holds a value that is not a number")
@@ -105,8 +123,10 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
             "bos_token": metadata.get("add_bos_token", bool, splitting.add_bos if splitting else True),
             "eos_token": metadata.get("add_eos_token", bool, False),
         }
+        # llama.cpp overrules the file here.
+        adds["bos_token"] |= pre in ("gemma4", "granite-embed-multi-311m")
         # The default of a `gpt2` model, Falcon's 11, is no more than a comma in most others.
-        defaults = {role: 11 for role in adds if adds[role]}
+        defaults = {role: 11 for role in adds if adds[role] and model != "gemma4"}
         defaults = defaults if splitting else {"unk_token": 0, "bos_token": 1, "eos_token": 2}
         found = {
             role: metadata.token_id(key, len(ids), defaults.get(role, -1)) for role, key in _ROLE_KEYS.items()
@@ -115,42 +135,48 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
         for role in adds:
             if adds[role] and role not in roles:
                 raise ConfigError(f"the file adds a {role} to each text, but {_PREFIX}{role}_id names none")
+        scheme = metadata.get(
+            key := f"{_PREFIX}metaspace.prepend_scheme", Scheme, "always" if pre == "mmbert" else "never"
+        )
+        if scheme != "never" and splitting and splitting.spelling != "escaped":
+            raise ConfigError(f"{key} is {scheme!r}, and the tokens of {pre!r} have no mark for a space")
+        templates = {
+            key[len(_TEMPLATE) + 1 :] or "default": metadata.get(key, str)
+            for key in values
+            if key == _TEMPLATE or key.startswith(f"{_TEMPLATE}.")
+        }
+        if any("\0\0" in template for template in templates.values()):
+            raise ConfigError(f"{_TEMPLATE} holds zero bytes, so the file is damaged")
         return cls(
             ids=ids,
             types=types,
             added=_added_tokens(metadata, tokens, types),
+            pre=pre,
             splitting=splitting,
             merges=metadata.get("merges", list[str]) if splitting else [],
             scores=scores,
             add_space_prefix=metadata.get("add_space_prefix", bool, splitting is None),
-            clean_spaces=metadata.get("clean_spaces", bool, bool(splitting and splitting.clean_spaces)),
+            prepend_scheme=scheme,
+            drops_spaces=model == "whitespace",
             roles=roles,
-            before=[roles["bos_token"]] if adds["bos_token"] else [],
-            after=[roles["eos_token"]] if adds["eos_token"] else [],
-            chat_templates={
-                key[len(_TEMPLATE) + 1 :] or "default": metadata.get(key, str)
-                for key in values
-                if key == _TEMPLATE or key.startswith(f"{_TEMPLATE}.")
-            },
+            framing={role: roles[role] for role in adds if adds[role]},
+            chat_templates=templates,
         )
 
 
-def _splitting(metadata: _Metadata) -> Splitting | None:
+def _model(metadata: _Metadata) -> tuple[str, str]:
+    """Its name, and that of its way to split text."""
     if not (model := metadata.get("model", str, "")):
         raise ConfigError("this GGUF file holds no tokenizer; of a model in several files, load the first")
     advice = "load the tokenizer.json of the model that it was made from"
-    if model not in ("llama", "gpt2"):
+    if model not in (known := ("llama", "gpt2", "gemma4", "whitespace")):
         raise ConfigError(
-            f"{_PREFIX}model is {model!r:.60}, and only 'llama' and 'gpt2' are supported; {advice}"
+            f"{_PREFIX}model is {model!r:.60}, and only {', '.join(known)} are supported; {advice}"
         )
-    # Later releases of llama.cpp take other ids from this key.
-    if metadata.get(key := f"{_PREFIX}metaspace.prepend_scheme", str, "never") != "never":
-        raise ConfigError(f"{key} is not supported; {advice}")
-    if model == "llama":
-        return None
-    if (name := metadata.get("pre", str, "") or "default") not in SPLITS:
-        raise ConfigError(f"{_PREFIX}pre is {name!r:.60}, a way to split text that is not known; {advice}")
-    return SPLITS[name]
+    pre = {"llama": "", "gemma4": "gemma4"}.get(model, metadata.get("pre", str, "") or "default")
+    if pre and pre not in SPLITS:
+        raise ConfigError(f"{_PREFIX}pre is {pre!r:.60}, a way to split text that is not known; {advice}")
+    return model, pre
 
 
 def _tokens(metadata: _Metadata) -> tuple[list[str], dict[str, int]]:
@@ -164,15 +190,22 @@ def _tokens(metadata: _Metadata) -> tuple[list[str], dict[str, int]]:
     return tokens, ids
 
 
-def _types(metadata: _Metadata, ids: dict[str, int]) -> list[int]:
+def _types(metadata: _Metadata, ids: dict[str, int], pre: str) -> list[int]:
     types = metadata.per_token("token_type", list[int], NORMAL, len(ids))
-    corrected = dict.fromkeys(_ENDINGS, CONTROL) | dict.fromkeys(_HARMONY, USER_DEFINED)
+    if strays := set(types) - set(range(NORMAL, BYTE + 1)):
+        raise ConfigError(
+            f"{_PREFIX}token_type holds {min(strays)}, which is no type, so the file is damaged"
+        )
+    if strays := {it for it, kind in zip(ids, types, strict=True) if kind == BYTE} - set(BYTE_TOKENS):
+        raise ConfigError(f"{_PREFIX}token_type calls {min(strays)!r:.60} a byte")
+    endings = (*_ENDINGS, "<|user|>", "<|observation|>") if pre == "flint" else _ENDINGS
+    corrected = dict.fromkeys(endings, CONTROL) | dict.fromkeys(_HARMONY, USER_DEFINED)
     for keys, spellings in _INFILL.items():
         if all(metadata.token_id(f"{key}_token_id", len(ids)) is None for key in keys):
             corrected |= dict.fromkeys([it for it in spellings if it in ids][:1], CONTROL)
     if ids.keys() & {"<|call|>", "<|calls|>"} and ids.keys() & {"<|return|>", "<|flush|>"}:
         corrected["<|end|>"] = USER_DEFINED
-    if "<|tool_response>" in ids:
+    if ids.keys() & {"<|tool_response>", "<|plamo:eos|>", '<rfl:parameter name="'}:
         corrected["</s>"] = NORMAL
     for token in corrected.keys() & ids.keys():
         types[ids[token]] = corrected[token]
@@ -184,7 +217,7 @@ def _added_tokens(metadata: _Metadata, tokens: list[str], types: list[int]) -> l
     name, architecture = (metadata.get(f"general.{key}", str, "") for key in ("name", "architecture"))
     pre, name = metadata.get("pre", str, ""), name.lower()
     mask, is_phi3 = None, False
-    if pre in ("jina-v2-de", "jina-v2-es", "jina-v2-code") or architecture in (
+    if pre in ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert") or architecture in (
         "nomic-bert-moe",
         "jina-bert-v3",
     ):

@@ -182,7 +182,8 @@ fn normalizer(choices: &mut Choices) -> Value {
 }
 
 fn word_pattern(choices: &mut Choices) -> String {
-    let (upper, lower) = choices.pick(&[(UPPER, LOWER), (UPPER, LOWER), (r"[^\P{L}a-z]", r"[^\P{L}A-Z]")]);
+    let ascii_cases = [(r"[^\P{L}a-z]", r"[^\P{L}A-Z]"), (r"[[^\P{L}a-z]\p{M}]", r"[[^\P{L}A-Z]\p{M}]")];
+    let (upper, lower) = choices.pick(&[(UPPER, LOWER), (UPPER, LOWER), ascii_cases[0], ascii_cases[1]]);
     let contractions = choices.pick(&[r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", ASCII_CONTRACTIONS]);
     let cased = |end: &str| {
         format!(r"[^\r\n\p{{L}}\p{{N}}]?{upper}*{lower}+{end}|[^\r\n\p{{L}}\p{{N}}]?{upper}+{lower}*{end}|")

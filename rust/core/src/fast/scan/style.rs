@@ -24,10 +24,13 @@ const CONTRACTIONS: [&str; 3] =
     [r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", ASCII_CONTRACTIONS, r"'(?i:[sdmt]|ll|ve|re)"];
 const ASCII_CONTRACTIONS: &str = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])";
 const PREFIX: &str = r"[^\r\n\p{L}\p{N}]?";
-/// The letters that may start a word of a cased pattern, and those that may end one.
-const CASES: [&str; 2] = [r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"];
-/// The same as GGUF models run it: only ASCII has case, and marks are no letters.
-const ASCII_CASES: [&str; 2] = [r"[^\P{L}a-z]", r"[^\P{L}A-Z]"];
+/// The letters that may start a word of a cased pattern, and those that may end one. The later rows are as GGUF
+/// models run it, where only ASCII has case.
+const CASES: [[&str; 2]; 3] = [
+    [r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"],
+    [r"[[^\P{L}a-z]\p{M}]", r"[[^\P{L}A-Z]\p{M}]"],
+    [r"[^\P{L}a-z]", r"[^\P{L}A-Z]"],
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Family {
@@ -49,7 +52,8 @@ pub(crate) struct Style {
     pub(super) digits_apart: bool,
     slash_trails: bool,
     marks_are_letters: bool,
-    has_ascii_cases: bool,
+    /// A row of `CASES`.
+    cases: u8,
     /// The long s, U+017F, counts as an s in contractions.
     folds_long_s: bool,
 }
@@ -62,7 +66,7 @@ impl Style {
         digits_apart: false,
         slash_trails: false,
         marks_are_letters: false,
-        has_ascii_cases: false,
+        cases: 0,
         folds_long_s: false,
     };
 
@@ -84,11 +88,11 @@ impl Style {
                 .each_ref()
                 .map(|end| format!("{PREFIX}{upper}*{lower}+{end}|{PREFIX}{upper}+{lower}*{end}|"))
         };
-        let cased = [cased(CASES), cased(ASCII_CASES)];
+        let cased = CASES.map(cased);
         style.folds_long_s = !pattern.contains(ASCII_CONTRACTIONS);
         if let Some(index) = take(&cased.iter().flatten().map(String::as_str).collect::<Vec<_>>()) {
             (style.family, style.contractions) = (Family::Cased, index % endings.len() > 0);
-            style.has_ascii_cases = index >= endings.len();
+            style.cases = (index / endings.len()) as u8;
         } else {
             style.family = Family::Llama;
             style.contractions = take(&CONTRACTIONS).and_then(|_| take(&["|"])).is_some();
@@ -126,8 +130,11 @@ impl Style {
     pub(super) fn classes(self) -> Classes {
         let sets = match self.family {
             Family::DeepSeek => return deepseek::classes(),
-            Family::Cased if self.has_ascii_cases => vec![(ASCII_CASES[0], UPPER), (ASCII_CASES[1], LOWER)],
-            Family::Cased => vec![(CASES[0], UPPER), (CASES[1], LOWER), (r"\p{M}", SPECIAL)],
+            Family::Cased => {
+                let [upper, lower] = CASES[usize::from(self.cases)];
+                let marks = upper.contains(r"\p{M}").then_some((r"\p{M}", SPECIAL));
+                [(upper, UPPER), (lower, LOWER)].into_iter().chain(marks).collect()
+            }
             _ if self.marks_are_letters => vec![(r"[\p{L}\p{M}]", LOWER)],
             _ => vec![(r"\p{L}", LOWER)],
         };
