@@ -31,9 +31,8 @@ def main(conversations: Path, output: Path) -> None:
     train, valid = data[:-4], data[-4:]
     pack = functools.partial(tokenmill.pack, max_length=256, overlong="drop", return_tensors="pt")
 
-    # With no cache and no attention mask, transformers keeps the conversations of a row apart.
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tok), use_cache=False, **sizes))
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tok), **sizes))
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
     for step, batch in enumerate(DataLoader(train, batch_sampler=train.batches(256), collate_fn=pack)):
         loss = model(**batch).loss

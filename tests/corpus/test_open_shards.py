@@ -147,6 +147,16 @@ def test_epochs_differ_and_one_resumes(written):
     assert list(rest) == first
 
 
+def test_the_budget_holds_for_a_collator_that_pads_to_a_multiple(written):
+    data = open_shards(written("megatron"))
+    options = {"max_length": 100, "pad_to_multiple_of": 64}
+    collate = tokenmill.load(fixture("protein-wordlevel")).collator(
+        "input_ids", return_tensors="np", **options
+    )
+    sizes = [collate([data[at] for at in batch])["input_ids"].size for batch in data.batches(300, **options)]
+    assert max(sizes) == 256
+
+
 def test_items_over_the_budget(written, caplog):
     data = open_shards(written("megatron"))
     assert len(data.batches(100, max_length=10)) <= 16

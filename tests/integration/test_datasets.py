@@ -19,11 +19,15 @@ def tok():
     return tokenmill.loads(read(NAME))
 
 
-def expected(inputs, max_length=None):
+def encodings(inputs, max_length=None):
     reference = plain_reference(read(NAME))
     if max_length:
         reference.enable_truncation(max_length)
-    return [it.ids for it in reference.encode_batch(inputs)]
+    return reference.encode_batch(inputs)
+
+
+def expected(inputs, max_length=None):
+    return [it.ids for it in encodings(inputs, max_length)]
 
 
 @pytest.mark.parametrize(
@@ -75,13 +79,14 @@ def test_mapper_options(tok):
     data = need("datasets").Dataset.from_dict({"a": SHORT, "b": SHORT[::-1]})
     mapper, pairs = tok.mapper("a", "b", max_length=9), list(zip(SHORT, SHORT[::-1], strict=True))
     assert data.map(mapper, batched=True, remove_columns=["a", "b"]).to_dict() == {
-        "input_ids": expected(pairs, 9)
+        "input_ids": expected(pairs, 9),
+        "token_type_ids": [it.type_ids for it in encodings(pairs, 9)],
     }
     streamed = data.to_iterable_dataset().map(mapper, batched=True)
     assert [list(row["input_ids"]) for row in streamed] == expected(pairs, 9)
     bare = data.select([1, 0]).map(tok.mapper("a", add_special_tokens=False), batched=True, batch_size=1)
     assert list(bare["input_ids"]) == [[], expected(SHORT)[0][1:-1]]
-    with pytest.raises(tokenmill.EncodeError, match=r"no column 'text', only \['a', 'b'\]"):
+    with pytest.raises(tokenmill.EncodeError, match=r"no field 'text', only \['a', 'b'\]"):
         data.map(tok.mapper(), batched=True)
     with pytest.raises(TypeError, match="padding"):
         tok.mapper(padding=True)

@@ -89,8 +89,10 @@ def test_other_fields_become_tensors(torch, tok):
 
 def test_packing_agrees_with_the_flattening_collator(tok):
     documents = tok.encode_batch(["MKVLAGG", "MKV", "L"]).to_lists()
-    flatten = need("transformers").DataCollatorWithFlattening(return_flash_attn_kwargs=True)
-    packed = tokenmill.pack(documents, sum(map(len, documents)), return_tensors="pt")
+    flatten = need("transformers").DataCollatorWithFlattening(
+        return_flash_attn_kwargs=True, return_seq_idx=True, position_ids_start=2
+    )
+    packed = tokenmill.pack(documents, sum(map(len, documents)), position_ids_start=2, return_tensors="pt")
     for key, value in flatten([{"input_ids": ids} for ids in documents]).items():
         assert repr(packed[key]) == repr(value)
 
@@ -98,9 +100,7 @@ def test_packing_agrees_with_the_flattening_collator(tok):
 def test_packed_documents_do_not_see_each_other(torch, tok):
     transformers = need("transformers")
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = transformers.LlamaForCausalLM(
-        transformers.LlamaConfig(vocab_size=len(tok), use_cache=False, **sizes)
-    )
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=len(tok), **sizes))
     rows = tok.encode_batch(["MKVLAGG", "MKV", "L", "AGVES"])
     packed = tokenmill.pack(rows, 13, return_tensors="pt")
     logits = model(**packed).logits

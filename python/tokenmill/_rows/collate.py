@@ -43,16 +43,17 @@ class Collator:
         feed = self._feed
         made = make_rows(feed, read_records(samples, feed.columns[0]), self._next_seed(), feed.padding)
         batch = pad(made.rows, feed.padding)
-        if feed.call.return_overflowing_tokens:
-            batch["overflow_to_sample_mapping"] = made.sources
         if feed.narrow_type is not None:
             cast_arrays(batch, feed.narrow_type)
+        if feed.call.return_overflowing_tokens:
+            batch["overflow_to_sample_mapping"] = made.sources
         if made.targets is not None:
             batch["labels"] = self._padded_targets(made.targets._take(made.sources))
         for name, column in made.others.items():
             if name in batch:
                 raise EncodeError(f"the samples have a field {name!r}, which the collator also makes")
-            batch[name] = _stacked(as_list(select(column, made.sources)), name)
+            column = column if made.is_aligned(len(column)) else select(column, made.sources)
+            batch[name] = _stacked(as_list(column), name)
         if are_packed(made.rows):
             keep_apart(batch, batch.pop("attention_mask") != 0)
         if self._is_for_torch:
@@ -82,7 +83,7 @@ class Collator:
 
 def _stacked(values: list[Any], name: str) -> Any:
     """Numbers of one shape become an array, and anything else stays a list."""
-    if not values or any(isinstance(value, str | bytes) for value in values):
+    if not values or any(issubclass(kind, str | bytes) for kind in set(map(type, values))):
         return values
     if (torch := sys.modules.get("torch")) and all(map(torch.is_tensor, values)):
         return torch.stack(values) if len({value.shape for value in values}) == 1 else values

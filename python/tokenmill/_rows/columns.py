@@ -19,7 +19,7 @@ _TOKENS_PER_ARRAY = 256
 def flatten(column: Any, name: str, kinds: str = "biuf") -> tuple[NDArray[Any], Ints]:
     """A copy of all rows' values end to end, and each row's length. `kinds` are the NumPy kinds to accept."""
     if isinstance(column, Rows):
-        return column.ids.copy(), column.lengths
+        return column.ids.astype(np.int64 if name == "ids" else column.ids.dtype), column.lengths
     if is_arrow(column):
         return _flatten_arrow(column, kinds) or _flatten_items(as_list(column), name, kinds)
     return _flatten_items(column, name, kinds)
@@ -31,28 +31,31 @@ def _flatten_arrow(column: Any, kinds: str) -> tuple[NDArray[Any], Ints] | None:
     if column.null_count or not types.is_nested(column.type) or not hasattr(column.type, "value_type"):
         return None
     values = compute.list_flatten(column)
-    if values.null_count or (array := np.array(values)).dtype.kind not in kinds:
+    if values.null_count or (array := np.asarray(values)).dtype.kind not in kinds:
         return None
-    return array, np.array(compute.list_value_length(column), np.int64)
+    return array.copy(), np.asarray(compute.list_value_length(column)).astype(np.int64)
 
 
 def _flatten_items(column: Iterable[Any], name: str, kinds: str) -> tuple[NDArray[Any], Ints]:
     arrays: list[NDArray[Any]] = []
-    lengths = []
+    # The shape of one token's value.
+    lengths, depth = [], () if name == "ids" else None
     for row, values in enumerate(column):
         try:
             array = np.asarray(values)
-            if array.dtype == object and array.ndim:
+            if array.dtype.hasobject and array.ndim:
                 # pandas keeps a list of lists as an array of arrays.
                 array = np.array(array.tolist())
         except ValueError:
             array = np.asarray(None)
-        is_odd = array.dtype.kind not in kinds or (arrays and array.shape[1:] != arrays[0].shape[1:])
-        if not array.ndim or (is_odd and len(array)) or (array.ndim > 1 and name == "ids"):
+        if array.shape[:1] == (0,):
+            lengths.append(0)
+            continue
+        depth = array.shape[1:] if depth is None else depth
+        if not array.ndim or array.dtype.kind not in kinds or array.shape[1:] != depth:
             raise TypeError(f"row {row}: expected a list of {name}, not {values!r:.60}")
         lengths.append(len(array))
-        if len(array):
-            arrays.append(array)
+        arrays.append(array)
     return np.concatenate(arrays or [np.zeros(0, np.int64)]), np.array(lengths, np.int64)
 
 

@@ -31,7 +31,7 @@ def crop(
     if (labels := rows.fields.get("labels")) is not None and labels.ndim == 1:
         # The token that ends an answer is not the template's: after a cut, it would teach stopping halfway.
         lasts = np.maximum(rows.row_splits[1:] - 1, 0)
-        ends_answer = (labels[lasts] == rows.ids[lasts]) & (label_counts(rows) < rows.lengths) & ~is_pair
+        ends_answer = (labels[lasts] == rows.ids[lasts]) & (rows._count(~has_label(rows)) > 0) & ~is_pair
         sizes[ends_answer, FIRST] += sizes[ends_answer, TAIL]
         sizes[ends_answer, TAIL] = 0
 
@@ -56,19 +56,22 @@ def _with_less_padding(rows: Rows, width: int) -> Rows:
     return rows._keep(is_kept)
 
 
-def label_counts(rows: Rows) -> Ints:
-    labels = rows.fields["labels"]
-    return rows._count((labels != IGNORED_LABEL).any(tuple(range(1, labels.ndim))))
+def has_label(rows: Rows) -> NDArray[np.bool_]:
+    flags: NDArray[np.bool_] = rows.fields["labels"] != IGNORED_LABEL
+    return flags if flags.ndim == 1 else np.asarray(flags.any(tuple(range(1, flags.ndim))))
 
 
 def lost_labels(whole: Rows, cut: Rows, sources: Ints, may_drop: bool, width: int) -> NDArray[np.bool_]:
     """Which rows the cut has left with no label. Unless `may_drop`, some window of each must have one."""
     if "labels" not in whole.fields or cut is whole:
         return np.zeros(len(cut), np.bool_)
-    has_label, had_label = label_counts(cut) > 0, label_counts(whole) > 0
+    is_bare: NDArray[np.bool_] = cut._count(has_label(cut)) == 0
+    if not is_bare.any():
+        return is_bare
+    had_label: NDArray[np.bool_] = whole._count(has_label(whole)) > 0
     if may_drop:
-        return had_label[sources] & ~has_label
-    had_label[sources[has_label]] = False
+        return is_bare & had_label.take(sources)
+    had_label[sources[~is_bare]] = False
     if had_label.any():
         raise EncodeError(
             f"row {had_label.argmax()}: max_length={width} leaves it no label to train on; "

@@ -79,6 +79,7 @@ class Feed:
         self.text_options = text_fields(
             self.call.add_special_tokens, self.call.split_special_tokens, self.call.on_unknown
         )
+        self._checked_kind: Kind | None = None
         self._check(crop)
 
     def _check(self, crop: str | None) -> None:
@@ -116,6 +117,8 @@ class Feed:
 
     def check_kind(self, kind: Kind, column: str) -> None:
         """Refuses the options that have nothing to act on in a column of this kind."""
+        if kind == self._checked_kind:
+            return
         if kind == "words" and not (self.has_words or self.label_column):
             raise TypeError(
                 f"{column!r} holds lists of texts; if they are words, give is_split_into_words=True"
@@ -134,6 +137,7 @@ class Feed:
         for name, is_given, purpose, is_served in needs:
             if is_given and not is_served:
                 raise EncodeError(f"{name} is for {purpose}, and {column!r} holds {kind}")
+        self._checked_kind = kind
 
     def on_threads(self, threads: int) -> "Feed":
         twin = copy.copy(self)
@@ -165,7 +169,12 @@ class Feed:
         return "bytes" in steps and not steps & {"prefix", "prepend"}
 
     @functools.cached_property
+    def has_ordinary_template(self) -> bool:
+        """Whether the template has ids that masking would not leave alone anyway."""
+        return not np.isin(self.frames.single.ids + self.frames.pair.ids, self.vocabulary[0]).all()
+
+    @functools.cached_property
     def vocabulary(self) -> tuple[Ints, Ints]:
-        """The ids that masking leaves alone, and all the others."""
+        """The ids that masking leaves alone, and all the others, in order."""
         special = np.unique(np.array(self.tokenizer._unmaskable_ids(), np.int64))
         return special, np.setdiff1d(np.fromiter(self.tokenizer.get_vocab().values(), np.int64), special)

@@ -32,10 +32,12 @@ def candidates(records: Records) -> list[str]:
 
 
 def holds_number_lists(column: Any) -> bool:
+    if not is_sequence(first_value(column)):
+        return False
     item = first_item(column)
     while is_sequence(item) and len(item):
         item = item[0]
-    return is_number(item) or (item is None and is_sequence(first_value(column)))
+    return is_number(item) or item is None
 
 
 def is_number(value: object) -> bool:
@@ -75,6 +77,13 @@ def _without_nulls(name: str, column: list[Any], lengths: Ints) -> list[Any]:
     if name == "logprobs":
         return [np.zeros(size) if it is None else it for it, size in zip(column, lengths, strict=False)]
     return [[-1 if it is None else it for it in row] if isinstance(row, list) else row for row in column]
+
+
+def drop_copy_of_label(records: Records) -> None:
+    """A mapper gives `label` as `labels` too, which then stands in the way of any others."""
+    label, labels = records.get("label"), records.get("labels")
+    if label is not None and labels is not None and np.array_equal(as_list(label), as_list(labels)):
+        del records["labels"]
 
 
 def for_losses(values: NDArray[Any]) -> NDArray[Any]:

@@ -78,13 +78,15 @@ def mask_tokens(feed: Feed, rows: Rows, random: np.random.Generator) -> None:
     (special_ids, ordinary_ids), ids, fields = feed.vocabulary, rows.ids, rows.fields
     tokens = np.flatnonzero(fields["attention_mask"]) if "attention_mask" in fields else None
     count = len(ids if tokens is None else tokens)
-    places = np.flatnonzero(random.random(count, np.float32) < (feed.mlm_probability or 0))
+    # Raw bits are several times quicker than floats.
+    draws = random.bit_generator.random_raw(count // 2 + 1).view(np.uint32)[:count]
+    places = np.flatnonzero(draws < np.uint64((feed.mlm_probability or 0) * 2**32))
     places = places if tokens is None else tokens[places]
     # A text can also spell special tokens.
-    is_free = ~np.isin(ids[places], special_ids)
+    is_free = special_ids.take(special_ids.searchsorted(ids[places]), mode="clip") != ids[places]
     if "special_tokens_mask" in fields:
         is_free &= fields["special_tokens_mask"][places] == 0
-    elif not np.isin(feed.frames.single.ids + feed.frames.pair.ids, special_ids).all():
+    elif feed.has_ordinary_template:
         is_free &= feed.frames.special_tokens_mask(rows)[places] == 0
     for name in fields.keys() & LOSS_MASKS:
         is_free &= fields[name][places] != 0

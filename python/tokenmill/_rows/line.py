@@ -13,7 +13,15 @@ from .columns import read_ids
 from .crop import crop, lost_labels
 from .encode import answer_starts, encode_conversations, encode_texts, encode_words, join_answers, texts_of
 from .feed import Feed
-from .fields import attach, candidates, holds_number_lists, is_number, with_token
+from .fields import (
+    LOSS_MASKS,
+    attach,
+    candidates,
+    drop_copy_of_label,
+    holds_number_lists,
+    is_number,
+    with_token,
+)
 from .label import aligned_labels, apply_loss_masks, mask_tokens, read_targets
 from .records import (
     ATTACHMENTS,
@@ -40,6 +48,10 @@ class Made:
     # Each record as it was encoded, where that is not its field's text.
     texts: list[str] | None = None
 
+    def is_aligned(self, count: int) -> bool:
+        """Whether each of so many records gave one row."""
+        return bool(self.sources.tolist() == list(range(count)))
+
 
 def make_rows(
     feed: Feed, records: Records, seed: int | None, padding: Json | None = None, kind: Kind | None = None
@@ -55,7 +67,6 @@ def make_rows(
         mask_tokens(feed, rows, _generator(seed, rows))
         if "special_tokens_mask" not in feed.fields:
             rows.fields.pop("special_tokens_mask", None)
-    _give_labels(made)
     return made
 
 
@@ -100,17 +111,11 @@ def _stack(feed: Feed, records: Records, seed: int | None) -> Made:
     return Made(rows._take(kept), sources[kept], others, parts[0].targets)
 
 
-def _give_labels(made: Made) -> None:
-    """`label` is also `labels` if there are no others."""
-    others, is_labelled = made.others, "labels" in made.rows.fields or made.targets is not None
-    if not is_labelled and "labels" not in others and is_number(first_value(others.get("label", ()))):
-        others["labels"] = others["label"]
-
-
 def _generator(seed: int | None, rows: Rows) -> np.random.Generator:
     """Seeded by the tokens too, so that batches differ, and none depends on which process makes it."""
-    ids = rows.ids[rows.fields["attention_mask"] != 0] if "attention_mask" in rows.fields else rows.ids
-    return np.random.default_rng(None if seed is None else [seed, crc32(ids.astype(np.uint32).tobytes(), 0)])
+    ids = rows.ids.astype(np.uint32)
+    ids = ids[rows.fields["attention_mask"] != 0] if "attention_mask" in rows.fields else ids
+    return np.random.default_rng(None if seed is None else [seed, crc32(ids.tobytes(), 0)])
 
 
 class _Column:
@@ -157,28 +162,35 @@ class _Column:
                 "'prompt' alone would be learned; give the columns ['chosen', 'rejected'], or one"
             )
         makes_labels = feed.has_own_labels or self.is_causal or self.kind == "conversations"
-        if "labels" in others and makes_labels and not (feed.causal and holds_number_lists(others["labels"])):
-            if "label" not in others or as_list(others["label"]) != as_list(others["labels"]):
+        if makes_labels:
+            drop_copy_of_label(others)
+            if "labels" in others and not (feed.causal and holds_number_lists(others["labels"])):
                 raise EncodeError(
                     "the samples have a field 'labels', which the collator also makes; remove it"
                 )
-            del others["labels"]
-        elif "labels" not in others and not makes_labels and holds_number_lists(others.get("label", ())):
-            others["labels"] = others["label"]
+        elif "label" in others and (
+            is_number(first_value(others["label"])) or holds_number_lists(others["label"])
+        ):
+            others.setdefault("labels", others["label"])
 
     def make(self, padding: Json | None) -> Made:
         feed, carried = self.feed, candidates(self.others)
         is_plain = self.kind == "texts" and not (
-            carried or self.parts or feed.eos or feed.label_column is not None or feed.crops_at_random
+            self.parts or feed.eos or feed.label_column is not None or feed.crops_at_random
         )
-        if is_plain:
+        whole = self._labelled(carried) if carried or not is_plain else None
+        # The later windows of a pair have other types under some templates, which only the core knows.
+        if whole is None or (is_plain and feed.pair_column and whole.fields.keys().isdisjoint(carried)):
             # Nothing needs the whole text, so the core may stop reading it at the cut.
-            fields = feed.fields + ["special_tokens_mask"] * (feed.mlm_probability is not None)
+            fields = feed.fields + ["special_tokens_mask"] * (
+                feed.mlm_probability is not None and feed.has_ordinary_template
+            )
             padding = None if feed.call.return_word_ids else padding
             rows, sources = encode_texts(feed, *self._texts(), fields, self.seed, feed.truncation, padding)
-            self._label(rows)
         else:
-            rows, sources = self._cropped(self._labelled(carried), carried)
+            rows, sources = self._cropped(whole, carried)
+        if "labels" not in rows.fields:
+            self._label(rows)
         return Made(rows, sources, self.others, self._targets(), self.texts)
 
     def _texts(self) -> tuple[Any, Any]:
@@ -196,7 +208,9 @@ class _Column:
             rows = with_token(rows, feed.end_token("a prompt's answer"), len(feed.frames.single.opening))
         if feed.label_column is not None:
             rows.labels = aligned_labels(feed, rows, kind, self.records[feed.label_column], counts)
-        self._label(rows)
+        # Labels that are merely the ids are quicker made after the cut, which cannot take them all.
+        if starts is not None or rows.fields.keys() & {"labels", *LOSS_MASKS}:
+            self._label(rows)
         if starts is not None and self.is_causal:
             rows.fields["labels"][counting_up(rows.lengths) < np.repeat(starts, rows.lengths)] = IGNORED_LABEL
         return rows

@@ -51,7 +51,7 @@ class Mapper:
         except (EncodeError, TypeError) as error:
             rows = [indices] if is_one and indices is not None else indices if is_sequence(indices) else None
             raise type(error)(_placed(str(error), rows)) from None
-        columns, is_aligned = self._new_columns(made, records), np.array_equal(made.sources, np.arange(count))
+        columns, is_aligned = self._new_columns(made, records), made.is_aligned(count)
         if is_one:
             if not is_aligned:
                 raise EncodeError(f"this example gives {len(made.rows)} rows, so map needs batched=True")

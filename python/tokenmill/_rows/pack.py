@@ -12,8 +12,8 @@ from .._engine.options import choice, whole
 from .._engine.results import IGNORED_LABEL, Batch, Ints, Rows, counting_up, share_with_torch, spanning
 from ..errors import EncodeError
 from .columns import as_lists, check_counts, flatten, read_ids
-from .crop import lost_labels
-from .fields import FILLS, attach, candidates, without_padding
+from .crop import has_label, lost_labels
+from .fields import FILLS, LOSS_MASKS, attach, candidates, drop_copy_of_label, without_padding
 from .label import apply_loss_masks
 from .records import read_records
 
@@ -50,18 +50,18 @@ def pack(
     places, fills = spanning(starts, sizes), FILLS | {"input_ids": pad_id, "document_ids": -1}
     batch = Batch()
     for name, values in (
-        {"input_ids": found.ids} | found.fields | {"document_ids": np.repeat(documents, sizes)}
+        {"input_ids": found.ids, "labels": found.ids}
+        | found.fields
+        | {"document_ids": np.repeat(documents, sizes)}
     ).items():
         dtype = np.int64 if values.dtype.kind in "iu" else values.dtype
         array = np.full((cells, *values.shape[1:]), fills.get(name, 0), dtype)
         array[places] = values
         batch[name] = array.reshape(row_count, width, *values.shape[1:])
     # The padding of a row is a sequence of its own.
-    is_start = np.zeros(cells + 1, np.bool_)
-    is_start[::width] = is_start[starts + sizes] = True
-    positions = counting_up(np.diff(np.flatnonzero(is_start)))
-    batch["position_ids"] = (positions + position_ids_start).reshape(row_count, width)
-    _describe(batch, is_start[:-1].reshape(row_count, width))
+    boundaries = np.union1d(np.arange(row_count + 1) * width, starts + sizes)
+    batch["position_ids"] = spanning(position_ids_start, np.diff(boundaries)).reshape(row_count, width)
+    _describe(batch, boundaries)
 
     if return_tensors is None:
         splits = np.arange(row_count + 1) * width
@@ -84,15 +84,14 @@ def _documents(source: Any) -> Rows:
             f"the rows have no field 'input_ids', only {list(records)}; encode them first, as a mapper does"
         )
     rows = read_ids(records.pop("input_ids"))
-    if "label" in records and np.ndim(next(iter(records.get("labels", [[]])), [])) == 0:
-        # A mapper's copy of a class.
-        del records["labels"]
+    drop_copy_of_label(records)
     attach(rows, records, candidates(records))
     if "labels" in records:
         check_counts("labels", flatten(records["labels"], "labels")[1], rows.lengths)
     if are_packed(rows):
         raise EncodeError("the rows are packed already, by their position_ids; give them to a collator")
-    rows.fields.setdefault("labels", rows.ids)
+    if rows.fields.keys() & LOSS_MASKS:
+        rows.fields.setdefault("labels", rows.ids)
     apply_loss_masks(rows)
     return without_padding(rows)
 
@@ -104,14 +103,16 @@ def _fitted(rows: Rows, width: int, overlong: str | None) -> Rows:
         return rows
     if overlong == "drop":
         return rows._keep(np.repeat(~is_long, lengths))
-    positions = counting_up(lengths)
     if overlong == "truncate":
-        cut = rows._keep(positions < width)
+        cut = rows._keep(counting_up(lengths) < width)
         lost_labels(rows, cut, np.arange(len(rows)), False, width)
         return cut
-    labels = rows.fields["labels"].reshape(len(positions), -1)
+    if "labels" not in rows.fields:
+        return rows
+    is_masked = ~has_label(rows)
     # No first token is learned anyway.
-    if (is_parted := is_long & (rows._count((labels == IGNORED_LABEL).all(1) & (positions > 0)) > 0)).any():
+    is_masked[rows.row_splits[:-1][is_long]] = False
+    if (is_parted := is_long & (rows._count(is_masked) > 0)).any():
         row = is_parted.argmax()
         raise EncodeError(
             f"row {row}: its {lengths[row]} tokens are more than max_length={width}, and a split would part "
@@ -137,22 +138,22 @@ def keep_apart(batch: Batch, is_token: NDArray[np.bool_]) -> None:
     positions = batch["position_ids"]
     is_start = np.ones(positions.shape, np.bool_)
     is_start[:, 1:] = (np.diff(positions) != 1) & is_token[:, 1:] | (is_token[:, 1:] != is_token[:, :-1])
-    sizes = np.diff(np.flatnonzero(is_start), append=is_start.size)
+    boundaries = np.append(np.flatnonzero(is_start), is_start.size)
     # Padding counts from the least position, so that no document seems to continue it.
     least = positions[is_token].min(initial=np.iinfo(positions.dtype).max)
-    positions[~is_token] = least + counting_up(sizes)[~is_token.ravel()]
-    _describe(batch, is_start)
+    positions[~is_token] = spanning(least, np.diff(boundaries))[~is_token.ravel()]
+    _describe(batch, boundaries)
 
 
-def _describe(batch: Batch, is_start: NDArray[np.bool_]) -> None:
+def _describe(batch: Batch, boundaries: Ints) -> None:
     """Tells each kind of attention, and each recurrent layer, where the sequences start."""
-    if "labels" in batch and batch["labels"].shape[:2] == is_start.shape:
+    shape, sizes = batch["position_ids"].shape, np.diff(boundaries)
+    if "labels" in batch and batch["labels"].shape[:2] == shape:
         # Or a document's first token would be predicted from the one before it.
-        batch["labels"][is_start] = IGNORED_LABEL
-    boundaries = np.append(np.flatnonzero(is_start), is_start.size).astype(np.int32)
-    batch["seq_idx"] = (np.cumsum(is_start, dtype=np.int32) - 1).reshape(is_start.shape)
-    batch["cu_seq_lens_q"], batch["cu_seq_lens_k"] = boundaries, boundaries.copy()
-    batch["max_length_q"] = batch["max_length_k"] = int(np.diff(boundaries).max(initial=0))
+        batch["labels"][np.divmod(boundaries[:-1], shape[1])] = IGNORED_LABEL
+    batch["seq_idx"] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes).reshape(shape)
+    batch["cu_seq_lens_q"], batch["cu_seq_lens_k"] = boundaries.astype(np.int32), boundaries.astype(np.int32)
+    batch["max_length_q"] = batch["max_length_k"] = int(sizes.max(initial=0))
     # With a cache, transformers takes each row for one sequence.
     batch["use_cache"] = False
 

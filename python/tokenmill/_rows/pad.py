@@ -1,9 +1,6 @@
 """Rows to rectangles."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from .._config.document import Json
 from .._engine.results import Batch, Ints, Rows
@@ -16,41 +13,41 @@ _MOST_CELLS = 2**31
 def pad(rows: Rows, padding: Json | None) -> Batch:
     """`padding` is the core's option. Integers become int64, and there is always an `attention_mask`."""
     lengths, padding = rows.lengths, padding or {}
-    width = _width(lengths, padding)
-    fills = FILLS | {"input_ids": padding.get("id"), "token_type_ids": padding.get("type_id", 0)}
-    is_token = None
-    if (lengths != width).any():
+    distinct = set(lengths.tolist())
+    width, is_token = _width(distinct, padding), None
+    if distinct - {width}:
         _check(lengths, width, padding)
-        places = np.arange(width)
-        is_token = (places[::-1] if padding["left"] else places) < lengths[:, None]
-
-    def padded(name: str, values: NDArray[Any]) -> NDArray[Any]:
-        shape = len(rows), width, *values.shape[1:]
-        dtype = np.int64 if values.dtype.kind in "iu" or name == "attention_mask" else values.dtype
-        if is_token is None:
-            return values.astype(dtype, copy=False).reshape(shape)
-        array = np.full(shape, fills.get(name, 0), dtype)
-        array[is_token] = values
-        return array
+        places = np.arange(width, dtype=np.int32)
+        is_token = (places[::-1] if padding["left"] else places) < lengths[:, None].astype(np.int32)
+    fills = FILLS | {"input_ids": padding.get("id"), "token_type_ids": padding.get("type_id", 0)}
 
     # In the order of transformers.
-    batch = Batch.fromkeys(["input_ids", *rows.fields.keys() & {"token_type_ids"}, "attention_mask"])
-    batch.update(
-        {name: padded(name, values) for name, values in ({"input_ids": rows.ids} | rows.fields).items()}
-    )
-    if batch["attention_mask"] is None:
-        batch["attention_mask"] = (
-            np.ones((len(rows), width), np.int64) if is_token is None else is_token.astype(np.int64)
-        )
-    return Batch(batch)
+    batch = Batch(input_ids=None)
+    if "token_type_ids" in rows.fields:
+        batch["token_type_ids"] = None
+    if "attention_mask" in rows.fields:
+        batch["attention_mask"] = None
+    elif is_token is None:
+        batch["attention_mask"] = np.ones((len(rows), width), np.int64)
+    else:
+        batch["attention_mask"] = is_token.astype(np.int64)
+    for name, values in (("input_ids", rows.ids), *rows.fields.items()):
+        shape = len(lengths), width, *values.shape[1:]
+        dtype = np.int64 if values.dtype.kind in "iu" or name == "attention_mask" else values.dtype
+        if is_token is None:
+            batch[name] = values.astype(dtype, copy=False).reshape(shape)
+        else:
+            batch[name] = np.full(shape, fills.get(name, 0), dtype)
+            batch[name][is_token] = values
+    return batch
 
 
-def _width(lengths: Ints, padding: Json) -> int:
-    longest = int(lengths.max(initial=0))
-    if not padding or not len(lengths):
+def _width(lengths: set[int], padding: Json) -> int:
+    longest = max(lengths, default=0)
+    if not (padding and lengths):
         return longest
     width: int = longest if padding["length"] is None else padding["length"]
-    return max(width + -width % (padding["multiple_of"] or 1), longest if lengths.min() == longest else 0)
+    return max(width + -width % (padding["multiple_of"] or 1), longest if len(lengths) == 1 else 0)
 
 
 def _check(lengths: Ints, width: int, padding: Json) -> None:

@@ -101,9 +101,9 @@ def select(column: Any, rows: Any) -> Any:
 
 
 def is_sequence(value: object) -> bool:
-    if isinstance(value, str | bytes | Mapping):
+    if not hasattr(value, "__len__") or isinstance(value, (str, bytes, Mapping)):
         return False
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return getattr(value, "ndim", 1) > 0
 
 
 def _values(column: Any) -> Iterable[Any]:

@@ -57,13 +57,16 @@ class Batches(Sequence[list[int]]):
 
     def set_epoch(self, epoch: int) -> None:
         """Each epoch groups and orders the items anew. A slice is whole again in any other epoch."""
-        epoch, count = whole("epoch", epoch), self._count
-        self._count = epoch if _caller()[0] == "accelerate" else None
-        if self._count is not None and count is None:
-            epoch = max(epoch, self._epoch + (self._is_done and epoch == 0))
-        elif self._count is not None and count is not None and epoch - count in (0, 1):
-            epoch = self._epoch + epoch - count
-        self._begin(epoch)
+        (library, loader), count = _caller(), whole("epoch", epoch)
+        last, self._count = self._count, None
+        if library != "accelerate":
+            return self._begin(count)
+        # The loader that `skip_first_batches` makes counts apart from the one that takes over from it.
+        if not hasattr(getattr(loader, "batch_sampler", None), "skip_batches"):
+            self._count = count
+        if last is None:
+            return self._begin(max(count, self._epoch + self._is_done))
+        return self._begin(self._epoch + count - last if count - last in (0, 1) else count)
 
     def _begin(self, epoch: int) -> None:
         self._is_done = False

@@ -33,7 +33,7 @@ def test_every_token_is_placed_once_by_best_fit(seed):
     boundaries = packed["cu_seq_lens_q"]
     assert boundaries.dtype == "int32"
     assert boundaries.tolist() == packed["cu_seq_lens_k"].tolist()
-    assert packed["max_length_q"] == packed["max_length_k"] == np.diff(boundaries).max()
+    assert packed["max_length_q"] == packed["max_length_k"] == np.diff(boundaries).max(initial=0)
     keys = ["input_ids", "labels", "position_ids", "document_ids"]
     assert {(packed[key].shape[1], packed[key].dtype.name) for key in keys} == {(width, "int64")}
     found = []
