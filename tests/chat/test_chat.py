@@ -166,10 +166,13 @@ def test_kinds_of_input(tok):
 
 
 def test_roles_given_at_load_reach_the_template(tok):
-    options = {"chat_template": "{{ eos_token }}{{ mask_token }}{{ mood }}", "mood": "!"}
+    options = {
+        "chat_template": "{{ eos_token }}{{ mask_token }}{{ mood }}{{ messages[0].content }}",
+        "mood": "!",
+    }
     for source in (MODEL, tok):
         changed = tokenmill.load(source, eos_token="<|endoftext|>", mask_token="<reponame>")
-        assert changed.render_chat(chat("a"), **options) == "<|endoftext|><reponame>!"
+        assert changed.render_chat(chat("a"), **options) == "<|endoftext|><reponame>!a"
 
 
 def test_errors(tok):
@@ -180,7 +183,11 @@ def test_errors(tok):
         ([good, []], {}, "row 1: the conversation has no messages"),
         ([good], {"train_on": "user"}, "train_on must be one of"),
         ([good], {"chat_template": "{{ raise_exception('No.') }}"}, r"row 0: .*No\."),
-        ([good], {"chat_template": "{{ messages | length }}"}, "row 0: message 1: cannot tell"),
+        (
+            [good],
+            {"chat_template": "{{ messages | length }}"},
+            "row 0: message 0: its content leaves no trace",
+        ),
         ([good, chat("\ud800", "b")], {}, "row 1: .*surrogate"),
     ]:
         with pytest.raises(tokenmill.EncodeError, match=message):

@@ -60,7 +60,7 @@ def test_nor_to_a_single_conversation(tok):
 def test_a_null_that_was_meant_stays(tok):
     pa = need("pyarrow")
     template = "{{ tools | tojson }}{{ messages[1].arguments | tojson }}"
-    record = {"messages": [user("q"), assistant(None, arguments={"a": None})], "tools": [{"default": None}]}
+    record = {"messages": [user(""), assistant(None, arguments={"a": None})], "tools": [{"default": None}]}
     assert texts(tok, [record], template) == ['[{"default": null}]{"a": null}']
     messages = pa.StructArray.from_arrays(
         [pa.array(["user", "assistant"]), pa.array([None, '{"a": null}'], pa.json_())], ["role", "arguments"]
@@ -70,7 +70,9 @@ def test_a_null_that_was_meant_stays(tok):
 
 def test_parts_lose_the_fields_of_other_parts(tok):
     messages = [user([{"type": "text", "text": "a", "image": None}])]
-    assert texts(tok, [messages], "{{ 'image' in messages[0].content[0] }}") == ["False"]
+    assert texts(
+        tok, [messages], "{{ messages[0].content[0].text }} {{ 'image' in messages[0].content[0] }}"
+    ) == ["a False"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,10 @@ def test_the_forms_that_trl_reads(tok):
     "template",
     [
         simple(),
-        simple("{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{% endgeneration %}{% endif %}"),
+        simple(
+            "{% if m.role == 'assistant' %}{% generation %}{{ m.content }}{% endgeneration %}"
+            "{% else %}{{ m.content }}{% endif %}"
+        ),
     ],
 )
 def test_only_the_completion_is_learned(tok, template):
@@ -120,7 +125,7 @@ def test_only_the_completion_is_learned(tok, template):
 
 
 def test_a_record_has_variables_of_its_own(tok):
-    records = [{"messages": [user("q")], "chat_template_kwargs": it} for it in ({"a": "<end>"}, {"a": None})]
+    records = [{"messages": [user("")], "chat_template_kwargs": it} for it in ({"a": "<end>"}, {"a": None})]
     rows = tok.encode_chat(records, None, chat_template="{{ a }}", a="b")
     assert rows.to_lists() == [tok.encode("<end>", split_special_tokens=True), tok.encode("b")]
 

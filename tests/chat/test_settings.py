@@ -51,7 +51,7 @@ def test_a_variable_that_the_template_never_reads(tok, method, name):
 
 def test_a_variable_that_it_may_read(tok):
     template = "{% set a = a | default(1) %}{% macro f() %}{{ b }}{% endmacro %}{{ c if false }}{{ a }}"
-    assert tok.render_chat(CHAT, chat_template=template, a=2, b=3, c=4) == "2"
+    assert tok.render_chat([user("")], chat_template=template, a=2, b=3, c=4) == "2"
 
 
 @pytest.mark.parametrize("method", ["render_chat", "encode_chat"])

@@ -8,6 +8,7 @@ from tests.support.chats import assistant, call, chat, labelled, result, simple,
 pytestmark = pytest.mark.filterwarnings("error")
 
 WITH_RESULT = [user("q"), assistant("wait", tool_calls=[call()]), result("3"), assistant("three")]
+CALLS = "{% for call in m.tool_calls %}{{ call.function.name }};{% endfor %}"
 PROMPT = "{% if add_generation_prompt %}<assistant>{% endif %}"
 
 
@@ -22,9 +23,9 @@ PROMPT = "{% if add_generation_prompt %}<assistant>{% endif %}"
 def test_text_beside_a_tool_call(tok, results):
     template = (
         "{% for m in messages if m.role != 'tool' %}<{{ m.role }}>"
-        "{% if m.tool_calls %}call;" + results + "{% endif %}{{ m.content }}<end>{% endfor %}" + PROMPT
+        "{% if m.tool_calls %}" + CALLS + results + "{% endif %}{{ m.content }}<end>{% endfor %}" + PROMPT
     )
-    assert labelled(tok, [WITH_RESULT], template) == ["call;", "wait<end>", "three<end>"]
+    assert labelled(tok, [WITH_RESULT], template) == ["f;", "wait<end>", "three<end>"]
 
 
 def test_results_that_are_kept_in_the_answer(tok):
@@ -41,10 +42,10 @@ def test_the_closer_of_tool_results(tok):
         "{% if m.role == 'user' %}<user>{{ m.content }}"
         "{% elif m.role == 'tool' %}{% set ns.open = true %}<result>{{ m.content }}"
         "{% elif ns.open %}{% set ns.open = false %}</result>{{ m.content }}<end>"
-        "{% else %}<assistant>{{ m.content }}<end>{% endif %}{% endfor %}"
+        "{% else %}<assistant>{{ m.content }}" + CALLS + "<end>{% endif %}{% endfor %}"
         "{% if ns.open %}</result>{% elif add_generation_prompt %}<assistant>{% endif %}"
     )
-    assert labelled(tok, [WITH_RESULT], template) == ["wait<end>", "three<end>"]
+    assert labelled(tok, [WITH_RESULT], template) == ["waitf;<end>", "three<end>"]
 
 
 @pytest.mark.parametrize(
@@ -110,11 +111,14 @@ def test_other_ways_to_write_a_conversation(tok, template):
 
 
 def test_the_next_header_ends_a_turn_that_has_no_end(tok):
-    template = simple("{{ m.content }}{{ '</result>' if m.tool_calls }}").replace("<end>", "")
+    template = simple("{{ m.content }}" + CALLS + "{{ '</result>' if m.tool_calls }}").replace("<end>", "")
     messages = [user("q"), assistant("a<end>"), user("r"), assistant("b", tool_calls=[call()]), user("s")]
-    assert labelled(tok, [messages], template) == ["a<end><user>", "b</result><user>"]
-    with pytest.warns(match="row 1: .* no token after the last answer"):
-        assert labelled(tok, [messages, messages[:2]], template)[-1] == "a<end>"
+    assert labelled(tok, [messages], template) == ["a<end><user>", "bf;</result><user>"]
+    assert labelled(tok, [messages[:2]], template) == ["a<end><user>"]
+    assert labelled(tok, [messages[:2]], template, "all") == ["<user>q<assistant>a<end><user>"]
+    assert tok.render_chat(messages[:2], chat_template=template) == "<user>q<assistant>a<end>"
+    with pytest.warns(match="row 0: .* no token between turns"):
+        assert labelled(tok, [chat("q", "a")], template.replace("<", "[")) == ["a"]
 
 
 def test_a_block_in_a_macro_is_not_mistaken_for_the_question(tok):
@@ -132,7 +136,6 @@ def test_a_block_in_a_macro_is_not_mistaken_for_the_question(tok):
 @pytest.mark.parametrize(
     "template",
     [
-        "{% for m in messages if m.role == 'user' %}<user>{{ m.content }}{% endfor %}",
         "{{ messages | reverse | map(attribute='content') | join('<end>') }}",
         "{% for m in messages if m.role == 'assistant' %}{{ messages[0].content }}{{ m.content }}{% endfor %}"
         "{{ raise_exception('No.') if messages | length != 2 or messages[0].content != 'q' }}",
@@ -146,10 +149,10 @@ def test_a_turn_that_cannot_be_found(tok, template):
 @pytest.mark.parametrize(
     "template",
     [
-        simple() + "{{ '<think>' if add_generation_prompt }}",
-        "{% for at in range(messages | length) %}<{{ messages[at].role }}>{{ messages[at].content }}<end>"
-        "{% endfor %}" + PROMPT,
-        "{% for m in messages %}{% if m.role != 'tool' %}<{{ m.role }}>{{ m.content }}<end>"
+        simple("{{ m.content }}" + CALLS) + "{{ '<think>' if add_generation_prompt }}",
+        "{% for at in range(messages | length) %}<{{ messages[at].role }}>{{ messages[at].content }}"
+        "{{ messages[at].tool_calls }}<end>{% endfor %}" + PROMPT,
+        "{% for m in messages %}{% if m.role != 'tool' %}<{{ m.role }}>{{ m.content }}" + CALLS + "<end>"
         "{% if loop.nextitem and loop.nextitem.role == 'tool' %}{{ loop.nextitem.content }}{% endif %}"
         "{% endif %}{% endfor %}" + PROMPT,
     ],
@@ -166,4 +169,6 @@ def test_the_number_of_renderings_does_not_grow_with_the_turns(tok, monkeypatch,
         assert len(labelled(tok, [messages], template)) == 2 * rounds
         return len(runs)
 
+    # The first call also learns the template's habits.
+    count(1)
     assert count(100) == count(3)

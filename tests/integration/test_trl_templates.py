@@ -1,46 +1,17 @@
 """The templates that trl ships. Many have `generation` tags, which are an outside check of labels."""
 
-import importlib.util
 import itertools
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tokenmill
-from tests.support.chats import assistant, call, result, user
+from tests.support.chats import assistant, user
 from tests.support.data import need
+from tests.support.trl import FILES, TAG, TOOLS, answer_to, by_characters, calls, without_tags
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no token after the last answer", "ignore:enable_thinking")
-
-TRL = importlib.util.find_spec("trl")
-FILES = sorted(Path(TRL.origin).parent.glob("chat_templates/*.jinja")) if TRL else []
-TAG = re.compile(r"(\{%[-+]?)\s*(?:end)?generation\s*([-+]?%\})")
-TOKEN = re.compile(r"<[|｜][^<>\s'{}]+>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]")
-TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": "look",
-            "description": "Looks.",
-            "parameters": {
-                "type": "object",
-                "properties": {"at": {"type": "string", "description": "Where."}},
-            },
-        },
-    }
-]
-
-
-def calls(*numbers):
-    return [call("look", at=f"ARGUMENT{n}") | {"id": f"abcdefgh{n}"} for n in numbers]
-
-
-def answer_to(n):
-    return result(f"RESULT{n}", name="look", tool_call_id=f"abcdefgh{n}")
-
+pytestmark = pytest.mark.filterwarnings("ignore:enable_thinking")
 
 Q1, Q2 = user("QUESTION1"), user("QUESTION2")
 CONVERSATIONS = [
@@ -71,15 +42,6 @@ CONVERSATIONS = [
 ]
 
 
-def by_characters(source):
-    """A tokenizer with the template's special tokens, and one token for each other character."""
-    characters = sorted({*source, *map(chr, range(32, 127)), "\n", "\t"})
-    model = {"type": "BPE", "vocab": {it: id for id, it in enumerate(characters)}, "merges": []}
-    tok = tokenmill.loads(json.dumps({"model": model, "decoder": {"type": "Fuse"}}))
-    special = sorted({*TOKEN.findall(source), "<s>", "</s>", "<|user|>", "<|assistant|>"})
-    return tokenmill.load(tok.with_tokens(special, special=True), bos_token="<s>", eos_token="</s>")
-
-
 def cases(file):
     """Each conversation that transformers renders, with its options, text and marked spans."""
     render = need("transformers.utils.chat_template_utils").render_jinja_template
@@ -106,8 +68,11 @@ def cases(file):
 
 def learned_characters(tok, messages, text, **options):
     rows = tok.encode_chat([messages], **options)
-    assert rows.ids.tolist() == tok.encode(text)
-    return np.repeat(rows.labels >= 0, [len(tok.id_to_token(id)) for id in rows.ids.tolist()])
+    ids = tok.encode(text)
+    # A last turn with no end of its own gets the token that would open the next.
+    assert rows.ids[: len(ids)].tolist() == ids
+    assert len(rows.ids) == len(ids) or options["chat_template"].startswith("[gMASK]")
+    return np.repeat(rows.labels[: len(ids)] >= 0, [len(tok.id_to_token(id)) for id in ids])
 
 
 def runs(text, mask):
@@ -124,12 +89,18 @@ def test_trl_is_installed():
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_labels(file):
     source = file.read_text()
-    # The same text, with nothing to say where the turns are.
-    untagged = TAG.sub(r"\1 set _ = 0 \2", source)
+    untagged = without_tags(source)
     tok, found = by_characters(source), list(cases(file))
     assert found
     for messages, options, text, spans in found:
-        assert tok.render_chat(messages, chat_template=source, **options) == text
+        said = re.findall(r"(?:QUESTION|ANSWER|ARGUMENT|RESULT|SYSTEM)\d", str(messages))
+        try:
+            assert tok.render_chat(messages, chat_template=source, **options) == text
+        except tokenmill.EncodeError:
+            # Only what transformers drops in silence is refused.
+            if all(it in text for it in said) and ("tools" not in options or "Looks." in text):
+                raise
+            continue
         inferred = learned_characters(tok, messages, text, chat_template=untagged, **options)
         for word in re.finditer(r"(ANSWER|REASON|ARGUMENT)\d|(QUESTION|RESULT|SYSTEM)\d", text):
             assert set(inferred[word.start() : word.end()]) == {bool(word[1])}, word

@@ -20,12 +20,13 @@ TEMPLATES = {
         "{}<|end|>",
     ),
     "no header": (
-        "{{ bos_token }}{% for m in messages if m.role != 'system' %}"
+        "{{ bos_token }}{{ messages[0].content if messages[0].role == 'system' }}"
+        "{% for m in messages if m.role != 'system' %}"
         "{{ '[INST] ' ~ m.content ~ ' [/INST]' if m.role == 'user' else m.content ~ eos_token }}{% endfor %}",
         "{}<|im_end|>",
     ),
     "header in the user's turn": (
-        "{% for m in messages %}{% if m.role == 'system' %}{% continue %}{% endif %}"
+        "{% for m in messages %}{% if m.role == 'system' %}{{ m.content }}{% continue %}{% endif %}"
         "{{ '<|user|>' ~ m.content ~ '<|assistant|>' if m.role == 'user' "
         "else m.content ~ eos_token ~ bos_token }}"
         "{% endfor %}",

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._engine.compile import Compiled
-from .._engine.options import check_seed, check_threads, choice, ragged
+from .._engine.options import check_seed, check_threads, choice, whole
 from .._engine.results import Rows
 from .._formats.roles import Companions
 from .conversation import Reader
-from .encode import Request, encode_conversations
+from .encode import Encoder, Request
+from .traces import Traces
 
 # The keywords of `apply_chat_template` that are no variables, each with what does its job here.
 _ALTERNATIVES = {
@@ -33,7 +34,9 @@ def render_chat(
     """`settings` are those of `Reader`."""
     reader = Reader(companions, variables=_template_variables(variables, {"tokenize": False}), **settings)
     conversation = reader.read(messages)
-    text = conversation.final_text(conversation.render())
+    rendering = conversation.render()
+    text = conversation.final_text(rendering)
+    Traces().check(conversation, rendering.text)
     _warn(_unread(reader))
     return text
 
@@ -48,15 +51,19 @@ def encode_with_texts(
     threads: int | None,
     seed: int | None,
     max_length: int | None = None,
+    budget: int | None = None,
     on_unknown: str = "default",
     variables: Mapping[str, Any] = {},
     **settings: Any,
 ) -> tuple[Rows, list[str]]:
-    """The rows, and their texts. `settings` are those of `Reader`."""
+    """The rows, and their texts. `budget` is a `max_length` for prompts alone. `settings` are `Reader`'s."""
+    max_length = max_length if max_length is None else whole("max_length", max_length)
     request = Request(
         train_on=choice("train_on", train_on, "assistant", "last", "all", None),
         keep_literal=bool(split_special_tokens),
-        options=ragged(False, False, on_unknown, max_length, train_on in ("assistant", "last")),
+        budget=None if train_on else budget if max_length is None else max_length,
+        max_length=max_length,
+        on_unknown=on_unknown,
         threads=check_threads(threads),
         seed=check_seed(seed),
     )
@@ -66,8 +73,9 @@ def encode_with_texts(
         "sanitize_control_tokens": request.keep_literal,
     }
     reader = Reader(companions, variables=_template_variables(variables, done), **settings)
-    rows, texts, doubts = encode_conversations(compiled, reader, conversations, request)
-    _warn(_unread(reader) + doubts)
+    encoder = Encoder(compiled, reader, companions.special_tokens, request)
+    rows, texts = encoder.encode(conversations)
+    _warn(_unread(reader) + encoder.doubts)
     return rows, texts
 
 

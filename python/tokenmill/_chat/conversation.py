@@ -1,5 +1,6 @@
 """A conversation as plain data, with the template that is to render it."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,9 +8,11 @@ from typing import Any
 
 from .._formats.roles import Companions
 from ..errors import ConfigError, EncodeError
+from .habits import Habits
+from .messages import REASONING_FIELDS, Notes
 from .plain import plain
-from .records import REASONING_FIELDS, read_record, read_shared
-from .rendering import Message, Rendering
+from .records import read_record, read_shared
+from .rendering import ROLES, Message, Rendering
 from .template import Template, compile_template
 
 _END_MARK = "TOKENMILL0END0OF0MESSAGE"
@@ -19,6 +22,7 @@ _CALL_SETTINGS = frozenset({"messages", "chat_template", "add_generation_prompt"
 @dataclasses.dataclass(slots=True)
 class Conversation:
     template: Template
+    habits: Habits
     messages: list[Message]
     # How many of the messages are a prompt, which is not learned.
     prompt_length: int
@@ -27,6 +31,10 @@ class Conversation:
     variables: dict[str, Any]
     # Whether the last message holds a mark, at which the text is to end.
     is_unfinished: bool
+    notes: Notes | None = None
+    # Whether each message is a usual role and a text.
+    is_simple: bool = False
+    has_own_variables: bool = False
 
     def render(self, *, shows_blocks: bool = False) -> Rendering:
         return self.template.run(self.messages, self.variables | self.attachments, shows_blocks)
@@ -34,6 +42,18 @@ class Conversation:
     def render_others(self, messages: list[Message], *, prompt: bool = False) -> Rendering:
         variables = self.variables | self.attachments | {"add_generation_prompt": prompt}
         return self.template.run(messages, variables)
+
+    def with_messages(self, messages: list[Message], *, prompt: bool) -> "Conversation":
+        """A conversation that is complete, or a prompt."""
+        variables = self.variables | {"add_generation_prompt": prompt}
+        return dataclasses.replace(self, messages=messages, variables=variables, is_unfinished=False)
+
+    def answers(self, only_last: bool) -> list[int]:
+        """The indices of the assistant's messages that are to be learned."""
+        messages = self.messages
+        found = [at for at in range(self.prompt_length, len(messages)) if messages[at]["role"] == "assistant"]
+        found = found[-1:] if only_last else found
+        return [at for at in found if at not in self.notes.unlearned] if self.notes else found
 
     def final_text(self, rendering: Rendering) -> str:
         if not self.is_unfinished:
@@ -45,6 +65,14 @@ class Conversation:
             )
         # A template that trimmed the space after the mark would have trimmed the content too.
         return before if after.startswith(" ") else before.rstrip()
+
+
+def text_of(conversation: Conversation) -> str | None:
+    """None if the template refuses it, as it may a changed copy of one that it took."""
+    try:
+        return conversation.render().text
+    except EncodeError:
+        return None
 
 
 class Reader:
@@ -67,32 +95,61 @@ class Reader:
             raise EncodeError("give add_generation_prompt or continue_final_message, not both")
         self._templates, self._chosen = companions.chat_templates, chat_template
         self._continued = continue_final_message
-        self._shared = {"tools": read_shared("tool", tools), "documents": read_shared("document", documents)}
+        tools, self._has_filling = read_shared("tool", tools)
+        self._shared = {"tools": tools, "documents": read_shared("document", documents)[0]}
         self._variables = {
             # One moment for the whole call, since renderings of a conversation are compared.
             "strftime_now": datetime.now().strftime,
             **companions.special_tokens,
             **plain(variables),
+            **{name: it for name, it in variables.items() if name == "strftime_now" and callable(it)},
             "add_generation_prompt": bool(add_generation_prompt),
         }
         self._given = set(variables)
+        self._habits: dict[Template, Habits] = {}
         self._used: set[Template] = set()
+        # By whether there are tools: the template, and whether it takes a text from each usual role.
+        self._choices: dict[bool, tuple[Template, bool]] = {}
 
     def read(self, item: object) -> Conversation:
-        messages, prompt_length, own = read_record(item)
+        messages, prompt_length, own, notes, is_simple = read_record(item, self._has_filling)
         if own:
             if settings := own.keys() & _CALL_SETTINGS:
                 raise EncodeError(f"chat_template_kwargs cannot set {min(settings)}: give it to the call")
             self._given |= own.keys() - self._shared.keys()
         attachments = self._shared | own
-        template = compile_template(self._source(has_tools=attachments["tools"] is not None))
-        self._used.add(template)
-        if self._continued:
+        has_tools = attachments["tools"] is not None
+        template, takes_texts = self._choices.get(has_tools) or self._choose(has_tools)
+        if not (is_simple := is_simple and takes_texts):
+            messages = self._habits[template].fitted(messages)
+        if self._continued and not (notes and len(messages) - 1 in notes.samples):
             field = self._continued if isinstance(self._continued, str) else "content"
-            messages[-1] = _with_end_mark(messages[-1], field)
+            messages[-1], is_simple = _with_end_mark(messages[-1], field), False
         return Conversation(
-            template, messages, prompt_length, attachments, self._variables, bool(self._continued)
-        )
+            template, self._habits[template], messages, prompt_length, attachments, self._variables,
+            bool(self._continued), notes, is_simple, bool(own),
+        )  # fmt: skip
+
+    def _choose(self, has_tools: bool) -> tuple[Template, bool]:
+        template = compile_template(self._source(has_tools))
+        habits = self._habits_of(template)
+        self._used.add(template)
+        choice = self._choices[has_tools] = template, all(map(habits.takes_texts, ROLES))
+        return choice
+
+    def _habits_of(self, template: Template) -> Habits:
+        variables = self._variables | {"tools": None, "documents": None}
+        return self._habits.setdefault(template, Habits(template, variables))
+
+    def templates(self) -> dict[Template, Habits]:
+        """Each that a conversation of this call may get."""
+        found = {}
+        for has_tools in (False, True):
+            # It is an error only once a conversation needs it.
+            with contextlib.suppress(ConfigError):
+                template = compile_template(self._source(has_tools))
+                found[template] = self._habits_of(template)
+        return found
 
     def unread_variables(self) -> list[str]:
         """Those that were given, and that none of the templates used so far reads."""

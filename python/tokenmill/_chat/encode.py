@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._engine.compile import Compiled
-from .._engine.results import IGNORED_LABEL, Rows
+from .._engine.options import compile_options, text_fields
+from .._engine.results import IGNORED_LABEL, Rows, counting_up, splits_of
 from ..errors import EncodeError
+from .budget import is_prompt, shortened
 from .conversation import Conversation, Reader
-from .literal import Guard, strings_of
+from .literal import Guard
+from .markers import find_markers
 from .records import split_batch
 from .rendering import Span
-from .turns import Learned, Turns
+from .rollout import Rollout, Step
+from .writer import Passage, Writer
 
 # Conversations are read in groups, so that one search for special tokens serves many.
 _GROUP = 256
@@ -24,86 +27,159 @@ _GROUP = 256
 class Request(NamedTuple):
     train_on: str | None
     keep_literal: bool
-    options: _core.Options
+    # What a prompt is fitted to, and what any other row is cut to.
+    budget: int | None
+    max_length: int | None
+    on_unknown: str
     threads: int | None
     seed: int | None
 
 
-class _Rendered(NamedTuple):
-    text: str
-    literal: list[Span]
-    learned: Learned
+class _Written(NamedTuple):
+    conversation: Conversation
+    passage: Passage
+    # What follows it in a rollout.
+    steps: list[Step]
 
 
-def encode_conversations(
-    compiled: Compiled, reader: Reader, conversations: Iterable[Any], request: Request
-) -> tuple[Rows, list[str], list[str]]:
-    """The rows, their texts, and what the caller is to be warned of."""
-    rendered = _render_all(compiled, reader, split_batch(conversations), request)
-    texts, literal = [it.text for it in rendered], [it.literal for it in rendered]
-    out: dict[str, Any] = {}
-    compiled.engine.encode(out, texts, None, request.options, request.threads, request.seed, False, literal)
-    rows = Rows(out["input_ids"], out["row_splits"])
-    if not request.train_on:
-        return rows, texts, []
-    learned = [it.learned.spans for it in rendered]
-    if request.train_on == "all":
-        is_learned = np.ones(len(rows.ids), np.bool_)
-    else:
-        is_learned = _overlaps(out["offset_mapping"], rows.row_splits, learned)
-    rows.labels = np.where(is_learned, rows.ids, np.int64(IGNORED_LABEL)).astype(np.int64, copy=False)
-    counts = np.diff(np.searchsorted(np.flatnonzero(is_learned), rows.row_splits))
-    if not counts.all():
-        row = int(counts.argmin())
-        cause = (
-            "no message is the assistant's"
-            if request.train_on != "all" and not learned[row]
-            else "max_length or the template leaves none of the answer"
+class Encoder:
+    def __init__(self, compiled: Compiled, reader: Reader, roles: dict[str, str], request: Request) -> None:
+        guard = None
+        if request.keep_literal and (templates := reader.templates()):
+            markers = find_markers(compiled, templates, roles)
+            compiled = markers.guarded or compiled
+            guard = Guard(compiled, markers.of_answers)
+        self._reader, self._request, self._writer = reader, request, Writer(compiled, guard, request.train_on)
+        # What the caller is to be warned of.
+        self.doubts: list[str] = []
+
+    def encode(self, conversations: Iterable[Any]) -> tuple[Rows, list[str]]:
+        """The rows, and the texts that the template wrote for them."""
+        request, written = self._request, self._write_all(split_batch(conversations))
+        rows = self._rows(written)
+        if request.budget is not None and (rows.lengths > request.budget).any():
+            rows = self._within_budget(written, rows, request.budget)
+        if request.max_length is not None:
+            rows = rows._keep(counting_up(rows.lengths) < request.max_length)
+        if rows.labels is not None and not (counts := rows._count(rows.labels != IGNORED_LABEL)).all():
+            row = int(counts.argmin())
+            has_answers = request.train_on == "all" or written[row].conversation.answers(
+                request.train_on == "last"
+            )
+            cause = "max_length or the template leaves none of the answer"
+            cause = cause if has_answers else "no message is the assistant's, or its weight is 0"
+            raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
+        return rows, [
+            it.passage.text + "".join(step.bridge.text for step in it.steps) if it.steps else it.passage.text
+            for it in written
+        ]
+
+    def _write_all(self, items: list[Any]) -> list[_Written]:
+        writer, written, row = self._writer, [], 0
+        try:
+            for first in range(0, len(items), _GROUP):
+                group = []
+                for row in range(first, min(first + _GROUP, len(items))):
+                    conversation = self._reader.read(items[row])
+                    group.append((conversation, writer.strings_of(conversation)))
+                if writer.guard:
+                    writer.guard.search(set().union(*(it for _, it in group)), self._request.threads)
+                for row, (conversation, strings) in enumerate(group, first):
+                    if conversation.notes and conversation.notes.samples:
+                        written.append(
+                            _Written(conversation, *Rollout(writer, conversation, strings).write())
+                        )
+                    else:
+                        written.append(_Written(conversation, writer.write(conversation, strings), []))
+                    if writer.lacks_a_stop and not self.doubts:
+                        self.doubts.append(
+                            f"row {row}: the chat template has no token between turns, so nothing teaches "
+                            "the model to stop; give a chat_template that ends its turns"
+                        )
+        except (EncodeError, TypeError) as error:
+            raise type(error)(f"row {row}: {error}") from error.__cause__
+        return written
+
+    def _within_budget(self, written: list[_Written], rows: Rows, budget: int) -> Rows:
+        writer = self._writer
+
+        def write(conversation: Conversation) -> _Written:
+            return _Written(conversation, writer.write(conversation, writer.strings_of(conversation)), [])
+
+        for row in np.flatnonzero(rows.lengths > budget).tolist():
+            if is_prompt(conversation := written[row].conversation):
+                if writer.guard:
+                    writer.guard.search(writer.strings_of(conversation), 1)
+                try:
+                    size = len(rows[row])
+                    written[row] = write(
+                        shortened(conversation, size, budget, lambda it: len(self._rows([write(it)]).ids))
+                    )
+                except EncodeError as error:
+                    raise EncodeError(f"row {row}: {error}") from None
+        return self._rows(written)
+
+    def _rows(self, written: list[_Written]) -> Rows:
+        rows = self._encoded([it.passage for it in written])
+        steps = [(row, step) for row, it in enumerate(written) for step in it.steps]
+        if not steps:
+            return rows
+        try:
+            bridges = self._encoded([step.bridge for _, step in steps])
+        except EncodeError as error:
+            place, _, cause = str(error).partition(":")
+            raise EncodeError(f"row {steps[int(place.removeprefix('row '))][0]}:{cause}") from None
+        return _with_samples(rows, steps, bridges)
+
+    def _encoded(self, passages: list[Passage]) -> Rows:
+        request, compiled = self._request, self._writer.compiled
+        texts, literal = [it.text for it in passages], [it.literal for it in passages]
+        # The core is quicker with plain texts, and only other formats treat a template's in another way.
+        ranges = literal if compiled.config.rules or any(literal) else None
+        options = compile_options(
+            **text_fields(False, False, request.on_unknown),
+            has_dummy_spaces=self._writer.has_dummy_space,
+            columns=["input_ids", "offset_mapping"] if request.train_on else ["input_ids"],
         )
-        raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
-    if open_rows := [row for row, it in enumerate(rendered) if it.learned.is_open]:
-        doubt = (
-            f"row {open_rows[0]}: the chat template writes no token after the last answer, so it does not "
-            "teach the model to stop; give a chat_template that ends the last turn"
+        out: dict[str, Any] = {}
+        compiled.engine.encode(out, texts, None, options, request.threads, request.seed, False, ranges)
+        rows = Rows(out["input_ids"], out["row_splits"])
+        if request.train_on:
+            is_learned = _overlaps(out["offset_mapping"], rows.row_splits, [it.learned for it in passages])
+            if request.train_on == "all":
+                # Some tokens have no characters.
+                is_whole = [it.learned == [(0, len(it.text))] for it in passages]
+                is_learned |= np.repeat(np.array(is_whole, np.bool_), rows.lengths)
+            rows.labels = np.where(is_learned, rows.ids, np.int64(IGNORED_LABEL)).astype(np.int64, copy=False)
+        return rows
+
+
+def _with_samples(prompts: Rows, steps: list[tuple[int, Step]], bridges: Rows) -> Rows:
+    """Each row goes on with its samples and their bridges."""
+    pieces: list[list[tuple[Any, Any, Any]]] = [[(it, None, None)] for it in prompts]
+    if prompts.labels is not None:
+        pieces = [[(*it, None)] for it in zip(prompts, prompts._field("labels"), strict=True)]
+    bridge_labels = None if bridges.labels is None else bridges._field("labels")
+    for at, (row, step) in enumerate(steps):
+        ids, bridge = step.sample.ids, bridges[at]
+        start = int((bridge == ids[-1]).argmax()) + 1 if step.repeats_token else 0
+        pieces[row].append((ids, ids if step.is_learned else None, step.sample.logprobs))
+        pieces[row].append(
+            (bridge[start:], None if bridge_labels is None else bridge_labels[at][start:], None)
         )
-        return rows, texts, [doubt]
-    return rows, texts, []
+    flat = list(chain.from_iterable(pieces))
 
+    def joined(field: int, fill: int, dtype: type) -> NDArray[Any]:
+        arrays = [np.full(len(it[0]), fill) if it[field] is None else it[field] for it in flat]
+        return np.concatenate(arrays, dtype=dtype, casting="unsafe")
 
-def _render_all(compiled: Compiled, reader: Reader, items: list[Any], request: Request) -> list[_Rendered]:
-    guard = Guard(compiled) if request.keep_literal else None
-    is_by_turns = request.train_on in ("assistant", "last")
-    turns = Turns(compiled, only_last=request.train_on == "last") if is_by_turns else None
-    rendered, row = [], 0
-    try:
-        for first in range(0, len(items), _GROUP):
-            group = []
-            for row in range(first, min(first + _GROUP, len(items))):
-                conversation = reader.read(items[row])
-                group.append((conversation, strings_of(conversation) if guard else set()))
-            if guard:
-                guard.search(set().union(*(strings for _, strings in group)), request.threads)
-            for row, (conversation, strings) in enumerate(group, first):  # noqa: B007
-                rendered.append(_render(conversation, strings, guard, turns))
-    except (EncodeError, TypeError) as error:
-        raise type(error)(f"row {row}: {error}") from error.__cause__
-    return rendered
-
-
-def _render(
-    conversation: Conversation, strings: set[str], guard: Guard | None, turns: Turns | None
-) -> _Rendered:
-    rendering = conversation.render()
-    text = conversation.final_text(rendering)
-    literal = guard.literal_ranges(conversation, rendering, strings) if guard else []
-    learned = turns.find(conversation, rendering, literal) if turns else Learned([])
-    if conversation.is_unfinished:
-        literal, learned = _clipped(literal, len(text)), Learned(_clipped(learned.spans, len(text)))
-    return _Rendered(text, literal, learned)
-
-
-def _clipped(spans: list[Span], length: int) -> list[Span]:
-    return [(start, min(end, length)) for start, end in spans if start < length]
+    lengths = np.array([sum(len(it[0]) for it in row) for row in pieces], np.int64)
+    rows = Rows(joined(0, 0, np.uint32), splits_of(lengths))
+    if prompts.labels is not None:
+        rows.labels = joined(1, IGNORED_LABEL, np.int64)
+    if any(step.sample.logprobs is not None for _, step in steps):
+        rows.logprobs = joined(2, 0, np.float32)
+    return rows
 
 
 def _overlaps(

@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from .._engine.compile import Compiled
 from ..errors import EncodeError
-from .conversation import Conversation
-from .rendering import ROLES, Rendering, Span
+from .conversation import Conversation, text_of
+from .messages import REASONING_FIELDS
+from .rendering import ROLES, Message, Rendering, Span
 from .spellings import Spellings
 
 # Two for ASCII and two for the rest, so that a stand-in always differs and is escaped to the same length.
@@ -30,6 +31,10 @@ _SCRAMBLE = {
     for alphabet in (ascii_lowercase, ascii_uppercase, digits)
     for at, character in enumerate(alphabet)
 }
+# Published templates make tokens of these too.
+_RARE_ROLES = frozenset({"function", "ipython", "model", "observation", "environment"})
+# Stands for the key of what an assistant says.
+_ANSWER = object()
 _ADVICE = "for trusted data, give split_special_tokens=False"
 
 
@@ -62,9 +67,11 @@ def _is_usual_role(value: object) -> bool:
 
 
 class Guard:
-    def __init__(self, compiled: Compiled) -> None:
-        self._spellings = Spellings(compiled)
-        self._spelled: dict[str, list[Span]] = {}
+    def __init__(self, compiled: Compiled, of_answers: frozenset[str]) -> None:
+        """An assistant may say the tokens `of_answers`."""
+        self._spellings, self._of_answers = Spellings(compiled), of_answers
+        self._ids_of_answers = set(map(compiled.engine.token_to_id, of_answers))
+        self._spelled: dict[str, list[tuple[int, Span]]] = {}
         self._begun: dict[str, Span] = {}
         self._suspects: set[str] = set()
         self._scramble = {ord(it): _overwrite(it, [(0, 1)]) for it in self._spellings.initials} | _SCRAMBLE
@@ -76,8 +83,7 @@ class Guard:
         except EncodeError:
             # Encoding the rendered text will fail too, and names the row.
             found = self._spellings.tokens_in(filter(self._is_encodable, strings))
-        self._spelled = {string: [span for _, span in tokens] for string, tokens in found.items()}
-        self._begun = self._spellings.begun_in(strings)
+        self._spelled, self._begun = found, self._spellings.begun_in(strings)
         self._suspects = self._spelled.keys() | self._begun.keys()
 
     def _is_encodable(self, string: str) -> bool:
@@ -91,19 +97,27 @@ class Guard:
         self, conversation: Conversation, rendering: Rendering, strings: set[str]
     ) -> list[Span]:
         may_assemble = rendering.is_reshaped or self._may_complete_token(conversation, strings)
+        if not conversation.is_simple:
+            self._check_roles(conversation, rendering.text)
         if not may_assemble and strings.isdisjoint(self._suspects):
             return []
         text, ranges, names = rendering.text, [], conversation.template.names
-        found = {string: self._spelled[string] for string in self._spelled.keys() & strings}
-        for string in self._begun.keys() & strings:
+        found: dict[str, list[Span]] = {}
+
+        def overwrite(string: str, holder: object) -> str:
+            tokens = self._spelled.get(string, ())
+            spans = [span for id, span in tokens if holder is not _ANSWER or id not in self._ids_of_answers]
             # Templates find their way by names, such as `text` or `role`.
-            if not (string.isidentifier() and string.casefold() in names):
-                found[string] = [*found.get(string, []), self._begun[string]]
-        shadow = text
+            if string in self._begun and not (string.isidentifier() and string.casefold() in names):
+                spans.append(self._begun[string])
+            if not spans:
+                return string
+            found[string] = spans
+            return _overwrite(string, spans)
+
+        shadow, conversation = text, _changed(conversation, overwrite)
         if found:
-            overwritten = {string: _overwrite(string, spans) for string, spans in found.items()}
-            conversation = _changed(conversation, lambda string, _: overwritten.get(string, string))
-            rendered = _text(conversation)
+            rendered = text_of(conversation)
             differences = _differences(text, rendered)
             # With the same tokens in both, the template has escaped or removed them itself.
             if differences is None and self._added_tokens(text, rendered) != []:
@@ -117,14 +131,26 @@ class Guard:
             if differences and rendered:
                 ranges, shadow = differences, rendered
         if may_assemble:
-            assembled = self._added_tokens(shadow, _text(self._scrambled(conversation)))
+            assembled = self._added_tokens(shadow, text_of(self._scrambled(conversation)))
             if assembled is None:
                 raise EncodeError(
                     "the chat template makes special tokens out of the text of the messages, so it cannot be "
                     f"kept as text; {_ADVICE}"
                 )
-            ranges = _merged(ranges + assembled)
+            ranges = merged(ranges + assembled)
         return ranges
+
+    def _check_roles(self, conversation: Conversation, text: str) -> None:
+        """A template may build a token from a role's name, as in `'<|' + role + '|>'`."""
+        names, messages = conversation.template.names, conversation.messages
+        roles = {it["role"] for it in messages}.difference(ROLES, _RARE_ROLES, names)
+        if strange := sorted(filter(str.isidentifier, roles)):
+            renamed = {role: role.translate(_SCRAMBLE) for role in strange}
+            messages = [it | {"role": renamed.get(it["role"], it["role"])} for it in messages]
+            if self._added_tokens(text, text_of(dataclasses.replace(conversation, messages=messages))) != []:
+                raise EncodeError(
+                    f"the chat template makes a special token of a role in {strange!s:.200}; {_ADVICE}"
+                )
 
     def _may_complete_token(self, conversation: Conversation, strings: set[str]) -> bool:
         endings, beginnings = self._spellings.endings(conversation.template)
@@ -136,11 +162,13 @@ class Guard:
         """The same conversation to the template, with none of its words."""
         template = conversation.template
         cues = [re.escape(cue) for cue in template.cues if cue not in self._spellings]
+        # All but an assistant's have been overwritten.
+        cues = [*map(re.escape, sorted(self._of_answers, key=len, reverse=True)), *cues]
         split_at_cues = re.compile(f"({'|'.join(cues) or '(?!)'})").split
 
         def scramble(string: str, key: object) -> str:
             if (key == "role" and string.isidentifier()) or (
-                key != "content" and string.casefold() in template.names
+                key not in ("content", _ANSWER) and string.casefold() in template.names
             ):
                 return string
             pieces = split_at_cues(string)
@@ -162,11 +190,13 @@ class Guard:
         return None
 
 
-def _text(conversation: Conversation) -> str | None:
-    try:
-        return conversation.render().text
-    except EncodeError:
-        return None
+def own_spaces(conversation: Conversation, text: str, strings: set[str]) -> list[Span]:
+    """The spaces with which the conversation's strings begin. SentencePiece tells them from a template's."""
+    if not any(it.startswith(" ") for it in strings):
+        return []
+    changed = _changed(conversation, lambda it, _: _STAND_INS[0] + it[1:] if it.startswith(" ") else it)
+    # Otherwise the template has trimmed them.
+    return _differences(text, text_of(changed)) or []
 
 
 def _differences(text: str, shadow: str | None) -> list[Span] | None:
@@ -181,31 +211,40 @@ def _differences(text: str, shadow: str | None) -> list[Span] | None:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
+def merged(spans: Iterable[Span]) -> list[Span]:
+    runs: list[Span] = []
     for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        if runs and start <= runs[-1][1]:
+            runs[-1] = runs[-1][0], max(end, runs[-1][1])
         else:
-            merged.append((start, end))
-    return merged
+            runs.append((start, end))
+    return runs
 
 
 def _changed(conversation: Conversation, change: Callable[[str, object], str]) -> Conversation:
-    """`change` gets each string, and the key that holds it."""
+    """`change` gets each string, and the key that holds it or `_ANSWER`."""
 
     def replace(value: Any, holder: object) -> Any:
         if isinstance(value, dict):
-            return {replace(key, None): replace(item, key) for key, item in value.items()}
+            is_said = holder is _ANSWER
+            return {
+                replace(key, None): replace(item, holder if is_said and key in ("text", "thinking") else key)
+                for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return type(value)(replace(item, holder) for item in value)
         is_text = isinstance(value, str) and not (holder == "role" and _is_usual_role(value))
         return change(value, holder) if is_text else value
 
+    def in_message(message: Message) -> Message:
+        said = ("content", *REASONING_FIELDS) if message["role"] == "assistant" else ()
+        return {
+            replace(key, None): replace(it, _ANSWER if key in said else key) for key, it in message.items()
+        }
+
     attachments = {name: replace(value, name) for name, value in conversation.attachments.items()}
-    return dataclasses.replace(
-        conversation, messages=replace(conversation.messages, None), attachments=attachments
-    )
+    messages = list(map(in_message, conversation.messages))
+    return dataclasses.replace(conversation, messages=messages, attachments=attachments)
 
 
 def _overwrite(string: str, spans: list[Span]) -> str:

@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 
 from ..errors import EncodeError
 from .functions import describe_function
+from .messages import Notes, one_form
 from .plain import plain, without_nulls
-from .rendering import Message
+from .rendering import ROLES, Message
 from .tables import python_rows
 
-# Templates disagree on the name, so transformers offers a message's reasoning under the first two.
-REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _MESSAGE_COLUMNS = ("messages", "conversations", "prompt")
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 # Where a JSON schema may mean a null.
-_NULLABLE = ("default", "const")
+_NULLABLE = ("default", "const", "example", "examples")
 
 
 class Record(NamedTuple):
@@ -26,6 +24,9 @@ class Record(NamedTuple):
     prompt_length: int
     # What it gives the template beside the messages: tools, documents and variables.
     attachments: dict[str, Any]
+    notes: Notes | None = None
+    # Whether each message is a usual role and a text.
+    is_simple: bool = False
 
 
 def split_batch(conversations: Any) -> list[Any]:
@@ -43,13 +44,14 @@ def split_batch(conversations: Any) -> list[Any]:
     return [items] if items and _is_message(items[0]) else items
 
 
-def read_record(item: Any) -> Record:
+def read_record(item: Any, has_filling: bool = False) -> Record:
+    """`has_filling` says that it came out of a column of structs, so that its nulls mean nothing."""
     bare: Any = item.get("messages") if type(item) is dict and len(item) == 1 else item
     if _is_simple(bare):
-        return Record(list(map(dict.copy, bare)), 0, {})
+        return Record(list(map(dict.copy, bare)), 0, {}, None, True)
     item = python_rows(item)
     if not isinstance(item, Mapping):
-        return Record(read_messages(getattr(item, "messages", item)), 0, {})
+        item = {"messages": _records("message", getattr(item, "messages", item))}
     row = {key: value for key, value in item.items() if not _is_missing(value)}
     column = _message_column(row)
     if "messages" not in row and ("chosen" in row or "rejected" in row):
@@ -60,45 +62,59 @@ def read_record(item: Any) -> Record:
             f"not one with {list(row)!s:.200}"
         )
     records = _records("message", row[column])
-    prompt_length = 0
-    if column == "prompt" and "completion" in row:
-        prompt_length = len(records)
-        records += _records("message", row["completion"])
-    messages, is_filled = _messages(records)
+    completion = (
+        _records("message", row["completion"]) if column == "prompt" and "completion" in row else None
+    )
+    prompt_length = 0 if completion is None else len(records)
+    records += completion or ()
+    if not records:
+        raise EncodeError("the conversation has no messages")
 
     variables = plain(_parsed("chat_template_kwargs", row.get("chat_template_kwargs", {})))
     if not isinstance(variables, dict):
         raise TypeError(f"chat_template_kwargs must be a mapping, not {type(variables).__name__}")
-    attachments = without_nulls(variables)
-    if (tools := attachments.get("tools", row.get("tools"))) is not None:
-        tools = _records("tool", tools)
+    attachments = {name: value for name, value in variables.items() if value is not None}
+    for name in ("tools", "documents"):
+        if (items := attachments.get(name, row.get(name))) is not None:
+            attachments[name] = _records(name[:-1], items)
+    if has_filling or _are_filled_tools(attachments.get("tools")) or _are_filled_calls(records):
+        records, attachments = without_nulls(records), without_nulls(attachments)
+    if attachments.get("tools") == []:
         # As in TRL: given an empty list, some templates announce tools.
-        attachments["tools"] = (without_nulls(tools) if is_filled or _has_filling(tools) else tools) or None
-    if (documents := attachments.get("documents", row.get("documents"))) is not None:
-        attachments["documents"] = without_nulls(_records("document", documents))
-    return Record(messages, prompt_length, attachments)
+        attachments["tools"] = None
+
+    messages, notes = one_form(records)
+    system = plain(row.get("system"))
+    if system and (messages[0].get("role"), messages[0].get("content")) != ("system", system):
+        messages, notes = one_form([{"role": "system", "content": system}, *records])
+        prompt_length += bool(prompt_length)
+    return Record(messages, prompt_length, attachments, notes)
 
 
-def read_messages(messages: Any) -> list[Message]:
-    return _messages(_records("message", messages))[0]
+def read_messages(messages: Any) -> list[dict[str, Any]]:
+    """As plain data, still in their own spelling."""
+    return _records("message", messages)
 
 
 def _is_simple(messages: Any) -> bool:
-    """Whether each message is a role and a text, as most are. They then need no reading."""
+    """Most are, and they need no reading."""
     if type(messages) is not list:
         return False
     for it in messages:
         if not (type(it) is dict and len(it) == 2 and type(it.get("role")) is type(it.get("content")) is str):
             return False
+        if it["role"] not in ROLES:
+            return False
     return bool(messages)
 
 
-def read_shared(kind: str, items: object) -> list[dict[str, Any]] | None:
-    """The tools or documents of a whole call."""
+def read_shared(kind: str, items: object) -> tuple[list[dict[str, Any]] | None, bool]:
+    """The tools or documents of a whole call, and whether they came out of a column of structs."""
     if items is None:
-        return None
+        return None, False
     records = _records(kind, items)
-    return without_nulls(records) if _has_null_property(records) else records
+    has_filling = kind == "tool" and _are_filled_tools(records)
+    return without_nulls(records) if has_filling else records, has_filling
 
 
 def _message_column(row: Mapping[Any, Any]) -> str | None:
@@ -150,53 +166,24 @@ def _records(kind: str, items: Any) -> list[dict[str, Any]]:
     return records
 
 
-def _messages(records: list[dict[str, Any]]) -> tuple[list[Message], bool]:
-    """The messages, and whether they came from a column of structs, which leaves all with the same keys."""
-    if not records:
-        raise EncodeError("the conversation has no messages")
-    keys = records[0].keys()
-    is_filled = (
-        len(records) > 1
-        and any(None in it.values() for it in records)
-        and all(it.keys() == keys for it in records)
+def _are_filled_tools(value: Any, is_schema: bool = False) -> bool:
+    """A column of structs gives each the keys of all. That leaves nulls where no JSON schema has any."""
+    if isinstance(value, list):
+        return any(_are_filled_tools(it, is_schema) for it in value)
+    return isinstance(value, dict) and any(
+        is_schema if it is None else _are_filled_tools(it, is_schema or key in ("parameters", "properties"))
+        for key, it in value.items()
+        if key not in _NULLABLE
     )
-    return list(map(_message, without_nulls(records) if is_filled else records)), is_filled
 
 
-def _message(message: dict[str, Any]) -> Message:
-    if len(message) == 2 and type(message.get("content")) is type(message.get("role")) is str:
-        return message
-    message = _present(message)
-    if "from" in message and "role" not in message:
-        speaker = message.pop("from")
-        message = {"role": _SHAREGPT_ROLES.get(speaker, speaker)} | message
-    if "value" in message and "content" not in message:
-        message["content"] = message.pop("value")
-    # A null means something among a call's arguments or a tool's results, but not in what holds them.
-    for field in ("tool_calls",) if message.get("role") == "tool" else ("tool_calls", "content"):
-        if isinstance(message.get(field), list):
-            message[field] = [_present(it) if isinstance(it, dict) else it for it in message[field]]
-    for field in REASONING_FIELDS:
-        if field in message:
-            return {"thinking": message[field]} | message | {"reasoning_content": message[field]}
-    return message
-
-
-def _present(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in record.items() if value is not None}
-
-
-def _has_filling(value: Any) -> bool:
-    if isinstance(value, dict):
-        return any(key not in _NULLABLE and (it is None or _has_filling(it)) for key, it in value.items())
-    return isinstance(value, list) and any(map(_has_filling, value))
-
-
-def _has_null_property(value: Any) -> bool:
-    """No JSON schema has one, so the tools came from a column of structs."""
-    if isinstance(value, dict):
-        properties = value.get("properties")
-        if isinstance(properties, dict) and None in properties.values():
-            return True
-        value = list(value.values())
-    return isinstance(value, list) and any(map(_has_null_property, value))
+def _are_filled_calls(messages: list[dict[str, Any]]) -> bool:
+    """It also gives the calls of different functions the same arguments, each null for some of them."""
+    calls = [it for message in messages if isinstance(own := message.get("tool_calls"), list) for it in own]
+    functions = [it.get("function", it) for it in calls if isinstance(it, dict)]
+    functions = [it for it in functions if isinstance(it, dict) and isinstance(it.get("arguments"), dict)]
+    return (
+        len({str(it.get("name")) for it in functions}) > 1
+        and len({tuple(it["arguments"]) for it in functions}) == 1
+        and all(None in it["arguments"].values() for it in functions)
+    )

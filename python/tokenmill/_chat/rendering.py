@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextvars import ContextVar
 from typing import Any
 
-from .budget import Budget
+from .allowance import Allowance
 
 Message = dict[str, Any]
 Span = tuple[int, int]
@@ -16,7 +16,7 @@ ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
 BLOCK_START, BLOCK_END = "\ufdd0", "\ufdd1"
 
 
-class Rendering(Budget):
+class Rendering(Allowance):
     def __init__(self, messages: list[Message], variables: dict[str, Any], shows_blocks: bool) -> None:
         super().__init__(messages, variables)
         self.messages = messages

@@ -11,6 +11,7 @@ from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
 from ..errors import ConfigError, EncodeError
+from .provenance import note_taken_apart
 from .rendering import BLOCK_END, BLOCK_START, Message, Rendering, current
 from .sandbox import Sandbox
 
@@ -105,8 +106,7 @@ def _pay(value: Any) -> Any:
 
 def _slice(value: Any) -> Any:
     rendering = current.get()
-    if isinstance(value, str):
-        rendering.is_reshaped = True
+    note_taken_apart(rendering, value)
     # The items were paid for before.
     rendering.left -= len(value)
     rendering.expect(0)

@@ -6,6 +6,7 @@ template's loop over the messages is traced, and what is not the assistant's is 
 frame around it, and the text of other messages. Prefixes are used only where there is no such loop.
 """
 
+import bisect
 import re
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .compare import shared_start
 from .conversation import Conversation
 from .frames import Frame, Frames
 from .guests import Guests, lost_turn, may_have_guests
+from .habits import TEXT
 from .rendering import BLOCK_END, BLOCK_START, Rendering, Span
 
 
@@ -25,22 +27,44 @@ class Learned(NamedTuple):
 
 
 class Turns:
-    def __init__(self, compiled: Compiled, only_last: bool) -> None:
+    def __init__(self, compiled: Compiled) -> None:
         tokens = [token for token in compiled.config.added_tokens if token.content.strip()]
         self._added = tuple(token.content for token in tokens)
         self._special = tuple(token.content for token in tokens if token.special)
         self._frames = Frames(self._special)
-        self._only_last = only_last
 
-    def find(self, conversation: Conversation, rendering: Rendering, literal: list[Span]) -> Learned:
-        """`literal` is where the messages spell special tokens, which end no turn."""
-        answers = [at for at, it in enumerate(conversation.messages) if it.get("role") == "assistant"]
-        indices = [at for at in answers if at >= conversation.prompt_length][-1 if self._only_last else 0 :]
+    def find(
+        self, conversation: Conversation, rendering: Rendering, literal: list[Span], indices: list[int]
+    ) -> Learned:
+        """The turns of the messages at `indices`. `literal` is where they spell tokens, which end none."""
         if blocks := _blocks(conversation, rendering):
-            return Learned(
-                blocks if indices == answers else _blocks_of(conversation, rendering, blocks, indices)
-            )
+            return Learned(_blocks_of(conversation, rendering, blocks, indices))
+        return self.infer(conversation, rendering, literal, indices)
 
+    def is_open(self, conversation: Conversation, rendering: Rendering, literal: list[Span]) -> bool:
+        """Whether the last message, an answer, is known to have no token to stop at."""
+        try:
+            return self.find(conversation, rendering, literal, [len(conversation.messages) - 1]).is_open
+        except EncodeError:
+            return False
+
+    def next_opener(self, conversation: Conversation) -> str:
+        """For a last turn with no end of its own: what the template would write, through the first token."""
+        habits, messages = conversation.habits, conversation.messages
+        following = habits.result() if messages[-1].get("tool_calls") else habits.message("user")
+        try:
+            rendering = conversation.render_others([*messages, following])
+        except EncodeError:
+            return ""
+        start = rendering.turns.get(len(messages) - 1, (0, len(rendering.text)))[1]
+        between = rendering.text[start:].partition(TEXT)[0]
+        places = [(between.find(it), -len(it), it) for it in self._added if it in between]
+        return between[: min(places)[0] + len(min(places)[2])] if places else ""
+
+    def infer(
+        self, conversation: Conversation, rendering: Rendering, literal: list[Span], indices: list[int]
+    ) -> Learned:
+        """As `find`, with no regard to `generation` tags."""
         text, turns, spans, is_open = rendering.text, rendering.turns, [], False
         eos = conversation.variables.get("eos_token")
         guests = (
@@ -112,15 +136,17 @@ def _blocks(conversation: Conversation, rendering: Rendering) -> list[Span]:
 def _blocks_of(
     conversation: Conversation, rendering: Rendering, blocks: list[Span], indices: list[int]
 ) -> list[Span]:
-    """The blocks of the last answers, which are at `indices`."""
-    if not indices:
-        return []
-    if turn := rendering.turns.get(indices[0]):
-        return [block for block in blocks if block[0] >= turn[0]]
-    if len(blocks) == sum(message.get("role") == "assistant" for message in conversation.messages):
-        return blocks[-len(indices) :]
-    start, _ = _by_prefixes(conversation, rendering.text, indices[0])
-    return [block for block in blocks if block[1] > start]
+    """The blocks of the answers at `indices`."""
+    answers = [at for at, it in enumerate(conversation.messages) if it["role"] == "assistant"]
+    if indices == answers or not indices:
+        return blocks if indices else []
+    turns, wanted = rendering.turns, set(indices)
+    if len(blocks) == len(answers) and not turns.keys() >= set(answers):
+        return [block for at, block in zip(answers, blocks, strict=True) if at in wanted]
+    starts = [
+        turns[at][0] if at in turns else _by_prefixes(conversation, rendering.text, at)[0] for at in answers
+    ]
+    return [it for it in blocks if answers[max(bisect.bisect_left(starts, it[1]) - 1, 0)] in wanted]
 
 
 def _by_prefixes(conversation: Conversation, text: str, index: int) -> Span:

@@ -112,8 +112,10 @@ def encode_conversations(
         conversations = _prompted(records, *parts) | attached
     elif attached:
         conversations = {"messages": conversations} | attached
+    if feed.truncation and not (feed.has_own_labels or feed.call.return_overflowing_tokens):
+        options["budget"] = feed.truncation["max_length"]
     tokenizer = feed.tokenizer
-    return encode_with_texts(
+    rows, texts = encode_with_texts(
         tokenizer._compiled,
         tokenizer._companions,
         conversations,
@@ -124,6 +126,12 @@ def encode_conversations(
         seed=seed,
         **options,
     )
+    # datasets needs the same columns from every batch, though only some have samples.
+    if rows.logprobs is None and any(
+        "logprobs:" in str(getattr(records[it], "type", "")) for it in parts or [column] if it
+    ):
+        rows.logprobs = np.zeros(len(rows.ids), np.float32)
+    return rows, texts
 
 
 def _prompted(records: Records, prompt: str | None, answer: str) -> Records:

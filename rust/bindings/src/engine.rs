@@ -34,7 +34,7 @@ impl Options {
     }
 }
 
-#[pyclass(frozen, module = "tokenmill._core")]
+#[pyclass(frozen, weakref, module = "tokenmill._core")]
 pub(crate) struct Engine {
     pub core: tokenmill_core::Engine,
 }

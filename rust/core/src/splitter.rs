@@ -35,7 +35,11 @@ pub(crate) enum Literal<'a> {
     Nowhere,
     Everywhere,
     /// Byte ranges, in order. The rest is a template's, where even unmatched tokens match. The sink must be tracked.
-    Within(&'a [Span]),
+    Within {
+        ranges: &'a [Span],
+        /// A space that the template wrote after a token is the one that the normalizer would put there.
+        has_dummy_spaces: bool,
+    },
 }
 
 impl Literal<'_> {
@@ -43,7 +47,7 @@ impl Literal<'_> {
         match self {
             Self::Nowhere => is_unmatched,
             Self::Everywhere => true,
-            Self::Within(ranges) => {
+            Self::Within { ranges, .. } => {
                 let span = span();
                 ranges
                     .get(ranges.partition_point(|range| range.end <= span.start))
@@ -152,11 +156,14 @@ impl Splitter {
                 0
             };
             let continued = continued && at_start;
-            let stages = self
-                .normalizers
-                .iter()
-                .filter_map(|stage| if continued { stage.past_the_start() } else { Some(&**stage) });
-            chain.run(stages, segment, sink.tracked || leading > 0)?;
+            let is_spaced = matches!(literal, Literal::Within { has_dummy_spaces: true, .. })
+                && !at_start
+                && segment.starts_with(' ')
+                && !literal.covers(false, || Span::new(range.start, range.start + 1));
+            let stages = self.normalizers.iter().filter_map(|stage| {
+                if continued || is_spaced { stage.past_the_start() } else { Some(&**stage) }
+            });
+            chain.run_spaced(stages, segment, sink.tracked || leading > 0, is_spaced)?;
             let normalized = chain.text(segment)?;
             let start = Start {
                 leading: chain.rewrites().iter().fold(leading, |leading, rewrite| rewrite.leading(leading)),

@@ -212,6 +212,7 @@ impl Encoder {
             refuse_unknown: options.refuse_unknown,
             match_specials: options.special_text == SpecialText::Matched,
             is_rendered: has_literal_ranges,
+            has_dummy_spaces: options.has_dummy_spaces,
             guarded,
             seed: run.seed,
             ..Mode::default()

@@ -19,6 +19,8 @@ pub struct Options {
     pub special_text: SpecialText,
     /// Text that the model does not know is an error.
     pub refuse_unknown: bool,
+    /// Outside the literal ranges, a space after a token is SentencePiece's dummy space.
+    pub has_dummy_spaces: bool,
     pub truncation: Option<Truncation>,
     pub padding: Option<Padding>,
     /// Rows of unequal length are an error, and the arrays have a row for each.

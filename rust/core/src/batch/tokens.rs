@@ -31,6 +31,7 @@ pub(crate) struct Mode {
     pub match_specials: bool,
     /// A chat template wrote the texts, but for their literal ranges.
     pub is_rendered: bool,
+    pub has_dummy_spaces: bool,
     /// The model gives no special id either.
     pub guarded: bool,
     pub seed: u64,

@@ -220,7 +220,7 @@ impl<'a> Worker<'a> {
         let ranges = locate::byte_ranges(text, job.literal)?;
         let literal = match self.mode.match_specials {
             true if !self.mode.is_rendered => Literal::Nowhere,
-            true => Literal::Within(&ranges),
+            true => Literal::Within { ranges: &ranges, has_dummy_spaces: self.mode.has_dummy_spaces },
             false => Literal::Everywhere,
         };
         let sink = &mut self.sink;

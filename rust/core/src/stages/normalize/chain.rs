@@ -11,6 +11,11 @@ pub(crate) trait Normalize: Send + Sync {
 
     /// This normalizer as it acts on a part that does not start its text; `None` if it then does nothing.
     fn past_the_start(&self) -> Option<&dyn Normalize>;
+
+    /// As `apply`, where the text begins with a space that a chat template wrote after a token.
+    fn apply_spaced(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
+        self.apply(text, out)
+    }
 }
 
 /// The outputs of the normalizers that changed a text, in order.
@@ -29,6 +34,18 @@ impl Chain {
         text: &str,
         tracked: bool,
     ) -> Result<()> {
+        self.run_spaced(stages, text, tracked, false)
+    }
+
+    /// `is_spaced` asks for [`Normalize::apply_spaced`].
+    #[inline]
+    pub fn run_spaced<'a>(
+        &mut self,
+        stages: impl Iterator<Item = &'a dyn Normalize>,
+        text: &str,
+        tracked: bool,
+        is_spaced: bool,
+    ) -> Result<()> {
         self.used = 0;
         for stage in stages {
             if self.rewrites.len() == self.used {
@@ -36,7 +53,8 @@ impl Chain {
             }
             let (done, next) = self.rewrites.split_at_mut(self.used);
             next[0].reset(tracked);
-            if stage.apply(done.last().map_or(Ok(text), Rewrite::text)?, &mut next[0])? {
+            let (input, out) = (done.last().map_or(Ok(text), Rewrite::text)?, &mut next[0]);
+            if if is_spaced { stage.apply_spaced(input, out) } else { stage.apply(input, out) }? {
                 (self.used, self.has_rewritten) = (self.used + 1, true);
             }
             interrupt::tick(text.len())?;

@@ -71,10 +71,8 @@ impl SentencePiece {
         let end = from + bytes[from..].iter().take_while(stays).count();
         end - usize::from(end > from && bytes.get(end).is_some_and(|byte| !byte.is_ascii()))
     }
-}
 
-impl Normalize for SentencePiece {
-    fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
+    fn write(&self, text: &str, dummy_space: DummySpace, out: &mut Rewrite) -> Result<bool> {
         let mut at = 0;
         let first = loop {
             if at == text.len() {
@@ -87,7 +85,7 @@ impl Normalize for SentencePiece {
             at = unit.end;
         };
         out.reserve(text.len() + 1)?;
-        if self.dummy_space == DummySpace::Before {
+        if dummy_space == DummySpace::Before {
             out.put(" ", first);
         }
         let (mut copied, mut drops_spaces) = (at, self.remove_extra_spaces);
@@ -115,10 +113,22 @@ impl Normalize for SentencePiece {
         if self.remove_extra_spaces {
             out.truncate(out.text()?.trim_end_matches(self.trailing).len());
         }
-        if self.dummy_space == DummySpace::After {
+        if dummy_space == DummySpace::After {
             out.put(" ", text.floor_char_boundary(at - 1)..at);
         }
         Ok(true)
+    }
+}
+
+impl Normalize for SentencePiece {
+    fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
+        self.write(text, self.dummy_space, out)
+    }
+
+    /// That space is the dummy one, unless it is to be removed.
+    fn apply_spaced(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
+        let has_dummy = self.dummy_space == DummySpace::Before && !self.remove_extra_spaces;
+        self.write(text, if has_dummy { DummySpace::None } else { self.dummy_space }, out)
     }
 
     /// No text is ever cut under this normalizer.

@@ -1,0 +1,227 @@
+"""Checks that each message, tool call and tool has reached the text.
+
+Each thing that must be there gets a number added to it, in a copy of the conversation that is rendered too.
+One whose number is missing is then changed alone, since a template may keep only a part of a text.
+"""
+
+import dataclasses
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import EncodeError
+from .conversation import Conversation, text_of
+from .messages import REASONING_FIELDS, function_of, is_text_part
+from .rendering import Message
+
+# The keys that lead to a value, from the messages or the tools down.
+Path = tuple[Any, ...]
+
+# These describe a message or a call. Few templates write them.
+_DESCRIPTIONS = frozenset({"role", "name", "id", "tool_call_id", "type", "index", *REASONING_FIELDS})
+_REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
+# A text this long is not among a template's own by chance.
+_TELLING_LENGTH = 24
+_MARK = "80417{}5263"
+
+
+class _Thing(NamedTuple):
+    path: Path
+    # What errors call it.
+    name: str
+    # Media are written as a token, so only their absence shows.
+    is_medium: bool = False
+
+
+class Traces:
+    def __init__(self) -> None:
+        # The kinds of conversation of which each thing was found.
+        self._sound: set[object] = set()
+
+    def check(self, conversation: Conversation, text: str, samples: Container[int] = ()) -> None:
+        """The messages at `samples` reach the row as their own ids."""
+        kind = None
+        if conversation.is_simple and not conversation.attachments["tools"]:
+            shortest = _shortest_found(conversation.messages, text)
+            if shortest >= _TELLING_LENGTH:
+                return
+            if shortest and not conversation.has_own_variables:
+                kind = conversation.template, *(it["role"] for it in conversation.messages)
+                if kind in self._sound:
+                    return
+        things = [it for it in _things(conversation) if it.path[0] == "tools" or it.path[1] not in samples]
+        marked = text_of(
+            _changed(conversation, {it.path: at for at, it in enumerate(things) if not it.is_medium})
+        )
+        found, excused = set(_marks_in(marked or "")), set()
+        for at, thing in enumerate(things):
+            if at not in found and (place := _place(conversation, thing)) not in excused:
+                if not _has_effect(conversation, text, thing):
+                    raise EncodeError(_complaint(conversation, thing))
+                excused.add(place)
+        if kind:
+            self._sound.add(kind)
+
+
+def _shortest_found(messages: list[Message], text: str) -> int:
+    """The length of the shortest content, or 0 unless all stand in the text, in order."""
+    at, shortest = 0, _TELLING_LENGTH
+    for message in messages:
+        content = message["content"].strip()
+        if (at := text.find(content, at)) < 0:
+            return 0
+        at, shortest = at + len(content), min(shortest, len(content))
+    return shortest
+
+
+def _things(conversation: Conversation) -> Iterator[_Thing]:
+    for at, message in enumerate(conversation.messages):
+        path, name, content = ("messages", at), f"message {at}", message.get("content")
+        if isinstance(content, list | tuple) and all(isinstance(it, dict) and "type" in it for it in content):
+            for number, part in enumerate(content):
+                if is_text_part(part) and part["text"].strip():
+                    yield _Thing((*path, "content", number, "text"), f"{name}: part {number} of its content")
+                elif not is_text_part(part) and part["type"] not in _REASONING_PARTS:
+                    yield _Thing(
+                        (*path, "content", number), f"{name}: its part of type {part['type']!r}", True
+                    )
+        elif _says_something(content):
+            yield _Thing((*path, "content"), f"{name}: its content")
+        calls = message.get("tool_calls")
+        for number, call in enumerate(calls) if isinstance(calls, list) else ():
+            yield from _of_function(call, (*path, "tool_calls", number), f"{name}: tool call {number}", True)
+        is_empty = not (_says_something(content) or calls)
+        for key, value in message.items():
+            is_read = key == "content" or (key == "tool_calls" and isinstance(value, list))
+            if is_read or key in _DESCRIPTIONS or not _says_something(value):
+                continue
+            if (is_empty and isinstance(value, str | list | dict)) or _looks_like_calls(key, value):
+                yield _Thing((*path, key), f"{name}: its field {key!r}")
+    for number, tool in enumerate(conversation.attachments["tools"] or ()):
+        yield from _of_function(tool, ("tools", number), f"tool {number}", False)
+
+
+def _of_function(item: Any, path: Path, name: str, is_call: bool) -> Iterator[_Thing]:
+    function = function_of(item)
+    if not (isinstance(function, dict) and isinstance(function.get("name"), str)):
+        yield _Thing(path, name)
+        return
+    path = path if function is item else (*path, "function")
+    yield _Thing((*path, "name"), f"{name} ({function['name']!r:.60})")
+    for key, value in function.items() if is_call else ():
+        if (
+            key not in _DESCRIPTIONS
+            and _says_something(value)
+            and (key == "arguments" or "arguments" not in function)
+        ):
+            yield _Thing((*path, key), f"{name}: its {key!r}")
+
+
+def _says_something(value: object) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value not in (None, [], (), {})
+
+
+def _looks_like_calls(key: object, value: Any) -> bool:
+    first = value[0] if isinstance(value, list) else value
+    if not isinstance(first, dict):
+        return (
+            "call" in str(key).casefold()
+            and isinstance(first, str)
+            and not str(key).casefold().endswith("id")
+        )
+    has_arguments = "name" in function_of(first) and any("arg" in str(it) for it in function_of(first))
+    return has_arguments or any(word in str(key).casefold() for word in ("call", "tool", "function"))
+
+
+def _marks_in(text: str) -> Iterator[int]:
+    before, _, after = _MARK.partition("{}")
+    numbers = (piece.partition(after) for piece in text.split(before)[1:])
+    return (
+        int(number)
+        for number, is_closed, _ in numbers
+        if is_closed and number.isdecimal() and len(number) < 12
+    )
+
+
+def _marked(value: Any, mark: str) -> Any:
+    """The same kind of value, which also holds `mark`."""
+    if isinstance(value, str):
+        return value + mark
+    if isinstance(value, list | tuple) and value:
+        return [_marked(value[0], mark), *value[1:]]
+    if isinstance(value, dict):
+        return {key: it if key == "type" else _marked(it, mark) for key, it in value.items()} | {mark: mark}
+    return int(mark)
+
+
+def _altered(value: Any) -> Any:
+    """Other in each character."""
+    return (
+        "".join("y" if it == "x" else "x" for it in value) + "x"
+        if isinstance(value, str)
+        else _marked(value, "1")
+    )
+
+
+def _changed(conversation: Conversation, changes: dict[Path, Any]) -> Conversation:
+    """A change is the number of a mark to add, or a function of the value."""
+    root: dict[str, Any] = {"messages": conversation.messages, "tools": conversation.attachments["tools"]}
+    copied: set[Path] = set()
+    for path, change in changes.items():
+        holder = root
+        for depth, key in enumerate(path[:-1], 1):
+            if path[:depth] not in copied:
+                copied.add(path[:depth])
+                holder[key] = dict(holder[key]) if isinstance(holder[key], dict) else list(holder[key])
+            holder = holder[key]
+        value = holder[path[-1]]
+        holder[path[-1]] = change(value) if callable(change) else _marked(value, _MARK.format(change))
+    attachments = conversation.attachments | {"tools": root["tools"]}
+    return dataclasses.replace(conversation, messages=root["messages"], attachments=attachments)
+
+
+def _place(conversation: Conversation, thing: _Thing) -> object:
+    """Things of one place fare alike, which keeps the renderings of a long conversation few."""
+    if thing.path[0] == "tools":
+        return thing.path
+    message = conversation.messages[thing.path[1]]
+    if thing.is_medium:
+        return message["role"], message["content"][thing.path[-1]]["type"]
+    return (tuple(message), thing.path[2:]) if _may_be_reasoning(conversation, thing) else thing.path
+
+
+def _may_be_reasoning(conversation: Conversation, thing: _Thing) -> bool:
+    if thing.path[0] != "messages" or thing.path[2] != "content":
+        return False
+    message = conversation.messages[thing.path[1]]
+    return bool(message["role"] == "assistant" and message.get("tool_calls"))
+
+
+def _has_effect(conversation: Conversation, text: str, thing: _Thing) -> bool:
+    if thing.is_medium:
+        *path, number = thing.path
+        return (
+            text_of(_changed(conversation, {tuple(path): lambda it: [*it[:number], *it[number + 1 :]]}))
+            != text
+        )
+    if text_of(_changed(conversation, {thing.path: _altered})) != text:
+        return True
+    if not _may_be_reasoning(conversation, thing):
+        return False
+    # What an assistant says beside a call is reasoning to a template that writes it only until the answer.
+    so_far = dataclasses.replace(conversation, messages=conversation.messages[: thing.path[1] + 1])
+    return text_of(_changed(so_far, {thing.path: _altered})) != text_of(so_far)
+
+
+def _complaint(conversation: Conversation, thing: _Thing) -> str:
+    if thing.path[0] == "tools":
+        advice = "describe the tools in a system message and leave them out"
+    elif thing.path[2] == "content":
+        role = conversation.messages[thing.path[1]]["role"]
+        advice = f"change or remove this message of the role {role!r:.60}"
+    elif thing.path[2] == "tool_calls":
+        advice = "give a call a 'function' with a 'name' and 'arguments', or write it in the content"
+    else:
+        advice = "move it to 'content' or 'tool_calls', or remove it"
+    return (
+        f"{thing.name} leaves no trace in the chat template's text; {advice}, or give another chat_template"
+    )
