@@ -44,7 +44,7 @@ def test_masked_batches_from_ids(race, documents):
     as_lists = [[{"input_ids": it["input_ids"].tolist()} for it in batch] for batch in batches]
     theirs = DataCollatorForLanguageModeling(AutoTokenizer.from_pretrained(BERT), mlm_probability=0.15)
     rivals = {"transformers": each(theirs, as_lists), "transformers on arrays": each(theirs, batches)}
-    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=6, rival_rounds=3)
+    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=10, rival_rounds=3)
 
 
 def test_random_windows(race, shards):

@@ -79,7 +79,8 @@ def test_templates_are_found_beside_the_file(tmp_path):
     live = need("transformers").AutoTokenizer.from_pretrained(MODEL)
     messages = chat("a", "b")
     assert tokenmill.load(MODEL).render_chat(messages) == live.apply_chat_template(messages, tokenize=False)
-    live.chat_template = {"default": "{{ bos_token }}d", "tool_use": "t", "rag": "r"}
+    templates = {"default": "{{ bos_token }}d", "tool_use": "t{{ tools }}", "rag": "r"}
+    live.chat_template = {name: it + "{{ messages }}" for name, it in templates.items()}
     live.save_pretrained(tmp_path)
     for options in ({}, {"tools": [{}]}, {"chat_template": "rag"}):
         expected = live.apply_chat_template(messages, tokenize=False, **options)
@@ -135,7 +136,7 @@ def test_functions_as_tools(live, tok):
         def tide(self):
             """Tells the tide."""
 
-    options = {"chat_template": "{{ tools | tojson }}", "tools": [wind, Harbour().tide]}
+    options = {"chat_template": "{{ tools | tojson }}{{ messages }}", "tools": [wind, Harbour().tide]}
     assert tok.render_chat(chat("a"), **options) == live.apply_chat_template(
         chat("a"), tokenize=False, **options
     )

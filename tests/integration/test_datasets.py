@@ -125,3 +125,41 @@ def test_an_accelerated_tokenizer_maps_on_several_processes_with_a_steady_finger
     data = datasets.Dataset.from_dict({"text": SHORT})
     mapped = data.map(lambda batch: fast(batch["text"]), batched=True, num_proc=2)
     assert list(mapped["input_ids"]) == expected(SHORT)
+
+
+def test_odd_batches_of_a_map_agree_with_the_others(tok):
+    make = need("datasets").Dataset.from_dict
+    for label in ([1, 1, None, None], [None, None, 1, 1]):
+        mapped = make({"text": ["a"] * 4, "label": label}).map(tok.mapper(), batched=True, batch_size=2)
+        assert list(mapped["labels"]) == label
+    assert "labels" not in tok.collator()([{"text": "a", "label": None}])
+    data = make({"text": ["a", "a " * 300], "tags": [[1], [1] * 600]})
+    mapped = data.map(tok.mapper(label_column="tags"), batched=True, num_proc=2)
+    assert list(map(len, mapped["labels"])) == [3, 302]
+
+
+def test_a_mapper_replaces_the_ids_of_another_tokenizer(tok):
+    data = need("datasets").Dataset.from_list([{"text": "a b", "input_ids": [1], "attention_mask": [1]}])
+    mapped = data.map(tok.mapper(), batched=True, remove_columns=["input_ids", "attention_mask"])
+    assert mapped.to_dict() == {"text": ["a b"], "input_ids": expected(["a b"])}
+
+
+@pytest.mark.parametrize("form", ["polars", "pandas", "numpy"])
+def test_windows_in_other_formats(tok, form):
+    data = need("datasets").Dataset.from_list([{"text": "a b c", "id": "x"}]).with_format(form)
+    mapped = data.map(
+        tok.mapper(max_length=4, return_overflowing_tokens=True), batched=True, remove_columns="text"
+    )
+    assert list(mapped.with_format(None)["id"]) == ["x", "x"]
+
+
+def test_fields_as_a_model_gave_them(tok):
+    torch = need("torch")
+    logprobs = torch.tensor([0, -0.5], dtype=torch.bfloat16, requires_grad=True)
+    sample = {
+        "input_ids": torch.tensor([5, 6]),
+        "logprobs": logprobs,
+        "label": torch.tensor(1, dtype=torch.int32),
+    }
+    batch = tok.collator("input_ids")([sample])
+    assert (batch["logprobs"].tolist(), batch["labels"].dtype) == ([[0, -0.5]], torch.int64)

@@ -40,3 +40,11 @@ def test_chat(tmp_path):
     labels = tokenmill.corpus.open_shards(tmp_path / "shards")[1]["labels"]
     learned = tokenmill.load(chats.MODEL).decode(labels[labels >= 0], skip_special_tokens=False)
     assert re.fullmatch(r'<call>\{"name": "add", .*\}</call><\|im_end\|>It is \d+\.<\|im_end\|>', learned)
+
+
+def test_rollout():
+    hub_file(chats.MODEL)
+    output, _ = run("rollout.py")
+    count, difference = re.search(r"(\d+) sampled tokens.* is (\S+)", output).groups()
+    assert int(count) >= 3
+    assert float(difference) < 1e-3

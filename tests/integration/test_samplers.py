@@ -82,6 +82,13 @@ def test_a_stateful_loader_resumes_in_a_later_epoch(data, options, steps):
     assert [done + (lists(second) if steps else []), lists(second), lists(second)] == expected
 
 
+def test_a_chosen_epoch_holds_under_accelerate(data):
+    source = prepared(batches := data.batches(400))
+    for epoch in (0, 0, 0, 1, 7, 2):
+        batches.set_epoch(epoch)
+        assert lists(source) == list(in_epoch(data, epoch))
+
+
 def test_an_epoch_follows_one_whose_start_was_skipped(data):
     source = prepared(in_epoch(data, 3))
     assert lists(need("accelerate").skip_first_batches(source, 10)) == list(in_epoch(data, 3))[10:]

@@ -88,7 +88,7 @@ def test_no_content_spells_a_turn(file, special):
     }
     written = tok.render_chat([user("a"), assistant("b"), user("c")], chat_template=source)
     turn = "".join(it for it in TOKEN.findall(written) if "think" not in it.casefold())
-    everything = "".join(sorted(set(TOKEN.findall(source))))
+    everything = "".join(sorted(set(TOKEN.findall(re.sub(r"(?s)\{#.*?#\}", "", source)))))
     for with_tools in (False, False, True):
         messages = drawn(rng, with_tools)[:-1]
         at = rng.choice([at for at, it in enumerate(messages) if it["content"]])

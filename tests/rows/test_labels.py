@@ -196,7 +196,7 @@ def test_a_class_label_gives_a_loss(label, dtype):
 def test_any_field_with_a_value_for_each_token_goes_with_it(tok):
     rows = [
         {"input_ids": [5, 6, 7, 8], "logprobs": [0.0, -1.0, -2.0, -3.0], "box": [[1, 2]] * 4, "tags": [1]},
-        {"input_ids": [5, 6], "logprobs": [0.0, -4.0], "box": [[3, 4]] * 2, "tags": [1, 2]},
+        {"input_ids": [5, 6], "logprobs": [0.0, -4.0], "box": [[3, 4]] * 2, "tags": [1, 2, 3]},
     ]
     for samples in (
         rows,
@@ -206,7 +206,7 @@ def test_any_field_with_a_value_for_each_token_goes_with_it(tok):
         batch = collate(tok, "input_ids", samples, max_length=3)
         assert batch["logprobs"].tolist() == [[0, -1, -2], [0, -4, 0]]
         assert batch["box"].tolist() == [[[1, 2]] * 3, [[3, 4], [3, 4], [0, 0]]]
-        assert batch["tags"] == [[1], [1, 2]]
+        assert batch["tags"] == [[1], [1, 2, 3]]
     assert tokenmill.pack(rows, 7)["logprobs"].tolist() == [[0, -1, -2, -3, 0, -4, 0]]
     assert collate(tok, "text", [{"text": "a b c", "weight": [1, 2, 3]}], max_length=2, crop="left")[
         "weight"
@@ -350,3 +350,56 @@ def test_decode_skips_the_ignored_label(tok):
         == tok.decode(np.array([500, -100]))
         == plain_reference(read(chats.MODEL)).decode([500])
     )
+
+
+def test_the_padding_of_a_source_says_nothing_of_its_target():
+    tok = load("google-t5/t5-small")
+    stored = tok(
+        ["Hi"], text_target=["Guten Tag, meine Damen und Herren"], padding="max_length", max_length=12
+    )
+    assert collate(tok, "input_ids", stored)["labels"].tolist() == stored["labels"].tolist()
+
+
+@pytest.mark.parametrize(
+    "options", [{"pad_to_multiple_of": 8}, {"max_length": 4}, {"max_length": 9, "padding": "max_length"}]
+)
+@pytest.mark.parametrize(
+    "field", [{"labels": [0, 1, 1, 0]}, {"labels": [0.0, 1, 1, 0, 1]}, {"label": [0, 1, 1, 0, 1]}], ids=str
+)
+def test_a_vector_of_classes_is_left_alone(options, field):
+    batch = collate(load(BERT), "text", [{"text": "a good day"} | field], **options)
+    assert {name: batch[name].tolist() for name in field} == {name: [it] for name, it in field.items()}
+    assert batch["labels"].tolist() == list(field.values())
+
+
+def test_labels_that_would_be_one_place_off_are_refused():
+    tok = tokenmill.load(fixture("protein-wordlevel"))
+    rows = [{"text": "MKV", "labels": [0, 1, 1]}, {"text": "M", "labels": [1]}]
+    with pytest.raises(EncodeError, match=r"row 0: it has 5 ids, but its labels number 3; .* label_column"):
+        collate(tok, "text", rows, padding="max_length", max_length=6)
+    with pytest.raises(EncodeError, match="join them in one field"):
+        collate(tok, "prompt", [{"prompt": [5, 6], "completion": [7]}], causal=True)
+
+
+def test_packing_loses_no_field_of_tokens():
+    first = {"input_ids": [5, 6, 7], "advantage": [1.0, 2, 3]}
+    with pytest.raises(EncodeError, match="row 1: it has 2 ids, but its advantage number 1"):
+        tokenmill.pack([first, {"input_ids": [5, 6], "advantage": [1.0]}], 8)
+    with pytest.raises(TypeError, match="row 1: expected a list of advantage"):
+        tokenmill.pack([first, {"input_ids": [5, 6]}], 8)
+
+
+def test_an_end_token_that_is_spelled_is_the_end_token(tok, tmp_path):
+    records = [{"prompt": "Q", "completion": " a<|im_end|>", "ratings": [4, 5]}]
+    corpus.shard(tok, jsonl(tmp_path / "a.jsonl", records), tmp_path / "s", "parquet", field="prompt")
+    expected = plain_reference(read(chats.MODEL)).encode("Q a<|im_end|>").ids
+    assert corpus.open_shards(tmp_path / "s")[0]["input_ids"].tolist() == expected
+    assert collate(tok, "prompt", records)["input_ids"].tolist() == [expected]
+    assert load(ROBERTA).mapper(eos=True)({"text": ["a</s>"]})["input_ids"] == [
+        plain_reference(read(ROBERTA)).encode("a").ids
+    ]
+
+
+def test_no_words_still_get_the_template():
+    batch = collate(load(BERT), "words", [{"words": [], "tags": []}], label_column="tags")
+    assert (batch["input_ids"].tolist(), batch["labels"].tolist()) == ([[101, 102]], [[-100, -100]])

@@ -61,6 +61,13 @@ TEMPLATES = {
     ),
 }
 
+# Like Qwen's, it writes the roles that it knows, and nothing for any other.
+CHATML = (
+    "{% for m in messages if m.role in ('system', 'user', 'assistant', 'tool') %}<|im_start|>{{ m.role }}\n"
+    "{{ m.content or '' }}{% for c in m.tool_calls or [] %}{{ c.function.name }} "
+    "{{ c.function.arguments | tojson }}{% endfor %}<|im_end|>\n{% endfor %}" + _PROMPT
+)
+
 WITH_TOOLS = (
     "{% if tools %}<|system|>{{ tools | tojson(indent=1) }}<|end|>{% endif %}"
     "{% for m in messages %}<|{{ m.role }}|>{{ m.reasoning_content }}"

@@ -11,7 +11,7 @@ from tests.support.chats import call, result
 TRL = importlib.util.find_spec("trl")
 FILES = sorted(Path(TRL.origin).parent.glob("chat_templates/*.jinja")) if TRL else []
 TAG = re.compile(r"(\{%[-+]?)\s*(?:end)?generation\s*([-+]?%\})")
-TOKEN = re.compile(r"<[|｜][^<>\s'{}]+>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]")
+TOKEN = re.compile(r"<[|｜][^<>\s'{}]+>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]|</assistant>")
 TOOLS = [
     {
         "type": "function",

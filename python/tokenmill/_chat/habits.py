@@ -112,11 +112,12 @@ class Habits:
         role = role if role in ("system", "assistant", "tool") else "user"
 
         def is_written(content: Any) -> bool:
-            message = {"role": role, "content": content}
+            message = {"role": role, "content": content, _KEY: 0}
             question = [] if role == "user" else [self.message("user", "q")]
             before = [*question, self.call()] if role == "tool" else question
             text = self.text(message, *question) if role == "system" else self.text(*before, message)
-            return TEXT in text and _EXTRA not in text
+            # A template that writes whole messages as data means to write their parts so too.
+            return TEXT in text and (_EXTRA not in text or (_KEY in text and role != "tool"))
 
         def ask() -> tuple[type, ...]:
             return tuple(type(it) for it in (TEXT, [_parts(TEXT)[0] | {_EXTRA: 0}]) if is_written(it))

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..errors import EncodeError
 from .functions import describe_function
 from .messages import Notes, one_form
@@ -51,8 +53,9 @@ def read_record(item: Any, has_filling: bool = False) -> Record:
         return Record(list(map(dict.copy, bare)), 0, {}, None, True)
     item = python_rows(item)
     if not isinstance(item, Mapping):
-        item = {"messages": _records("message", getattr(item, "messages", item))}
-    row = {key: value for key, value in item.items() if not _is_missing(value)}
+        row = {"messages": getattr(item, "messages", item)}
+    else:
+        row = {key: value for key, value in item.items() if not _is_missing(value)}
     column = _message_column(row)
     if "messages" not in row and ("chosen" in row or "rejected" in row):
         raise EncodeError("a preference pair is two conversations: give one of them as the completion")
@@ -62,6 +65,8 @@ def read_record(item: Any, has_filling: bool = False) -> Record:
             f"not one with {list(row)!s:.200}"
         )
     records = _records("message", row[column])
+    # pandas holds Arrow's lists of structs so.
+    has_filling |= isinstance(row[column], np.ndarray)
     completion = (
         _records("message", row["completion"]) if column == "prompt" and "completion" in row else None
     )

@@ -10,16 +10,19 @@ first bridge with the same frame. A third rendering, with numbers for contents, 
 
 import dataclasses
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..errors import EncodeError
 from .compare import shared_start
-from .conversation import Conversation
+from .conversation import Conversation, text_of
 from .messages import Sample, function_of, with_function
-from .rendering import Message, Rendering
+from .rendering import Message, Rendering, Span
 from .writer import Passage, Writer
 
 _STAND_IN, _CONTENT = "x31650{}x9274", "x52093{}x6418"
+# For every name and id where only the frame matters. Some templates want ids of nine letters.
+_NAME = "abcdefghi"
 _UNKNOWN_NAME = "x20861x7395"
 _STAND_INS, _CONTENTS = (re.compile(it.format(r"(\d+)"), re.IGNORECASE) for it in (_STAND_IN, _CONTENT))
 
@@ -46,7 +49,7 @@ class _Frame(NamedTuple):
     stop: _Stop
     # What the whole conversation has at the end of the bridge, and what the prompt had there.
     later_end: str
-    own_end: Passage
+    own_end: str
 
 
 class Rollout:
@@ -65,6 +68,7 @@ class Rollout:
         ]
         notes = dataclasses.replace(conversation.notes, unlearned=unlearned - self._samples.keys())
         self._whole = dataclasses.replace(conversation, messages=messages, notes=notes, is_simple=False)
+        self._blanks = [_blank(self._whole, at, at in self._samples) for at in range(len(messages))]
         self._check_logprobs()
 
     def write(self) -> tuple[Passage, list[Step]]:
@@ -82,10 +86,8 @@ class Rollout:
         self._writer.traces.check(whole, rendering.text, self._samples.keys())
 
         frames: dict[object, _Frame] = {}
-        steps, places = [], _places(passage.text, indices)
-        ends = [*(start for start, _ in places[1:]), len(passage.text)]
-        bridges = [passage.between(start, end) for (_, start), end in zip(places, ends, strict=True)]
-        for at, following, bridge, key in zip(
+        steps, bridges = [], [passage.between(*gap) for gap in _gaps(passage.text, indices)]
+        for at, following, bridge, (key, blank) in zip(
             indices, [*indices[1:], None], bridges, self._frames(), strict=True
         ):
             frame = frames.get(key)
@@ -93,15 +95,13 @@ class Rollout:
                 stop = frame.stop if frame else self._stop(whole, rendering, passage, at)
                 if at == last and not whole.variables["add_generation_prompt"] and not stop.token:
                     bridge, stop = self._with_opener(bridge, stop)
-            elif frame and bridge.text.endswith(frame.later_end):
-                stop, bridge = (
-                    frame.stop,
-                    bridge.between(0, len(bridge.text) - len(frame.later_end)).then(frame.own_end),
-                )
+            elif frame and (own := self._put_right(bridge, frame, following)):
+                bridge, stop = own, frame.stop
             else:
                 own, stop = self._as_it_was(at, following)
-                shared = shared_start(own.text, bridge.text)
-                frames[key] = _Frame(stop, bridge.text[shared:], own.between(shared, len(own.text)))
+                frame = self._frame(at, following, blank, stop)
+                if frame and self._put_right(bridge, frame, following) == own:
+                    frames[key] = frame
                 bridge = own
             steps.append(self._step(at, bridge, stop))
         if is_continued:
@@ -120,7 +120,7 @@ class Rollout:
         if not ((calls or result.get("role") == "tool") and habits.writes_calls()):
             return habits.message("assistant", mark)
         own = habits.call(
-            result.get("name") or self._tool_named(at), mark, result.get("tool_call_id") or "abcdefghi"
+            result.get("name") or self._tool_named(at), mark, result.get("tool_call_id") or _NAME
         )
         if isinstance(calls, list) and calls and all(isinstance(it, dict) for it in calls):
             (sample,) = own["tool_calls"]
@@ -163,11 +163,33 @@ class Rollout:
         """From the stand-in at `at` to the end of the prompt that the next sample answered."""
         prompt = self._whole.with_messages(self._whole.messages[:following], prompt=True)
         passage, rendering = self._passage(prompt)
-        ((_, start),) = _places(passage.text, [at])
-        return passage.between(start, len(passage.text)), self._stop(prompt, rendering, passage, at)
+        return passage.between(*_gaps(passage.text, [at])[0]), self._stop(prompt, rendering, passage, at)
+
+    def _frame(self, at: int, following: int, blank: str, stop: _Stop) -> _Frame | None:
+        """None if the template rewrote a message once it was answered, and not only the end."""
+        text = text_of(self._whole.with_messages(self._blanks[:following], prompt=True)) or ""
+        own = text.rpartition(_STAND_IN.format(at))[2]
+        shared = shared_start(own, blank)
+        return (
+            None
+            if _CONTENTS.search(own[shared:] + blank[shared:])
+            else _Frame(stop, blank[shared:], own[shared:])
+        )
+
+    def _put_right(self, bridge: Passage, frame: _Frame, following: int) -> Passage | None:
+        calls = self._whole.messages[following].get("tool_calls", ())
+        names = [re.escape(str(it)) for call in calls for it in (call["id"], call["function"]["name"])]
+        pattern = f"(?:{'|'.join(names)})".join(map(re.escape, frame.later_end.split(_NAME)))
+        start = (
+            len(bridge.text)
+            - len(frame.later_end)
+            - frame.later_end.count(_NAME) * max(map(len, names), default=0)
+        )
+        found = re.compile(rf"{pattern}\Z").search(bridge.text, max(start, 0))
+        return bridge.between(0, found.start()).then(Passage(frame.own_end, [], [])) if found else None
 
     def _stop(self, conversation: Conversation, rendering: Rendering, passage: Passage, at: int) -> _Stop:
-        text, ((_, start),) = rendering.text, _places(rendering.text, [at])
+        text, start = rendering.text, _gaps(rendering.text, [at])[0][0]
         try:
             spans = self._writer.turns.infer(conversation, rendering, passage.literal, [at]).spans
         except EncodeError:
@@ -184,33 +206,23 @@ class Rollout:
         token = max((it for it in self._added.values() if opener.endswith(it)), key=len, default="")
         return (bridge.then(Passage(opener, [], [])), _Stop(token, 0, False)) if token else (bridge, stop)
 
-    def _frames(self) -> list[object]:
-        """For each bridge, what the template writes there of its own, and the words that it heeds."""
-        whole, cues = self._whole, self._whole.template.cues
-        blanks = [_blank(whole, at, at in self._samples) for at in range(len(whole.messages))]
-        text = dataclasses.replace(whole, messages=blanks).render().text
-        places, keys, heeded, done = _places(text, self._indices), list[object](), frozenset[str](), 0
-        ends = [*self._indices[1:], len(blanks)]
-        for at, following, (_, start), (end, _) in zip(
-            self._indices, ends, places, [*places[1:], (len(text), 0)], strict=True
+    def _frames(self) -> Iterator[tuple[object, str]]:
+        """For each bridge, a key to its frame, and its text with numbers for contents."""
+        whole, indices = self._whole, self._indices
+        text = dataclasses.replace(whole, messages=self._blanks).render().text
+        heeded, done = frozenset[str](), 0
+        for at, following, (start, end) in zip(
+            indices, [*indices[1:], len(whole.messages)], _gaps(text, indices), strict=True
         ):
             numbers = {int(it) for it in _CONTENTS.findall(text, start, end)}
-            for between in range(at + 1, following):
-                if (
-                    between not in numbers
-                    and whole.messages[between].get("content")
-                    and not whole.messages[between].get("tool_calls")
-                ):
+            for between, message in enumerate(whole.messages[at + 1 : following], at + 1):
+                if between not in numbers and message.get("content") and not message.get("tool_calls"):
                     raise _refusal(at, f"it writes message {between} before this one, or not at all")
-            recent = [
-                frozenset(it for it in cues if it in str(message.get("content")))
-                for message in whole.messages[done:following]
-            ]
-            heeded, done = heeded.union(*recent), following
-            keys.append(
-                (_CONTENTS.sub("", text[start:end]), heeded, *recent[at - following + 1 or len(recent) :])
+            heeded, done = (
+                heeded.union(*(_cues_in(whole, it) for it in whole.messages[done:following])),
+                following,
             )
-        return keys
+            yield (_CONTENTS.sub("", text[start:end]), heeded), text[start:end]
 
     def _step(self, at: int, bridge: Passage, stop: _Stop) -> Step:
         """`bridge` begins right after the stand-in."""
@@ -226,6 +238,8 @@ class Rollout:
         last = self._added.get(int(sample.ids[-1]), "") if len(sample.ids) else ""
         if last and last in text[:stop_end]:
             start = text.rindex(last, 0, stop_end) + len(last)
+        elif not stop.token and self._ends_with(sample, text[:stop_end].rpartition("\n")[2].strip()):
+            start = stop_end
         elif last and self._is_an_end(last):
             start = stop_start if stop.opens_next else stop_end
         else:
@@ -239,6 +253,10 @@ class Rollout:
         learned = [(max(a, stop_end), b) for a, b in bridge.learned if b > stop_end]
         bridge = bridge._replace(learned=learned).between(start, len(text))
         return Step(sample, at in self._learned, Passage(last, [], []).then(bridge), bool(last))
+
+    def _ends_with(self, sample: Sample, closer: str) -> bool:
+        """For a template that ends a turn with ordinary text."""
+        return bool(closer) and self._engine.decode(sample.ids, False).rstrip().endswith(closer)
 
     def _is_an_end(self, token: str) -> bool:
         """Whether the template ends other turns with it, as some do a call or the last answer."""
@@ -255,10 +273,10 @@ class Rollout:
 
 
 def _blank(conversation: Conversation, at: int, is_stand_in: bool) -> Message:
-    """The message with a number for its content, and the same name and id as any other."""
+    """The message with a number for all its content but the cues, and the same name and id as any other."""
 
     def nameless(item: dict[str, Any]) -> dict[str, Any]:
-        return item | {key: "abcdefghi" for key in ("id", "tool_call_id", "name") if key in item}
+        return item | {key: _NAME for key in ("id", "tool_call_id", "name") if key in item}
 
     message = nameless(conversation.messages[at])
     if isinstance(calls := message.get("tool_calls"), list):
@@ -266,20 +284,26 @@ def _blank(conversation: Conversation, at: int, is_stand_in: bool) -> Message:
         message["tool_calls"] = [nameless(with_function(it, nameless(function_of(it)))) for it in calls]
     if is_stand_in or not message.get("content"):
         return message
-    return message | conversation.habits.message(message["role"], _CONTENT.format(at))
+    text = " ".join([_CONTENT.format(at), *_cues_in(conversation, message)])
+    return message | conversation.habits.message(message["role"], text)
 
 
-def _places(text: str, indices: list[int]) -> list[tuple[int, int]]:
-    """For each of these stand-ins, the start of its first number and the end of its last."""
-    found: dict[int, tuple[int, int]] = {}
+def _cues_in(conversation: Conversation, message: Message) -> list[str]:
+    """The words in it that the template looks for."""
+    content = str(message.get("content"))
+    return [it for it in conversation.template.cues if it in content]
+
+
+def _gaps(text: str, indices: list[int]) -> list[Span]:
+    """What follows each of these stand-ins, up to the next or to the end."""
+    found: dict[int, Span] = {}
     for it in _STAND_INS.finditer(text):
         found[int(it[1])] = found.get(int(it[1]), it.span())[0], it.end()
-    end = 0
-    for at in indices:
-        if at not in found or found[at][0] < end:
-            raise _refusal(at, "it leaves that turn out, or moves it")
-        end = found[at][1]
-    return [found[at] for at in indices]
+    ends = [*(found.get(at, (0, 0))[0] for at in indices[1:]), len(text)]
+    for at, end in zip(indices, ends, strict=True):
+        if at not in found or found[at][1] > end:
+            raise _refusal(at, "it leaves turns out, or moves them")
+    return [(found[at][1], end) for at, end in zip(indices, ends, strict=True)]
 
 
 def _refusal(at: int, cause: str) -> EncodeError:

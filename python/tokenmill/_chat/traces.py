@@ -19,6 +19,7 @@ Path = tuple[Any, ...]
 # These describe a message or a call. Few templates write them.
 _DESCRIPTIONS = frozenset({"role", "name", "id", "tool_call_id", "type", "index", *REASONING_FIELDS})
 _REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
+_MEDIA = ("image", "video", "audio", "file", "document")
 # A text this long is not among a template's own by chance.
 _TELLING_LENGTH = 24
 _MARK = "80417{}5263"
@@ -80,10 +81,9 @@ def _things(conversation: Conversation) -> Iterator[_Thing]:
             for number, part in enumerate(content):
                 if is_text_part(part) and part["text"].strip():
                     yield _Thing((*path, "content", number, "text"), f"{name}: part {number} of its content")
-                elif not is_text_part(part) and part["type"] not in _REASONING_PARTS:
-                    yield _Thing(
-                        (*path, "content", number), f"{name}: its part of type {part['type']!r}", True
-                    )
+                elif not is_text_part(part) and (kind := str(part["type"])) not in _REASONING_PARTS:
+                    is_medium = len(part) == 1 or any(it in kind for it in _MEDIA)
+                    yield _Thing((*path, "content", number), f"{name}: its part of type {kind!r}", is_medium)
         elif _says_something(content):
             yield _Thing((*path, "content"), f"{name}: its content")
         calls = message.get("tool_calls")
@@ -196,20 +196,20 @@ def _may_be_reasoning(conversation: Conversation, thing: _Thing) -> bool:
     return bool(message["role"] == "assistant" and message.get("tool_calls"))
 
 
-def _has_effect(conversation: Conversation, text: str, thing: _Thing) -> bool:
+def _has_effect(conversation: Conversation, text: str | None, thing: _Thing) -> bool:
     if thing.is_medium:
         *path, number = thing.path
-        return (
-            text_of(_changed(conversation, {tuple(path): lambda it: [*it[:number], *it[number + 1 :]]}))
-            != text
-        )
-    if text_of(_changed(conversation, {thing.path: _altered})) != text:
+        changes = [{tuple(path): lambda it: [*it[:number], *it[number + 1 :]]}]
+    else:
+        # A template may drop one text and write another, or write a frame only for a text that is not empty.
+        changes = [{thing.path: _altered}, {thing.path: lambda it: type(it)()}]
+    if all(text_of(_changed(conversation, it)) != text for it in changes):
         return True
-    if not _may_be_reasoning(conversation, thing):
+    if not _may_be_reasoning(conversation, thing) or thing.path[1] + 1 == len(conversation.messages):
         return False
     # What an assistant says beside a call is reasoning to a template that writes it only until the answer.
     so_far = dataclasses.replace(conversation, messages=conversation.messages[: thing.path[1] + 1])
-    return text_of(_changed(so_far, {thing.path: _altered})) != text_of(so_far)
+    return _has_effect(so_far, text_of(so_far), thing)
 
 
 def _complaint(conversation: Conversation, thing: _Thing) -> str:

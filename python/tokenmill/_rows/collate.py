@@ -12,12 +12,13 @@ from .. import _stored
 from .._engine.options import choice
 from .._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
 from ..errors import EncodeError
+from .columns import as_array
 from .feed import Feed
-from .fields import for_losses
+from .fields import for_losses, is_copy_of_label
 from .line import make_rows
 from .pack import are_packed, keep_apart
 from .pad import pad
-from .records import as_list, read_records, select
+from .records import as_list, first_value, read_records, select
 
 if TYPE_CHECKING:
     from .._tokenizer import Tokenizer
@@ -52,6 +53,8 @@ class Collator:
         for name, column in made.others.items():
             if name in batch:
                 raise EncodeError(f"the samples have a field {name!r}, which the collator also makes")
+            if name == "labels" and first_value(column) is None and is_copy_of_label(made.others):
+                continue
             column = column if made.is_aligned(len(column)) else select(column, made.sources)
             batch[name] = _stacked(as_list(column), name)
         if are_packed(made.rows):
@@ -86,6 +89,8 @@ def _stacked(values: list[Any], name: str) -> Any:
     if not values or any(issubclass(kind, str | bytes) for kind in set(map(type, values))):
         return values
     if (torch := sys.modules.get("torch")) and all(map(torch.is_tensor, values)):
+        if name == "labels":
+            return _stacked(list(map(as_array, values)), name)
         return torch.stack(values) if len({value.shape for value in values}) == 1 else values
     try:
         array = np.array(values)

@@ -42,7 +42,7 @@ def _flatten_items(column: Iterable[Any], name: str, kinds: str) -> tuple[NDArra
     lengths, depth = [], () if name == "ids" else None
     for row, values in enumerate(column):
         try:
-            array = np.asarray(values)
+            array = np.asarray(as_array(values) if hasattr(values, "is_cuda") else values)
             if array.dtype.hasobject and array.ndim:
                 # pandas keeps a list of lists as an array of arrays.
                 array = np.array(array.tolist())
@@ -57,6 +57,12 @@ def _flatten_items(column: Iterable[Any], name: str, kinds: str) -> tuple[NDArra
         lengths.append(len(array))
         arrays.append(array)
     return np.concatenate(arrays or [np.zeros(0, np.int64)]), np.array(lengths, np.int64)
+
+
+def as_array(tensor: Any) -> Any:
+    """NumPy has no bfloat16, and takes no tensor that has a gradient or is on a GPU."""
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_narrow else tensor).numpy(force=True)
 
 
 def read_ids(column: Any, may_ignore: bool = False) -> Rows:

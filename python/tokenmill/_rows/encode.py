@@ -10,8 +10,10 @@ from .._config.document import Json
 from .._engine.options import compile_options
 from .._engine.results import Ints, Rows, counting_up, splits_of
 from ..errors import EncodeError
+from .columns import read_ids
+from .crop import crop
 from .feed import Feed
-from .records import ATTACHMENTS, PREFERENCES, Records, as_list, kind_of
+from .records import ATTACHMENTS, PREFERENCES, Records, as_list, first_value, is_sequence, kind_of
 
 
 def encode_texts(
@@ -34,6 +36,20 @@ def encode_texts(
     sources = out.pop("overflow_to_sample_mapping", None)
     rows = Rows(out.pop("input_ids"), out.pop("row_splits"), fields=out)
     return rows, np.arange(len(rows)) if sources is None else sources
+
+
+def encode_targets(feed: Feed, column: Any, seed: int | None) -> Rows:
+    """Each is cut as one text, and never at random or into windows."""
+    cut = feed.truncation or {"max_length": None, "left": feed.call.truncation_side == "left"}
+    width = cut["max_length"] if feed.max_target_length is None else feed.max_target_length
+    cut = cut | {"max_length": width, "strategy": "longest_first", "stride": 0, "overflow": False}
+    try:
+        if not is_sequence(first_value(column)):
+            return encode_texts(feed, column, None, (), seed, None if width is None else cut)[0]
+        targets = read_ids(column, may_ignore=True)
+        return targets if width is None else crop(targets, cut, feed.frames, False)[0]
+    except (EncodeError, TypeError) as error:
+        raise type(error)(f"{error} (in {feed.target_column!r})") from None
 
 
 def encode_words(feed: Feed, words: Any, pairs: Any, fields: list[str], seed: int | None) -> Rows:
@@ -79,9 +95,11 @@ def texts_of(column: Any, name: str) -> list[str]:
     return texts
 
 
-def join_answers(records: Records, prompt: str | None, answer: str) -> tuple[list[str], Ints]:
+def join_answers(feed: Feed, records: Records, prompt: str | None, answer: str) -> tuple[list[str], Ints]:
     """The text of each prompt with its answer, and the number of characters that are the prompt's."""
-    answers = texts_of(records[answer], answer)
+    # The end token is added as an id, and so stays one where special tokens are kept as text.
+    end = feed.tokenizer.id_to_token(feed.end_token("a prompt's answer")) or ""
+    answers = [it.removesuffix(end) for it in texts_of(records[answer], answer)]
     if prompt is not None:
         prompts = texts_of(records[prompt], prompt)
         return list(map(str.__add__, prompts, answers)), np.array(list(map(len, prompts)), np.int64)

@@ -1,5 +1,6 @@
 """The fields of a record that have a value for each token, and go wherever their tokens do."""
 
+import itertools
 import numbers
 from typing import Any
 
@@ -18,7 +19,13 @@ KNOWN = (
     "position_ids", "logprobs", *LOSS_MASKS,
 )  # fmt: skip
 # Any other field is padded with 0.
-FILLS = {"labels": IGNORED_LABEL, "special_tokens_mask": 1, "word_ids": -1, "sequence_ids": -1}
+FILLS = {
+    "labels": IGNORED_LABEL,
+    "special_tokens_mask": 1,
+    "word_ids": -1,
+    "sequence_ids": -1,
+    "document_ids": -1,
+}
 # What the end token has in the fields where that is plain.
 _AT_END = {
     "attention_mask": 1, "token_type_ids": 0, "special_tokens_mask": 0, "offset_mapping": 0, "word_ids": -1,
@@ -28,7 +35,8 @@ _AT_END = {
 
 def candidates(records: Records) -> list[str]:
     """The fields that may be of tokens: those known to be, and any other lists of numbers."""
-    return [name for name, column in records.items() if name in KNOWN or holds_number_lists(column)]
+    names = (name for name in records if name not in ("label", "labels"))
+    return [name for name in names if name in KNOWN or holds_number_lists(records[name])]
 
 
 def holds_number_lists(column: Any) -> bool:
@@ -69,7 +77,7 @@ def attach(rows: Rows, records: Records, names: list[str], word_counts: Ints | N
         elif word_counts is not None and np.array_equal(lengths, word_counts):
             # Other tags of the words, in a batch where each word happens to be one token.
             continue
-        rows.fields[name] = for_losses(values) if name in ("labels", "logprobs") else values
+        rows.fields[name] = for_losses(values) if name == "logprobs" else values
         del records[name]
 
 
@@ -79,11 +87,12 @@ def _without_nulls(name: str, column: list[Any], lengths: Ints) -> list[Any]:
     return [[-1 if it is None else it for it in row] if isinstance(row, list) else row for row in column]
 
 
-def drop_copy_of_label(records: Records) -> None:
-    """A mapper gives `label` as `labels` too, which then stands in the way of any others."""
+def is_copy_of_label(records: Records) -> bool:
+    """Whether `labels` is only `label` again, as a mapper gives it."""
     label, labels = records.get("label"), records.get("labels")
-    if label is not None and labels is not None and np.array_equal(as_list(label), as_list(labels)):
-        del records["labels"]
+    if label is None or labels is None:
+        return False
+    return label is labels or np.array_equal(as_list(label), as_list(labels))
 
 
 def for_losses(values: NDArray[Any]) -> NDArray[Any]:
@@ -105,6 +114,14 @@ def with_token(rows: Rows, id: int, others: int, *, before: bool = False) -> Row
     lengths, places = rows.lengths, rows.row_splits[:-1] if before else rows.row_splits[1:]
     lacks = lengths <= others
     lacks[~lacks] = rows.ids[places[~lacks] - (not before)] != id
+    # A text may spell the token that the template adds too.
+    is_doubled = ~lacks & (lengths > others + 1) & (not before)
+    is_doubled[is_doubled] = rows.ids[places[is_doubled] - 2] == id
+    if is_doubled.any():
+        is_kept = np.ones(len(rows.ids), np.bool_)
+        is_kept[places[is_doubled] - 2] = False
+        rows = rows._keep(is_kept)
+        lengths, places = rows.lengths, rows.row_splits[1:]
     if not lacks.any():
         return rows
     for name in rows.fields.keys() - _AT_END.keys():
@@ -120,6 +137,6 @@ def _insert(ids: NDArray[Any], places: Ints, id: int) -> NDArray[Any]:
     # NumPy's own goes through a mask, id by id, which pays only where documents are short.
     if len(ids) < 200 * len(places):
         return np.insert(ids, places, id)
-    view, cuts = ids.data, [0, *places.tolist(), len(ids)]
-    pieces = [view[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    view, cuts = ids.data, itertools.pairwise([0, *places.tolist(), len(ids)])
+    pieces = [view[start:end] for start, end in cuts]
     return np.frombuffer(bytearray(np.array(id, ids.dtype).data).join(pieces), ids.dtype)

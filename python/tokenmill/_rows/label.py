@@ -1,5 +1,6 @@
 """The labels of tokens: from those of words or characters, from the ids, or by masking."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from .._engine.results import IGNORED_LABEL, Ints, Rows, splits_of
 from ..errors import EncodeError
 from .columns import check_counts, flatten
 from .feed import Feed
-from .fields import LOSS_MASKS, for_losses
-from .records import Kind
+from .fields import LOSS_MASKS, for_losses, is_copy_of_label
+from .records import Kind, Records
 
 # Of the chosen tokens, as in BERT. The rest stay as they are.
 _MASKED_SHARE, _REPLACED_SHARE = 0.8, 0.1
@@ -45,32 +46,47 @@ def aligned_labels(feed: Feed, rows: Rows, kind: Kind, column: Any, counts: Ints
     return labels
 
 
-def apply_loss_masks(rows: Rows) -> None:
-    """Padding is found by position, since the pad id is often the id that ends a text."""
-    if (labels := rows.fields.get("labels")) is not None and (is_ignored := _ignored(rows)) is not None:
-        is_ignored = is_ignored.reshape(-1, *[1] * (labels.ndim - 1))
-        rows.fields["labels"] = np.where(is_ignored, IGNORED_LABEL, labels)
+def apply_loss_masks(rows: Rows, *others: str) -> None:
+    masks = [rows.fields[name] == 0 for name in (*LOSS_MASKS, *others) if name in rows.fields]
+    if masks and (labels := rows.labels) is not None:
+        is_ignored = functools.reduce(np.logical_or, masks).reshape(-1, *[1] * (labels.ndim - 1))
+        rows.labels = np.where(is_ignored, IGNORED_LABEL, labels)
 
 
-def _ignored(rows: Rows) -> NDArray[np.bool_] | None:
-    masks = [rows.fields[name] == 0 for name in ("attention_mask", *LOSS_MASKS) if name in rows.fields]
-    return np.logical_or.reduce(masks) if len(masks) > 1 else next(iter(masks), None)
-
-
-def read_targets(column: Any, rows: Rows, must_be_parallel: bool) -> Rows | None:
-    """Stored labels that are not of the tokens. None for a vector of scores."""
-    values, lengths = flatten(column, "labels")
-    is_ignored, targets = values == IGNORED_LABEL, Rows(for_losses(values), splits_of(lengths))
-    if values.ndim == 1:
-        # Only padding is ignored in a target.
-        resumes = is_ignored[:-1] & ~is_ignored[1:]
-        must_be_parallel |= bool(np.setdiff1d(np.flatnonzero(resumes) + 1, targets.row_splits).size)
-    if must_be_parallel:
+def take_labels(feed: Feed, rows: Rows, records: Records, is_text: bool) -> Rows | None:
+    """Moves stored lists of labels to the tokens, or returns them as targets. A vector of classes stays."""
+    values, lengths = flatten(records["labels"], "labels")
+    labels, is_ignored = Rows(for_losses(values), splits_of(lengths)), values == IGNORED_LABEL
+    is_parallel, frame = np.array_equal(lengths, rows.lengths), feed.frames.single
+    if len(set(lengths.tolist())) == 1 and values.ndim == 1 and not (feed.causal or is_ignored.any()):
+        # Scores of tokens would have a -100 for each of the template's.
+        are_scores = values.dtype.kind != "i" and (not is_parallel or frame.ids)
+        if are_scores or is_copy_of_label(records) or (is_text and not is_parallel):
+            return None
+    del records["labels"]
+    if is_parallel:
+        rows.labels = labels.ids
+        return None
+    if feed.causal or _are_of_tokens(feed, rows, labels):
         try:
             check_counts("labels", lengths, rows.lengths)
         except EncodeError as error:
             raise EncodeError(f"{error}; for labels of words or characters, give label_column") from None
-    return None if values.dtype.kind != "i" and len(set(lengths.tolist())) == 1 else targets
+    return labels
+
+
+def _are_of_tokens(feed: Feed, rows: Rows, labels: Rows) -> bool:
+    """Whether labels of another length are no targets, and would pass for the tokens' own once padded."""
+    if labels.ids.ndim > 1:
+        return True
+    is_ignored, frame, padding = labels.ids == IGNORED_LABEL, feed.frames.single, feed.padding or {}
+    # Only padding is ignored in a target.
+    if np.setdiff1d(np.flatnonzero(is_ignored[:-1] & ~is_ignored[1:]) + 1, labels.row_splits).size:
+        return True
+    lack_template = np.array_equal(labels.lengths + len(frame.ids), rows.lengths) and not np.any(
+        frame.ends_in(labels)
+    )
+    return lack_template and bool(padding.get("length") or padding.get("multiple_of"))
 
 
 def mask_tokens(feed: Feed, rows: Rows, random: np.random.Generator) -> None:
@@ -90,6 +106,8 @@ def mask_tokens(feed: Feed, rows: Rows, random: np.random.Generator) -> None:
         is_free &= feed.frames.special_tokens_mask(rows)[places] == 0
     for name in fields.keys() & LOSS_MASKS:
         is_free &= fields[name][places] != 0
+    if "document_ids" in fields:
+        is_free &= fields["document_ids"][places] >= 0
     places = places[is_free]
     labels = fields["labels"] = np.full(len(ids), IGNORED_LABEL, np.int64)
     labels[places] = ids[places]

@@ -11,26 +11,34 @@ from .._engine.results import IGNORED_LABEL, Ints, Rows, concatenate, counting_u
 from ..errors import EncodeError
 from .columns import read_ids
 from .crop import crop, lost_labels
-from .encode import answer_starts, encode_conversations, encode_texts, encode_words, join_answers, texts_of
+from .encode import (
+    answer_starts,
+    encode_conversations,
+    encode_targets,
+    encode_texts,
+    encode_words,
+    join_answers,
+    texts_of,
+)
 from .feed import Feed
 from .fields import (
     LOSS_MASKS,
     attach,
     candidates,
-    drop_copy_of_label,
     holds_number_lists,
+    is_copy_of_label,
     is_number,
     with_token,
 )
-from .label import aligned_labels, apply_loss_masks, mask_tokens, read_targets
+from .label import aligned_labels, apply_loss_masks, mask_tokens, take_labels
 from .records import (
     ATTACHMENTS,
     PREFERENCES,
     Kind,
     Records,
     as_list,
+    first_item,
     first_value,
-    is_sequence,
     kind_of,
     prompt_and_answer,
 )
@@ -130,8 +138,11 @@ class _Column:
         is_alone = feed.pair_column is None and feed.label_column is None
         self.parts = prompt_and_answer(column, [column, *self.others]) if is_alone else None
         self.kind = kind or self._guess_kind()
-        if self.kind in ("ids", "words"):
-            self.parts = None
+        if self.parts and self.kind in ("ids", "words"):
+            raise EncodeError(
+                f"a prompt and its answer are texts or messages, and {column!r} holds {self.kind}; "
+                "join them in one field, with a completion_mask"
+            )
         for name in self.parts or ():
             self.others.pop(name, None)  # type: ignore[arg-type]
         if self.kind == "conversations":
@@ -149,9 +160,10 @@ class _Column:
             return "conversations"
         kind = kind_of(column, self.column)
         # Lists that are all empty do not show what they are of.
-        return (
-            "words" if kind == "ids" and self.feed.has_words and not any(map(len, as_list(column))) else kind
+        may_be_words = self.feed.has_words or (
+            self.feed.label_column is not None and self.column != "input_ids"
         )
+        return "words" if kind == "ids" and may_be_words and first_item(column) is None else kind
 
     def _check(self) -> None:
         feed, others = self.feed, self.others
@@ -163,18 +175,21 @@ class _Column:
             )
         makes_labels = feed.has_own_labels or self.is_causal or self.kind == "conversations"
         if makes_labels:
-            drop_copy_of_label(others)
+            if is_copy_of_label(others):
+                del others["labels"]
             if "labels" in others and not (feed.causal and holds_number_lists(others["labels"])):
                 raise EncodeError(
                     "the samples have a field 'labels', which the collator also makes; remove it"
                 )
-        elif "label" in others and (
-            is_number(first_value(others["label"])) or holds_number_lists(others["label"])
-        ):
-            others.setdefault("labels", others["label"])
+        elif "label" in others:
+            first = first_value(label := others["label"])
+            if first is None or is_number(first) or holds_number_lists(label):
+                others.setdefault("labels", label)
 
     def make(self, padding: Json | None) -> Made:
         feed, carried = self.feed, candidates(self.others)
+        if holds_number_lists(self.others.get("labels", ())):
+            carried.append("labels")
         is_plain = self.kind == "texts" and not (
             self.parts or feed.eos or feed.label_column is not None or feed.crops_at_random
         )
@@ -191,7 +206,10 @@ class _Column:
             rows, sources = self._cropped(whole, carried)
         if "labels" not in rows.fields:
             self._label(rows)
-        return Made(rows, sources, self.others, self._targets(), self.texts)
+        targets = self._stored_targets
+        if feed.target_column is not None:
+            targets = encode_targets(feed, self.records[feed.target_column], self.seed)
+        return Made(rows, sources, self.others, targets, self.texts)
 
     def _texts(self) -> tuple[Any, Any]:
         pair = self.feed.pair_column
@@ -200,12 +218,15 @@ class _Column:
     def _labelled(self, carried: list[str]) -> Rows:
         feed, kind = self.feed, self.kind
         rows, counts, prompt_sizes = self._encoded()
-        attach(rows, self.others, carried, counts if kind == "words" else None)
-        if "labels" in carried and "labels" in self.others:
-            self._stored_targets = read_targets(self.others["labels"], rows, self.is_causal)
         starts = None if prompt_sizes is None else answer_starts(rows, prompt_sizes, feed)
-        if feed.eos or (self.parts and kind == "texts"):
-            rows = with_token(rows, feed.end_token("a prompt's answer"), len(feed.frames.single.opening))
+        # Stored fields are of the ids as they were stored, or else of the whole row.
+        rows = rows if kind == "ids" else self._ended(rows)
+        attach(
+            rows, self.others, [it for it in carried if it != "labels"], counts if kind == "words" else None
+        )
+        if "labels" in carried:
+            self._stored_targets = take_labels(feed, rows, self.others, kind != "ids")
+        rows = self._ended(rows) if kind == "ids" else rows
         if feed.label_column is not None:
             rows.labels = aligned_labels(feed, rows, kind, self.records[feed.label_column], counts)
         # Labels that are merely the ids are quicker made after the cut, which cannot take them all.
@@ -213,6 +234,12 @@ class _Column:
             self._label(rows)
         if starts is not None and self.is_causal:
             rows.fields["labels"][counting_up(rows.lengths) < np.repeat(starts, rows.lengths)] = IGNORED_LABEL
+        return rows
+
+    def _ended(self, rows: Rows) -> Rows:
+        feed = self.feed
+        if feed.eos or (self.parts and self.kind == "texts"):
+            return with_token(rows, feed.end_token("a prompt's answer"), len(feed.frames.single.opening))
         return rows
 
     def _encoded(self) -> tuple[Rows, Ints | None, Ints | None]:
@@ -226,7 +253,7 @@ class _Column:
         has_labels, are_words = feed.label_column is not None, self.kind == "words"
         fields = feed.fields + ["sequence_ids"] * (has_labels or feed.pair_column is not None)
         if self.parts:
-            self.texts, prompt_sizes = join_answers(self.records, *self.parts)
+            self.texts, prompt_sizes = join_answers(feed, self.records, *self.parts)
             return (
                 encode_texts(feed, self.texts, None, [*fields, "offset_mapping"], self.seed)[0],
                 None,
@@ -244,7 +271,8 @@ class _Column:
     def _label(self, rows: Rows) -> None:
         if self.is_causal and "labels" not in rows.fields:
             rows.labels = rows.ids.astype(np.int64)
-        apply_loss_masks(rows)
+        # Padding is found by position, since the pad id is often the end token's. A target has its own.
+        apply_loss_masks(rows, *["attention_mask"] * (self.is_causal or self.feed.label_column is not None))
 
     def _cropped(self, whole: Rows, carried: list[str]) -> tuple[Rows, Ints]:
         feed, rows, sources = self.feed, whole, np.arange(len(whole))
@@ -271,28 +299,3 @@ class _Column:
                 rows.fields[name] = getattr(feed.frames, name)(rows)
         if feed.call.return_token_type_ids is False:
             rows.fields.pop("token_type_ids", None)
-
-    def _targets(self) -> Rows | None:
-        feed = self.feed
-        if feed.target_column is None:
-            if self._stored_targets is not None:
-                del self.others["labels"]
-            return self._stored_targets
-        # A target is cut as one text, and is to be learned from its start, wherever its source was cut.
-        cut = feed.truncation or {"max_length": None, "left": feed.call.truncation_side == "left"}
-        width = cut["max_length"] if feed.max_target_length is None else feed.max_target_length
-        cut = {
-            "max_length": width,
-            "left": cut["left"],
-            "strategy": "longest_first",
-            "stride": 0,
-            "overflow": False,
-        }
-        column = self.records[feed.target_column]
-        try:
-            if not is_sequence(first_value(column)):
-                return encode_texts(feed, column, None, (), self.seed, None if width is None else cut)[0]
-            targets = read_ids(column, may_ignore=True)
-            return targets if width is None else crop(targets, cut, feed.frames, False)[0]
-        except (EncodeError, TypeError) as error:
-            raise type(error)(f"{error} (in {feed.target_column!r})") from None

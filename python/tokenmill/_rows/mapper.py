@@ -40,14 +40,14 @@ class Mapper:
     def __call__(self, batch: Any, indices: Any = None, rank: int | None = None) -> Any:
         """`indices` and `rank` are what datasets passes under `with_indices` and `with_rank`."""
         if library(batch) in ("pandas", "polars"):
-            batch = require("pyarrow").table(batch)
+            batch = batch.to_arrow() if library(batch) == "polars" else require("pyarrow").table(batch)
         if not (isinstance(batch, Mapping) or hasattr(batch, "append_column")):
             raise TypeError(f"expected a mapping of columns or a table, not {type(batch).__name__}")
         is_one = self._is_one(batch)
         records = {name: [it] for name, it in batch.items()} if is_one else read_records(batch, "")
         count = len(next(iter(records.values()), ()))
         try:
-            made = make_rows(self._feed, records, self._feed.seed)
+            made = make_rows(self._feed, self._current(records), self._feed.seed)
         except (EncodeError, TypeError) as error:
             rows = [indices] if is_one and indices is not None else indices if is_sequence(indices) else None
             raise type(error)(_placed(str(error), rows)) from None
@@ -61,9 +61,20 @@ class Mapper:
                 list(columns.keys() & records)
             )
             for name, column in columns.items():
-                table = table.append_column(name, as_arrow(column) if isinstance(column, Rows) else [column])
+                table = table.append_column(
+                    name,
+                    as_arrow(column)
+                    if isinstance(column, Rows)
+                    else column
+                    if is_arrow(column)
+                    else [column],
+                )
             return table
-        columns = {name: as_lists(it) if isinstance(it, Rows) else it for name, it in columns.items()}
+        if is_lazy_batch(batch) and is_arrow(columns.get("labels")):
+            # Only here may a column be Arrow's, which has a type even where each label is null.
+            batch["labels"] = records["labels"] = made.others["labels"]
+            del columns["labels"]
+        columns = {name: _for_datasets(name, it) for name, it in columns.items()}
         if is_aligned:
             return columns
         if not is_lazy_batch(batch):
@@ -71,6 +82,12 @@ class Mapper:
         # datasets adds the batch's own columns to these, less its `remove_columns`.
         batch.update({name: select(column, made.sources) for name, column in records.items()})
         return columns
+
+    def _current(self, records: Records) -> Records:
+        """Ids of an earlier encoding are replaced, and their fields say nothing of the new ones."""
+        if "input_ids" not in records or "input_ids" in self._feed.columns:
+            return records
+        return {name: column for name, column in records.items() if name not in KNOWN}
 
     def _new_columns(self, made: Made, records: Records) -> dict[str, Any]:
         rows = made.rows
@@ -81,7 +98,7 @@ class Mapper:
         for name in columns.keys() & {"input_ids", "labels", *KNOWN}:
             columns[name].ids = _narrow(columns[name].ids, name)
         if "labels" in made.others and "labels" not in records:
-            columns["labels"] = as_list(select(made.others["labels"], made.sources))
+            columns["labels"] = select(made.others["labels"], made.sources)
         if self._feed.call.return_overflowing_tokens:
             columns["overflow_to_sample_mapping"] = made.sources.tolist()
         return columns
@@ -108,6 +125,15 @@ def _placed(message: str, indices: Any) -> str:
         return f"row {indices[int(found[1])]} of the data set{message[found.end() :]}"
     advice = "given with_indices=True, map names the row of the data set"
     return f"{found[0]} of this batch{message[found.end() :]} ({advice})"
+
+
+def _for_datasets(name: str, column: Any) -> list[Any]:
+    if not isinstance(column, Rows):
+        return as_list(column)
+    # It makes int64 of any other lists of ints, and all batches must agree.
+    if name != "input_ids" and column.ids.dtype == np.int32:
+        column.ids = column.ids.astype(np.int64)
+    return as_lists(column)
 
 
 def _narrow(values: NDArray[Any], name: str) -> NDArray[Any]:

@@ -13,9 +13,9 @@ from .._engine.results import IGNORED_LABEL, Batch, Ints, Rows, counting_up, sha
 from ..errors import EncodeError
 from .columns import as_lists, check_counts, flatten, read_ids
 from .crop import has_label, lost_labels
-from .fields import FILLS, LOSS_MASKS, attach, candidates, drop_copy_of_label, without_padding
+from .fields import FILLS, LOSS_MASKS, attach, candidates, for_losses, is_copy_of_label, without_padding
 from .label import apply_loss_masks
-from .records import read_records
+from .records import as_list, first_value, is_sequence, read_records
 
 
 def pack(
@@ -47,7 +47,7 @@ def pack(
     if (cells := row_count * width) >= 2**31:
         raise EncodeError(f"{cells} tokens are more than int32 boundaries can count; pack them in parts")
 
-    places, fills = spanning(starts, sizes), FILLS | {"input_ids": pad_id, "document_ids": -1}
+    places, fills = spanning(starts, sizes), FILLS | {"input_ids": pad_id}
     batch = Batch()
     for name, values in (
         {"input_ids": found.ids, "labels": found.ids}
@@ -84,10 +84,19 @@ def _documents(source: Any) -> Rows:
             f"the rows have no field 'input_ids', only {list(records)}; encode them first, as a mapper does"
         )
     rows = read_ids(records.pop("input_ids"))
-    drop_copy_of_label(records)
-    attach(rows, records, candidates(records))
-    if "labels" in records:
-        check_counts("labels", flatten(records["labels"], "labels")[1], rows.lengths)
+    if is_copy_of_label(records):
+        del records["labels"]
+    if "logprobs" in records and first_value(records["logprobs"]) is None:
+        # In a map, another batch may have some.
+        records["logprobs"] = Rows(np.zeros(len(rows.ids)), rows.row_splits)
+    attach(rows, records, names := candidates(records))
+    for name in records.keys() & {"labels", *names}:
+        sizes = np.array([len(it) if is_sequence(it) else -1 for it in as_list(records[name])])
+        # Any other field is left behind, so one that is of most rows' tokens must be of all.
+        if name == "labels" or 2 * (sizes == rows.lengths).sum() >= len(rows):
+            values, lengths = flatten(records[name], name)
+            check_counts(name, lengths, rows.lengths)
+            rows.fields[name] = for_losses(values)
     if are_packed(rows):
         raise EncodeError("the rows are packed already, by their position_ids; give them to a collator")
     if rows.fields.keys() & LOSS_MASKS:

@@ -30,6 +30,8 @@ class Batches(Sequence[list[int]]):
 
     # Whether a loader has taken the epoch's last batch.
     _is_done = False
+    # Whether the user has set the epoch since a loader last began one.
+    _is_chosen = False
     # The last epoch that accelerate's loader has named. It counts by itself, and from 0 in a resumed run.
     _count: int | None = None
 
@@ -58,15 +60,18 @@ class Batches(Sequence[list[int]]):
     def set_epoch(self, epoch: int) -> None:
         """Each epoch groups and orders the items anew. A slice is whole again in any other epoch."""
         (library, loader), count = _caller(), whole("epoch", epoch)
-        last, self._count = self._count, None
         if library != "accelerate":
+            self._is_chosen = True
             return self._begin(count)
+        last, self._count = self._count, count
         # The loader that `skip_first_batches` makes counts apart from the one that takes over from it.
-        if not hasattr(getattr(loader, "batch_sampler", None), "skip_batches"):
-            self._count = count
+        if hasattr(getattr(loader, "batch_sampler", None), "skip_batches"):
+            self._count = None
         if last is None:
             return self._begin(max(count, self._epoch + self._is_done))
-        return self._begin(self._epoch + count - last if count - last in (0, 1) else count)
+        if count - last not in (0, 1):
+            return self._begin(count)
+        return self._begin(self._epoch if self._is_chosen else self._epoch + count - last)
 
     def _begin(self, epoch: int) -> None:
         self._is_done = False
@@ -86,6 +91,7 @@ class Batches(Sequence[list[int]]):
         is_for_loader = library in ("torch", "torchdata", "accelerate")
         if is_for_loader and self._is_done:
             self._begin(self._epoch + 1)
+        self._is_chosen &= not is_for_loader
         return _Pass(self if is_for_loader else copy.copy(self), self._processes(caller))
 
     def _processes(self, caller: object) -> int:
