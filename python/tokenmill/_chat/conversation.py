@@ -32,9 +32,8 @@ class Conversation:
     # Whether the last message holds a mark, at which the text is to end.
     is_unfinished: bool
     notes: Notes | None = None
-    # Whether each message is a usual role and a text.
+    # Whether it is only messages, each of a usual role and a text.
     is_simple: bool = False
-    has_own_variables: bool = False
 
     def render(self, *, shows_blocks: bool = False) -> Rendering:
         return self.template.run(self.messages, self.variables | self.attachments, shows_blocks)
@@ -117,7 +116,7 @@ class Reader:
             if settings := own.keys() & _CALL_SETTINGS:
                 raise EncodeError(f"chat_template_kwargs cannot set {min(settings)}: give it to the call")
             self._given |= own.keys() - self._shared.keys()
-        attachments = self._shared | own
+        attachments = self._shared | own if own else self._shared
         has_tools = attachments["tools"] is not None
         template, takes_texts = self._choices.get(has_tools) or self._choose(has_tools)
         if not (is_simple := is_simple and takes_texts):
@@ -127,7 +126,7 @@ class Reader:
             messages[-1], is_simple = _with_end_mark(messages[-1], field), False
         return Conversation(
             template, self._habits[template], messages, prompt_length, attachments, self._variables,
-            bool(self._continued), notes, is_simple, bool(own),
+            bool(self._continued), notes, is_simple,
         )  # fmt: skip
 
     def _choose(self, has_tools: bool) -> tuple[Template, bool]:

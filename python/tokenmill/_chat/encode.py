@@ -1,6 +1,6 @@
 """Conversations to ids and labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._engine.compile import Compiled
 from .._engine.options import compile_options, text_fields
-from .._engine.results import IGNORED_LABEL, Rows, counting_up, splits_of
+from .._engine.results import IGNORED_LABEL, Ints, Rows, counting_up, splits_of
 from ..errors import EncodeError
 from .budget import is_prompt, shortened
 from .conversation import Conversation, Reader
@@ -36,10 +36,11 @@ class Request(NamedTuple):
 
 
 class _Written(NamedTuple):
-    conversation: Conversation
+    # Only where it may have to be shortened, since so many objects slow the garbage collector.
+    conversation: Conversation | None
     passage: Passage
     # What follows it in a rollout.
-    steps: list[Step]
+    steps: Sequence[Step]
 
 
 class Encoder:
@@ -63,9 +64,7 @@ class Encoder:
             rows = rows._keep(counting_up(rows.lengths) < request.max_length)
         if rows.labels is not None and not (counts := rows._count(rows.labels != IGNORED_LABEL)).all():
             row = int(counts.argmin())
-            has_answers = request.train_on == "all" or written[row].conversation.answers(
-                request.train_on == "last"
-            )
+            has_answers = written[row].passage.learned or any(it.is_learned for it in written[row].steps)
             cause = "max_length or the template leaves none of the answer"
             cause = cause if has_answers else "no message is the assistant's, or its weight is 0"
             raise EncodeError(f"row {row}: there is nothing to train on, since {cause}")
@@ -76,6 +75,7 @@ class Encoder:
 
     def _write_all(self, items: list[Any]) -> list[_Written]:
         writer, written, row = self._writer, [], 0
+        has_budget = self._request.budget is not None
         try:
             for first in range(0, len(items), _GROUP):
                 group = []
@@ -85,12 +85,11 @@ class Encoder:
                 if writer.guard:
                     writer.guard.search(set().union(*(it for _, it in group)), self._request.threads)
                 for row, (conversation, strings) in enumerate(group, first):
+                    kept = conversation if has_budget else None
                     if conversation.notes and conversation.notes.samples:
-                        written.append(
-                            _Written(conversation, *Rollout(writer, conversation, strings).write())
-                        )
+                        written.append(_Written(kept, *Rollout(writer, conversation, strings).write()))
                     else:
-                        written.append(_Written(conversation, writer.write(conversation, strings), []))
+                        written.append(_Written(kept, writer.write(conversation, strings), ()))
                     if writer.lacks_a_stop and not self.doubts:
                         self.doubts.append(
                             f"row {row}: the chat template has no token between turns, so nothing teaches "
@@ -107,7 +106,7 @@ class Encoder:
             return _Written(conversation, writer.write(conversation, writer.strings_of(conversation)), [])
 
         for row in np.flatnonzero(rows.lengths > budget).tolist():
-            if is_prompt(conversation := written[row].conversation):
+            if (conversation := written[row].conversation) and is_prompt(conversation):
                 if writer.guard:
                     writer.guard.search(writer.strings_of(conversation), 1)
                 try:
@@ -150,7 +149,8 @@ class Encoder:
                 # Some tokens have no characters.
                 is_whole = [it.learned == [(0, len(it.text))] for it in passages]
                 is_learned |= np.repeat(np.array(is_whole, np.bool_), rows.lengths)
-            rows.labels = np.where(is_learned, rows.ids, np.int64(IGNORED_LABEL)).astype(np.int64, copy=False)
+            rows.labels = np.full(len(rows.ids), IGNORED_LABEL, np.int64)
+            np.copyto(rows.fields["labels"], rows.ids, where=is_learned)
         return rows
 
 
@@ -186,15 +186,23 @@ def _overlaps(
     offsets: NDArray[np.uint32], splits: NDArray[np.int64], spans: list[list[Span]]
 ) -> NDArray[np.bool_]:
     """For each token, whether it has a character in one of its row's spans."""
-    # A position has its row in the high bits, so that a single search serves every row.
-    bases = np.arange(len(spans)) << 32
     places = np.fromiter(chain.from_iterable(chain.from_iterable(spans)), np.int64).reshape(-1, 2)
-    places += np.repeat(bases, list(map(len, spans)))[:, None]
-    starts, ends = places[places[:, 0] < places[:, 1]].T
-    shifts = np.repeat(bases, np.diff(splits))
-    # Spans are few, so they are looked up among the tokens, and each gives a run of those.
-    firsts = np.sort(np.searchsorted(offsets[:, 1] + shifts, starts, side="right"))
-    lasts = np.sort(np.searchsorted(offsets[:, 0] + shifts, ends))
+    is_filled = places[:, 0] < places[:, 1]
+    rows, (starts, ends) = (
+        np.repeat(np.arange(len(spans)), list(map(len, spans)))[is_filled],
+        places[is_filled].T,
+    )
+
+    def first_past(side: int, positions: Ints) -> Ints:
+        """Spans are few, so all are sought at once, each among the tokens of its own row."""
+        low, high = splits[rows], splits[rows + 1]
+        while (is_open := low < high).any():
+            middle = (low + high) // 2
+            is_past = offsets[np.minimum(middle, len(offsets) - 1), side] > positions
+            low, high = np.where(is_open & ~is_past, middle + 1, low), np.where(is_past, middle, high)
+        return np.sort(low)
+
+    firsts, lasts = first_past(1, starts), first_past(0, ends - 1)
     # Where runs overlap, the next begins as the one before ends.
     firsts[1:] = np.maximum(firsts[1:], lasts[:-1])
     edges = np.column_stack([firsts, np.maximum(firsts, lasts)]).ravel()

@@ -34,6 +34,8 @@ class Frame:
 
     # By the text with which a turn begins.
     openings: dict[str, _Opening] = field(default_factory=dict)
+    # A prompt that the words of a turn have followed at once.
+    usual: str = ""
     # What follows the token that ends the turn.
     footer: str | None = None
     # What the template writes after the text of a plain answer.
@@ -44,8 +46,19 @@ class Frames:
     def __init__(self, special_tokens: tuple[str, ...]) -> None:
         self._special = special_tokens
         self._frames: dict[Hashable, dict[Hashable, Frame]] = {}
+        self._by_roles: dict[Hashable, list[Frame]] = {}
 
-    def of_turns(self, conversation: Conversation, indices: list[int]) -> Iterator[Frame]:
+    def of_turns(self, conversation: Conversation, indices: list[int]) -> list[Frame]:
+        template = conversation.template
+        if not conversation.is_simple or template.cues:
+            return list(self._by_places(conversation, indices))
+        # Then the roles alone decide, and most conversations of a call have those of another.
+        key = template, *indices, *[it["role"] for it in conversation.messages]
+        if (frames := self._by_roles.get(key)) is None:
+            frames = self._by_roles[key] = list(self._by_places(conversation, indices))
+        return frames
+
+    def _by_places(self, conversation: Conversation, indices: list[int]) -> Iterator[Frame]:
         """A place is the roles and fields of the nearby messages, and the template's cues in earlier ones."""
         template, attachments = conversation.template, conversation.attachments
         setting: list[object] = [template]
@@ -76,9 +89,14 @@ class Frames:
             header = _usual_header(conversation, index)
             start = max(text.find(header[: max(1, len(header.partition("\n")[0]))], start, end), start)
             return start + shared_start(header, text[start:end])
+        if frame.usual and conversation.is_simple:
+            words = conversation.messages[index]["content"][:16]
+            if words and text.startswith(frame.usual + words, start):
+                return start + len(frame.usual)
         lead = _lead(conversation.messages[index], text[start : min(end, start + _LONGEST_LEAD)])
         opening = frame.openings.get(lead)
         if opening and opening.prompt and text.startswith(opening.prompt, start):
+            frame.usual = lead if lead == opening.prompt else frame.usual
             return start + len(opening.prompt)
         kept = shared_start(opening.prompt, text[start : start + len(opening.prompt)]) if opening else 0
         if not opening or kept not in (opening.kept, len(opening.prompt)):

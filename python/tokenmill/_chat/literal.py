@@ -41,6 +41,8 @@ _ADVICE = "for trusted data, give split_special_tokens=False"
 def strings_of(conversation: Conversation) -> set[str]:
     strings: set[str] = set()
     values: list[Any] = [*conversation.attachments.values()]
+    if conversation.is_simple and not any(values):
+        return {it["content"] for it in conversation.messages}
     for message in conversation.messages:
         content, role = message.get("content"), message.get("role")
         if len(message) == 2 and type(content) is type(role) is str and role in ROLES:

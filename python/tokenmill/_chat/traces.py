@@ -45,7 +45,7 @@ class Traces:
             shortest = _shortest_found(conversation.messages, text)
             if shortest >= _TELLING_LENGTH:
                 return
-            if shortest and not conversation.has_own_variables:
+            if shortest:
                 kind = conversation.template, *(it["role"] for it in conversation.messages)
                 if kind in self._sound:
                     return
@@ -64,13 +64,15 @@ class Traces:
 
 
 def _shortest_found(messages: list[Message], text: str) -> int:
-    """The length of the shortest content, or 0 unless all stand in the text, in order."""
+    """How much of the shortest content shows that it is there. 0 unless all stand in the text, in order."""
     at, shortest = 0, _TELLING_LENGTH
     for message in messages:
         content = message["content"].strip()
-        if (at := text.find(content, at)) < 0:
+        if (at := text.find(content[:_TELLING_LENGTH], at)) < 0:
             return 0
-        at, shortest = at + len(content), min(shortest, len(content))
+        at += (size := len(content))
+        if size < shortest:
+            shortest = size
     return shortest
 
 

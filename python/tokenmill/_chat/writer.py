@@ -59,8 +59,9 @@ class Writer:
         text = conversation.final_text(rendering)
         self.traces.check(conversation, rendering.text)
         literal = self.literal(conversation, rendering, strings)
-        passage = Passage(rendering.text, literal, [])
-        if self.train_on:
+        if not self.train_on:
+            passage = Passage(rendering.text, literal, [])
+        else:
             passage = self.labelled(
                 conversation, rendering, literal, conversation.answers(self.train_on == "last")
             )

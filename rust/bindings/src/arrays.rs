@@ -32,8 +32,8 @@ pub(crate) fn column<'py>(
     home: &Arc<Buffers>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (data, len, wide): (*mut (), _, _) = match &mut cells {
-        Cells::Narrow(cells) => (cells.as_mut_ptr().cast(), cells.len(), false),
-        Cells::Wide(cells) => (cells.as_mut_ptr().cast(), cells.len(), true),
+        Cells::Narrow(cells) => (backed(cells).as_mut_ptr().cast(), cells.len(), false),
+        Cells::Wide(cells) => (backed(cells).as_mut_ptr().cast(), cells.len(), true),
     };
     assert_eq!(shape.iter().product::<usize>(), len);
     let memory = Bound::new(py, Memory { cells: Some(cells), home: Arc::downgrade(home) })?.into_any();
@@ -59,5 +59,16 @@ unsafe fn view<'py, T: Element>(
 }
 
 pub(crate) fn int64(py: Python<'_>, values: Vec<usize>) -> Bound<'_, PyAny> {
-    PyArray1::from_vec(py, values.into_iter().map(|value| value as i64).collect()).into_any()
+    let mut values = values.into_iter().map(|value| value as i64).collect();
+    backed(&mut values);
+    PyArray1::from_vec(py, values).into_any()
+}
+
+/// NumPy may read the first cell of an empty array, and an empty `Vec` points at no memory.
+fn backed<T: Default>(cells: &mut Vec<T>) -> &mut Vec<T> {
+    if cells.is_empty() {
+        cells.push(T::default());
+        cells.clear();
+    }
+    cells
 }
