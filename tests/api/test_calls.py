@@ -243,7 +243,7 @@ def test_an_argument_that_would_do_nothing_is_refused(arguments, message):
 
 
 def test_numpy_may_read_the_first_cell_of_an_empty_result():
-    tok = tokenmill.load(fixture("protein-bpe"))
+    tok = tokenmill.load(data.fixture("protein-bpe"))
     for empty in (tok.encode_batch([]).ids, tok.encode_batch([""]).ids, tok.count([]), tok([])["input_ids"]):
         target = np.zeros(empty.shape)
         np.copyto(target, empty, where=target > 0)
