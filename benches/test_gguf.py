@@ -16,7 +16,9 @@ PUBLISHED = {"gpt-2": "openai-community/gpt2"}
 def test_gguf(race, documents, tmp_path, name):
     (path := tmp_path / "model.gguf").write_bytes(data.read(f"tokenizers/other/gguf/{name}.gguf.xz"))
     with warnings.catch_warnings(action="ignore"):
-        plain = data.read(PUBLISHED[name]) if name in PUBLISHED else tokenmill.load(path).to_str()
+        plain = (
+            data.read(PUBLISHED[name]) if name in PUBLISHED else tokenmill.load(path).to_str(approximate=True)
+        )
 
     def prepare(load, source):
         tokenizer = load(source)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from ._config.document import Document
 from ._engine.compile import Compiled, compile_file
 from ._formats.recognition import RankOptions
-from ._formats.roles import find_roles, given_roles
-from ._formats.source import Source
-from ._formats.sources import Location, find, from_content
+from ._formats.roles import CONVENTIONS, Companions, find_roles, given_roles
+from ._formats.source import Source, named
+from ._formats.sources import Location, Request, find, from_content
 from ._tokenizer import Origin, Tokenizer
 from .errors import ConfigError, RepairWarning
 
@@ -31,30 +31,37 @@ def load(
     token: str | bool | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    file: str | None = None,
+    **settings: Any,
 ) -> Tokenizer:
     """Loads a file, a model's folder, a Hub name, or another library's tokenizer object.
 
     A file is a tokenizer.json, a SentencePiece model, tiktoken ranks, a Tekken file, a GGUF, or a vocabulary
     with its config. Ranks that are not well known need their `pattern`, and may have `special_tokens`.
-    `revision`, `subfolder` and the access `token` are the Hub's; a folder takes a `subfolder` too.
+    `revision`, `subfolder` and the access `token` are the Hub's; a folder takes a `subfolder` too. `file`
+    picks one file of either.
+
+    A folder or Hub name gives what the model was trained with, and `settings` are those of its
+    tokenizer_config.json, such as `add_prefix_space` or `padding_side`. Each works or raises.
 
     A file that tokenizers 0.23.3 refuses is repaired where its meaning is clear, with one `RepairWarning`;
     `strict=True` makes that a `ConfigError`. `pad_token` and its like assign roles, and never change ids.
     """
-    roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
-    location, options = Location(revision, subfolder, token), RankOptions(pattern, special_tokens)
-    if isinstance(source, Tokenizer):
-        for arguments in (location, options):
-            arguments.refuse("a tokenizer that is already loaded")
-        if strict and source._repairs:
-            raise ConfigError("\n- ".join(["strict=True refuses these repairs:", *source._repairs]))
-        return source._with_roles({f"{role}_token": token for role, token in roles.items()})
-    found = find(source, location, options)
-    is_stated = '"split_special_tokens": true' in found.settings.companions.other_settings
-    if is_stated or getattr(source, "encode_special_tokens", False):
-        advice = "give split_special_tokens=True to each call"
-        warnings.warn(f"this tokenizer keeps special tokens as text; for the same, {advice}", stacklevel=2)
-    return _build(found, strict, roles)
+    roles = _roles(settings, pad=pad_token, bos=bos_token, eos=eos_token, unk=unk_token, mask=mask_token)
+    location, options = Location(revision, subfolder, token, file), RankOptions(pattern, special_tokens)
+    if not isinstance(source, Tokenizer):
+        found = find(source, Request(location, options, settings))
+        if getattr(source, "encode_special_tokens", False):
+            settings.setdefault("split_special_tokens", True)
+        return _build(found, strict, roles, settings)
+    for arguments in (location, options):
+        arguments.refuse("a tokenizer that is already loaded")
+    if strict and source._repairs:
+        raise ConfigError("\n- ".join(["strict=True refuses these repairs:", *source._repairs]))
+    compiled, ids = source._compiled, source._roles | given_roles(source._compiled, roles)
+    return _with_settings(
+        compiled, ids, source._companions.with_roles(roles), settings, source._repairs, source._origin
+    )
 
 
 def loads(
@@ -68,11 +75,16 @@ def loads(
     mask_token: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    **settings: Any,
 ) -> Tokenizer:
     """Loads a file's content, in any format that takes one file. The options are those of `load`."""
-    roles = {"pad": pad_token, "bos": bos_token, "eos": eos_token, "unk": unk_token, "mask": mask_token}
-    options = RankOptions(pattern, special_tokens)
-    return _build(from_content(as_bytes(json), options), strict, roles)
+    roles = _roles(settings, pad=pad_token, bos=bos_token, eos=eos_token, unk=unk_token, mask=mask_token)
+    return _build(from_content(as_bytes(json), RankOptions(pattern, special_tokens)), strict, roles, settings)
+
+
+def _roles(settings: dict[str, Any], **named: str | None) -> dict[str, str | None]:
+    """Takes the other roles out of `settings`."""
+    return {role: settings.pop(role, named.get(role.removesuffix("_token"))) for role in CONVENTIONS}
 
 
 def as_bytes(json: object) -> bytes:
@@ -88,7 +100,9 @@ def warn_of_repairs(name: str, repairs: list[str], stacklevel: int) -> None:
 
 
 def compile_source(source: Source, strict: bool) -> tuple[Compiled, Document]:
-    compiled, document = compile_file(source.data, source.name, strict=strict, exact_scores=source.is_live)
+    compiled, document = compile_file(
+        source.data, source.name, strict=strict, exact_scores=source.is_live or source.standing == "built"
+    )
     if source.is_live and (moved := compiled.moved_tokens()):
         token, id = moved[0]
         raise ConfigError(
@@ -100,30 +114,61 @@ def compile_source(source: Source, strict: bool) -> tuple[Compiled, Document]:
     return compiled, document
 
 
-def _warn_of_departures(source: Source, compiled: Compiled) -> None:
-    settings, id_of, causes = source.settings, compiled.engine.token_to_id, []
-    if stated := settings.stated.get("tokenizer_class"):
-        causes.append(f"the class {stated!r:.80}, which may add or renumber tokens")
-    lacking = [token.content for token in settings.added_tokens if id_of(token.content) != token.id]
-    lacking += [content for content in settings.special_contents() if id_of(content) is None]
-    if lacking:
-        causes.append(f"tokens that the file lacks or has at other ids, such as {lacking[0]!r:.80}")
-    if causes:
-        fact = f"{source.name} gives the ids of its format's own library, but its config names"
-        advice = "for the ids of transformers, load(AutoTokenizer.from_pretrained(...))"
-        warnings.warn(f"{fact} {', and '.join(causes)}; {advice}", stacklevel=4)
+def _build(source: Source, strict: bool, roles: dict[str, str | None], settings: dict[str, Any]) -> Tokenizer:
+    if source.standing == "model" and source.settings.supplement:
+        from ._formats.supplement import with_supplement
 
-
-def _build(source: Source, strict: bool, roles: dict[str, str | None]) -> Tokenizer:
-    compiled, document = compile_source(source, strict)
-    origin = Origin(source.pretrained_name, len(compiled.config.added_tokens))
-    if source.departs_from_class:
-        _warn_of_departures(source, compiled)
-    if source.takes_tokens and (tokens := source.settings.tokens_to_add(compiled)):
-        compiled = compiled.with_tokens(tokens)
-    given = {f"{role}_token": token for role, token in roles.items()}
-    ids = given_roles(compiled, given)
-    companions = source.settings.companions.with_roles(document.role_tokens).with_roles(given)
+        source = with_supplement(source)
+    in_file, document = compile_source(source, strict)
+    with named(source.name):
+        compiled, companions = _with_other_files(in_file, source, document.saved_roles())
+    ids = given_roles(compiled, roles)
+    companions = companions.with_roles(document.role_tokens).with_roles(roles)
     warn_of_repairs(source.name, document.repairs, stacklevel=3)
     ids = find_roles(compiled, companions) | ids
-    return Tokenizer._create(compiled, ids, companions, tuple(document.repairs), origin)
+    origin = Origin(
+        source.pretrained_name, _tokens_in_file(in_file, compiled, source), source.home, in_file.config
+    )
+    settings = {name: value for name, value in settings.items() if name not in source.applied}
+    with named(source.name):
+        return _with_settings(compiled, ids, companions, settings, tuple(document.repairs), origin)
+
+
+def _with_other_files(
+    compiled: Compiled, source: Source, saved_roles: dict[str, str]
+) -> tuple[Compiled, Companions]:
+    settings = source.settings
+    if source.is_wrapped or source.standing not in ("alone", "named"):
+        from ._formats.model import as_trained
+
+        # In a model's folder, its config has the last word.
+        return as_trained(
+            compiled, source._replace(settings=settings.over(saved_roles)) if saved_roles else source
+        )
+    if source.standing == "named" and (tokens := settings.tokens_to_add(compiled)):
+        compiled = compiled.with_tokens(tokens)
+    return compiled, settings.companions.with_roles(saved_roles)
+
+
+def _tokens_in_file(in_file: Compiled, compiled: Compiled, source: Source) -> int:
+    """Counts all of them as the file's, unless it would get the same others by its own path."""
+    count, tokens = len(in_file.config.added_tokens), compiled.config.added_tokens
+    may_be_same = len(tokens) > count and source.standing in ("named", "model")
+    return count if may_be_same and tokens[count:] == source.settings.tokens_to_add(in_file) else len(tokens)
+
+
+def _with_settings(
+    compiled: Compiled,
+    roles: dict[str, int],
+    companions: Companions,
+    settings: Mapping[str, Any],
+    repairs: tuple[str, ...],
+    origin: Origin | None,
+) -> Tokenizer:
+    if settings:
+        from ._formats.arguments import with_arguments
+
+        before, (compiled, companions) = compiled, with_arguments(compiled, companions, roles, settings)
+        if origin and compiled is not before:
+            origin = Origin(None, len(compiled.config.added_tokens), origin.home)
+    return Tokenizer._create(compiled, roles, companions, repairs, origin)

@@ -18,13 +18,15 @@ from ._engine.options import (
     check_threads,
     check_token,
     for_targets,
+    is_left,
     ragged,
     rectangular,
     whole,
 )
 from ._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
-from ._files import check_pickle_version, write_atomically
-from ._formats.roles import Companions, find_roles, given_roles
+from ._files import check_pickle_version
+from ._formats.roles import CallDefaults, Companions, find_roles
+from ._formats.source import Home
 from .errors import EncodeError, TokenmillError
 
 Text = str | bytes
@@ -46,6 +48,9 @@ class Origin(NamedTuple):
     pretrained_name: str | None
     # How many of the added tokens are those of the tokenizer.json, and not of the files beside it.
     tokens_in_file: int
+    home: Home
+    # As its file has it, before the other files had their say.
+    in_file: Config | None = None
 
 
 class Tokenizer(_core.Front):
@@ -65,6 +70,7 @@ class Tokenizer(_core.Front):
         "_origin",
         "_repairs",
         "_roles",
+        "_target",
     )
 
     _compiled: Compiled
@@ -73,6 +79,7 @@ class Tokenizer(_core.Front):
     _companions: Companions
     _repairs: tuple[str, ...]
     _origin: Origin | None
+    _target: "Tokenizer | None"
     _calls: dict[tuple[Any, ...], tuple[_core.Options, np.dtype[Any] | None]]
 
     def __new__(cls) -> Self:
@@ -88,9 +95,28 @@ class Tokenizer(_core.Front):
         origin: Origin | None = None,
     ) -> Self:
         self = _core.Front.__new__(cls, compiled.engine)
-        self._compiled, self._engine, self._calls = compiled, compiled.engine, {}
+        self._compiled, self._engine, self._calls, self._target = compiled, compiled.engine, {}, None
         self._roles, self._companions, self._repairs, self._origin = roles, companions, repairs, origin
         return self
+
+    def _derived(
+        self, compiled: Compiled, roles: dict[str, int], repairs: tuple[str, ...] = ()
+    ) -> "Tokenizer":
+        """A changed tokenizer, which may be saved back where this one came from."""
+        origin = self._origin and Origin(
+            None, len(compiled.config.added_tokens), self._origin.home._replace(kept=None)
+        )
+        return self._create(compiled, roles, self._companions, repairs, origin)
+
+    def _for_targets(self) -> "Tokenizer":
+        """What encodes the targets. A model for translation marks them with another language."""
+        if '"src_lang"' not in self._companions.other_settings:
+            return self
+        if self._target is None:
+            from ._formats.translation import for_targets
+
+            self._target = self._derived(for_targets(self._compiled, self._companions), self._roles)
+        return self._target
 
     # Encoding
 
@@ -236,7 +262,7 @@ class Tokenizer(_core.Front):
         )
         out, are_words = Batch(), may_be_words and not _is_list_of_words(targets)
         try:
-            self._engine.encode(out, targets, None, options, threads, seed, are_words)
+            self._for_targets()._engine.encode(out, targets, None, options, threads, seed, are_words)
         except (EncodeError, TypeError) as error:
             raise type(error)(f"text_target: {error}") from None
         labels = np.where(out["attention_mask"], out["input_ids"], IGNORED_LABEL)
@@ -524,6 +550,12 @@ class Tokenizer(_core.Front):
     def __len__(self) -> int:
         return self._engine.vocab_size(True)
 
+    @property
+    def vocab_size(self) -> int:
+        """The largest id plus one: the rows that an embedding needs. Where ids have gaps, `len` is less."""
+        largest = self._engine.largest_id()
+        return 0 if largest is None else largest + 1
+
     def get_vocab(self) -> dict[str, int]:
         """Every token with its id, added tokens included."""
         return self._engine.model_vocab() | dict(self._engine.added_ids())
@@ -536,10 +568,10 @@ class Tokenizer(_core.Front):
 
     def token_bytes(self) -> list[bytes]:
         """By id, what each token adds in the middle of a text. An id that has no token gets `b""`."""
-        largest = self._engine.largest_id()
-        count = 0 if largest is None else largest + 1
-        if count - len(self) > _MOST_GAPS:
-            raise TokenmillError(f"the largest id is {largest}, too far past the {len(self)} tokens to list")
+        if (count := self.vocab_size) - len(self) > _MOST_GAPS:
+            raise TokenmillError(
+                f"the largest id is {count - 1}, too far past the {len(self)} tokens to list"
+            )
         return self._engine.token_bytes(count)
 
     @property
@@ -548,7 +580,11 @@ class Tokenizer(_core.Front):
         tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
         ids = {id for token, id in self._engine.added_ids() if token in tokens}
         # In a tokenizer.json the unknown token may be ordinary text, such as a protein's X.
-        if self._compiled.config.rules and self.unk_token_id is not None:
+        if (
+            (rules := self._compiled.config.rules)
+            and rules.is_another_format
+            and self.unk_token_id is not None
+        ):
             ids.add(self.unk_token_id)
         return frozenset(ids)
 
@@ -572,6 +608,35 @@ class Tokenizer(_core.Front):
     def mask_token_id(self) -> int | None:
         return self._roles.get("mask_token")
 
+    @property
+    def cls_token_id(self) -> int | None:
+        return self._roles.get("cls_token")
+
+    @property
+    def sep_token_id(self) -> int | None:
+        return self._roles.get("sep_token")
+
+    @property
+    def model_max_length(self) -> int | None:
+        """The length for `truncation=True` and `padding="max_length"`, if the model states one."""
+        return (self._companions.call_defaults or CallDefaults()).max_length
+
+    @property
+    def padding_side(self) -> Side:
+        config, call = self._with_defaults(Call())
+        return "left" if is_left("padding_side", call.padding_side, config.padding) else "right"
+
+    @property
+    def truncation_side(self) -> Side:
+        config, call = self._with_defaults(Call())
+        return "left" if is_left("truncation_side", call.truncation_side, config.truncation) else "right"
+
+    @property
+    def chat_template(self) -> str | dict[str, str] | None:
+        """The template, or all of them by name if there is another than the default."""
+        templates = self._companions.chat_templates
+        return templates["default"] if list(templates) == ["default"] else dict(templates) or None
+
     def with_tokens(self, tokens: Iterable[str], special: bool = False) -> "Tokenizer":
         """A new tokenizer with these tokens too. Special ones are not normalized, and decoding skips them."""
         from ._engine.additions import add_tokens
@@ -583,7 +648,7 @@ class Tokenizer(_core.Front):
         added = list(map(check_token, tokens))
         compiled = add_tokens(self._compiled, added, bool(special))
         roles = find_roles(compiled, self._companions, added) | self._roles
-        return self._create(compiled, roles, self._companions, self._repairs)
+        return self._derived(compiled, roles, self._repairs)
 
     def extend(
         self,
@@ -611,13 +676,6 @@ class Tokenizer(_core.Front):
 
         return prune(self, texts, vocab_size, threads)
 
-    def _with_roles(self, tokens: Mapping[str, str | None]) -> "Tokenizer":
-        roles, companions = (
-            self._roles | given_roles(self._compiled, tokens),
-            self._companions.with_roles(tokens),
-        )
-        return self._create(self._compiled, roles, companions, self._repairs, self._origin)
-
     def _unmaskable_ids(self) -> list[int]:
         return [*self.special_ids, *self._roles.values()]
 
@@ -626,27 +684,44 @@ class Tokenizer(_core.Front):
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """The repairs that loading made, and notes on oddities that needed none."""
-        return tuple(diagnostics(self._compiled, self._repairs))
+        return tuple(diagnostics(self._compiled, self._repairs, self._companions.notes))
 
     def explain(self) -> str:
         """The stages of this tokenizer, the fast paths that it gets, and why it misses the others."""
         return explain(self._compiled)
 
-    def to_str(self) -> str:
+    def to_str(self, *, approximate: bool = False) -> str:
         """A tokenizer.json of format 1.0, from which tokenizers 0.23.3 gets the same results.
 
-        For a tokenizer of another format it is the nearest one, with a warning wherever ids can differ.
+        If no such file can give them, it is an error, or with `approximate=True` the nearest one.
         """
-        return self._compiled.export().decode()
+        from ._formats.saving import Saved, one_file
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_str()` to a file. A folder also gets the roles, chat templates and call defaults."""
-        from ._formats.saving import save_folder
+        return one_file(Saved(self._compiled, self._roles, self._companions), approximate).decode()
 
-        if os.path.isdir(path) or (os.fspath(path) and not os.path.basename(path)):
-            save_folder(os.fspath(path), self._compiled, self._roles, self._companions)
-        else:
-            write_atomically(path, self._compiled.export())
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, approximate: bool = False
+    ) -> None:
+        """Writes `to_str()` to a file. A folder, or a path that ends in `/`, gets all that `load` needs.
+
+        Another model's tokenizer is replaced only with `overwrite=True`, and any other file never.
+        """
+        from ._formats.destination import save
+        from ._formats.saving import Saved
+
+        saved = Saved(self._compiled, self._roles, self._companions)
+        save(os.fspath(path), saved, self._home(), overwrite, approximate)
+
+    def _former_dumps(self) -> list[bytes]:
+        """What `_compiled.dump()` was in earlier releases, where those gave the same ids."""
+        from ._formats.former import former_configs
+
+        config = self._compiled.config
+        found = former_configs(config, (self._origin and self._origin.in_file) or config)
+        return [msgspec.structs.replace(self._compiled, config=it).dump() for it in found if it != config]
+
+    def _home(self) -> Home:
+        return self._origin.home if self._origin else Home()
 
     def __repr__(self) -> str:
         return f"<tokenmill.Tokenizer: {type(self._compiled.config.model).__name__}, {len(self)} tokens>"

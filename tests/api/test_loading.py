@@ -146,7 +146,7 @@ print([*tok.encode("hi"), tok.pad_token_id, tok.mask_token_id])"""
     assert "FileNotFoundError" in run(offline="1").stderr
     assert run(offline="0").stdout == run(offline="1").stdout == f"{expected}\n"
     downloaded = {path.name for path in tmp_path.glob("*/snapshots/*/*")}
-    assert downloaded == {"tokenizer.json", "tokenizer_config.json"}
+    assert downloaded == {"config.json", "tokenizer.json", "tokenizer_config.json"}
 
 
 def test_unigram_scores_survive_saving_and_adoption():

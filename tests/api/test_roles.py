@@ -9,7 +9,7 @@ import tokenizers
 import tokenmill
 from tests.support import data
 from tests.support.corpora import contents
-from tests.support.models import CONFIG, FORMS, TOKEN_MAP, added, model_folder, word_level
+from tests.support.models import CONFIG, FORMS, SAID, TOKEN_MAP, added, model_folder, word_level
 
 CHAT = [{"role": "user", "content": "a"}]
 
@@ -58,9 +58,8 @@ def test_call_defaults_join_the_files_own(tmp_path):
     reference = tokenizers.Tokenizer.from_str(json.dumps(word_level()))
     reference.enable_truncation(2)
     reference.enable_padding(direction="left", pad_id=4, pad_token="<img>")
-    tok = tokenmill.load(
-        model_folder(tmp_path, {"tokenizer.json": reference.to_str(), CONFIG: {"model_max_length": 3}})
-    )
+    model_folder(tmp_path, {"tokenizer.json": reference.to_str(), CONFIG: {"model_max_length": 3}})
+    tok = tokenmill.load(tmp_path / "tokenizer.json")
     texts = ["a b c a", "a"]
     for length, options in ((2, {}), (3, {"truncation": True}), (1, {"max_length": 1})):
         reference.enable_truncation(length)
@@ -105,24 +104,24 @@ def observe(tok):
 def test_a_pickle_and_a_folder_keep_everything_even_over_another_model(tmp_path, form):
     tok = tokenmill.load(model_folder(tmp_path / "model", FORMS[form]))
     other = FORMS["files of templates"] | FORMS["added by the old file"] | FORMS["the map alone"]
-    tok.save(model_folder(tmp_path / "copy", other))
+    tok.save(model_folder(tmp_path / "copy", other), overwrite=True)
     for same in (tokenmill.load(tmp_path / "copy"), pickle.loads(pickle.dumps(tok))):
         assert list(observe(same)) == list(observe(tok))
 
 
 def test_a_templates_name_is_no_path(tmp_path):
-    config = {"chat_template": [{"name": "../../out", "template": "one"}]}
+    config = {"chat_template": [{"name": "../../out", "template": "one" + SAID}]}
     tokenmill.load(model_folder(tmp_path / "a", {CONFIG: config})).save(f"{tmp_path}/b/")
     assert not list(tmp_path.rglob("*.jinja"))
-    assert tokenmill.load(tmp_path / "b").render_chat(CHAT, chat_template="../../out") == "one"
+    assert tokenmill.load(tmp_path / "b").render_chat(CHAT, chat_template="../../out") == "onea"
 
 
 def test_saving_in_place_loses_nothing(tmp_path):
     config = {"tokenizer_class": "BertTokenizer", "do_lower_case": False, "eos_token": "<img>"}
     before = contents(model_folder(tmp_path, {CONFIG: config, "chat_template.jinja": "one"}))
-    with pytest.warns(UserWarning, match="chat_template.jinja stayed"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         tokenmill.loads(before["tokenizer.json"]).save(tmp_path)
-    assert contents(tmp_path) | {"tokenizer.json": before["tokenizer.json"]} == before
+    assert contents(tmp_path) == before
     tokenmill.load(tmp_path).save(tmp_path)
     assert config.items() <= json.loads((tmp_path / CONFIG).read_text()).items()
 
@@ -136,5 +135,3 @@ def test_settings_of_load_work_or_raise(tmp_path):
         repaired = tokenmill.load(data.fixture("inst-handwritten"))
     with pytest.raises(tokenmill.ConfigError, match="strict=True"):
         tokenmill.load(repaired, strict=True)
-    with pytest.warns(UserWarning, match="split_special_tokens=True"):
-        tokenmill.load(model_folder(tmp_path, {CONFIG: {"split_special_tokens": True}}))

@@ -18,6 +18,8 @@ TOK = fixture("protein-wordlevel")
 # In Python these are a result, another call, or have the name that `Tokenizer` gave them.
 OTHERWISE = {"help": None, "json": None, "text": None, "others": "tokenizers", "size": "vocab_size"}
 OTHERWISE |= {"keep_special_tokens": "skip_special_tokens", "output": None}
+# These are arguments of `save`.
+OTHERWISE |= {"overwrite": None, "approximate": None}
 
 
 def actions_of(command):

@@ -1,7 +1,6 @@
 """Tokens that are added to a model get ids of their own, are found anywhere, and decode as spelled."""
 
 import pickle
-import warnings
 
 import pytest
 import sentencepiece
@@ -23,8 +22,7 @@ def other(name):
 
 
 def saved(tok):
-    with warnings.catch_warnings(action="ignore"):
-        return tok.to_str()
+    return tok.to_str(approximate=True)
 
 
 @pytest.mark.parametrize("special", [False, True])
@@ -99,11 +97,9 @@ def test_the_names_of_roles_are_not_added_as_tokens(roles):
         tokenmill.load(encoding({})).with_tokens(roles, special=True)
 
 
-def test_saving_warns_of_tokens_that_loading_will_add(tmp_path):
+def test_a_token_that_only_the_config_names_is_not_added_by_saving(tmp_path):
     (tmp_path / "a.model").write_bytes(other("sentencepiece/bpemb-nl.model"))
     (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "<p>"}')
     tok = tokenmill.load(tmp_path / "a.model")
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        tok.save(f"{tmp_path}/out/")
-    assert any("such as '<p>'" in str(it.message) for it in caught)
-    assert len(tokenmill.load(tmp_path / "out")) == len(tok) + 1
+    tok.save(f"{tmp_path}/out/")
+    assert len(tokenmill.load(tmp_path / "out")) == len(tok) == len(tokenmill.load(tmp_path)) - 1

@@ -132,7 +132,7 @@ def test_the_longest_added_token_wins_in_pickles_too(load, tmp_path):
     tokenizer = load(gguf.byte_level(extra=[("ab", 4), ("bcd", 4)]))
     for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer))):
         assert spelled(copy, "abcd") == ["a", "bcd"]
-    with pytest.warns(UserWarning, match="added tokens that overlap"):
+    with pytest.raises(tokenmill.ConfigError, match="added tokens that overlap"):
         tokenizer.save(tmp_path / "tokenizer.json")
 
 

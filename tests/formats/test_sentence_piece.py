@@ -107,14 +107,15 @@ def test_ties_unused_pieces_and_missing_characters(algorithm):
         assert tokenmill.loads(model).encode_batch(texts).to_lists() == oracle.encode(texts, num_threads=1)
 
 
-def test_a_pickle_is_exact_and_saving_warns():
+def test_a_pickle_is_exact_and_one_file_is_not():
     texts = awkward_texts(200)
     tok = tokenmill.loads(trained())
     assert (
         pickle.loads(pickle.dumps(tok)).encode_batch(texts).to_lists() == tok.encode_batch(texts).to_lists()
     )
-    with pytest.warns(UserWarning, match="breaks ties"):
-        saved = tokenizers.Tokenizer.from_str(tok.to_str())
+    with pytest.raises(tokenmill.ConfigError, match=r"(?s)breaks ties.*folder.*approximate=True"):
+        tok.to_str()
+    saved = tokenizers.Tokenizer.from_str(tok.to_str(approximate=True))
     assert saved.encode("the  cat").ids == tok.encode("the  cat")
 
 

@@ -19,6 +19,7 @@ from tests.support.models import CONFIG, hub, word_level
 from tests.support.vocabularies import shared_vocabulary, write_folder
 from tokenmill import corpus
 from tokenmill._cli import main
+from tokenmill._formats.choice import choose
 
 TEXTS = ["Hello, world! It's 2024.", "MKVLA", "naïve  café 中文\n", ""]
 FILES = {
@@ -101,7 +102,7 @@ def test_shards_inspection_and_the_command_line(model, tmp_path, capfd):
     assert np.fromfile(stored, dtype).tolist() == [id for row in rows for id in row]
     assert corpus.inspect(tok, [texts]).corpus.tokens == sum(map(len, rows))
 
-    assert main(["convert", str(folder), "-o", str(tmp_path / "out.json"), "--json"]) == 0
+    assert main(["convert", str(folder), "-o", str(tmp_path / "out.json"), "--json", "--approximate"]) == 0
     out, err = capfd.readouterr()
     assert bool(json.loads(out)["warnings"]) == ("tokenmill: warning" in err)
     assert plain_reference((tmp_path / "out.json").read_bytes()).encode(TEXTS[0]).ids == rows[0]
@@ -128,6 +129,24 @@ def test_which_file_of_a_folder(tmp_path):
     assert tokenmill.load(write_folder(tmp_path / "sub", {"tokenizer.json": word_level()})).encode("a") == [5]
 
 
+def test_quantisations_of_one_model(tmp_path):
+    write_folder(tmp_path, dict.fromkeys(["m-Q4_K_M.gguf", "m-Q8_0.gguf"], content("gpt2.gguf")))
+    assert tokenmill.load(tmp_path).encode("Hello") == [15496]
+    write_folder(tmp_path, {"m-F16.gguf": content("llama.gguf")})
+    with pytest.raises(tokenmill.ConfigError, match=r"several others: m-F16\.gguf.*file="):
+        tokenmill.load(tmp_path)
+    assert len(tokenmill.load(tmp_path, file="m-F16.gguf")) == 32000
+    with pytest.raises(FileNotFoundError, match="absent"):
+        tokenmill.load(tmp_path, file="absent.gguf")
+
+
+def test_on_the_hub_their_names_tell_quantisations_apart_from_other_models():
+    names = ["M-7B-Q4_K_M.gguf", "M-7B.IQ2_XS.gguf", "m-7b-bf16.gguf", "M-7B-UD-Q8_K_XL-00001-of-00002.gguf"]
+    assert choose([*names, "imatrix.gguf", "mmproj-F16.gguf"], "") in names
+    with pytest.raises(tokenmill.ConfigError, match="several"):
+        choose([*names, "M-13B-Q4_K_M.gguf"], "")
+
+
 def test_ranks_with_their_pattern(tmp_path, capfd):
     write_folder(tmp_path, {"tokenizer.model": RANKS})
     with pytest.raises(tokenmill.ConfigError, match=r"tokenizer\.model: .*pattern"):
@@ -143,7 +162,9 @@ def test_ranks_with_their_pattern(tmp_path, capfd):
 
 
 @pytest.mark.parametrize(
-    "option", [{"pattern": "."}, {"special_tokens": {}}, {"subfolder": "a"}, {"token": "secret"}], ids=str
+    "option",
+    [{"pattern": "."}, {"special_tokens": {}}, {"subfolder": "a"}, {"token": "secret"}, {"file": "a"}],
+    ids=str,
 )
 def test_an_option_that_cannot_apply_is_refused(tmp_path, option):
     file, vocabulary = data.fixture("abc-template"), write_folder(tmp_path, ESM) / "vocab.txt"
@@ -153,7 +174,7 @@ def test_an_option_that_cannot_apply_is_refused(tmp_path, option):
         assert "secret" not in str(caught.value)
 
 
-def test_a_config_gives_roles_and_templates_but_no_ids(tmp_path):
+def test_a_config_changes_no_id_of_a_file_that_is_loaded_by_its_path(tmp_path):
     theirs = data.need("sentencepiece").SentencePieceProcessor(model_proto=content("spiece.model"))
     write_folder(
         tmp_path, {"spiece.model": content("spiece.model")}, pad_token="</s>", chat_template="{{ eos_token }}"
@@ -162,9 +183,9 @@ def test_a_config_gives_roles_and_templates_but_no_ids(tmp_path):
         tok = tokenmill.load(tmp_path)
     assert (tok.pad_token_id, tok.render_chat([{"role": "user", "content": ""}])) == (theirs.eos_id(), "</s>")
     write_folder(tmp_path, {}, tokenizer_class="T5Tokenizer", additional_special_tokens=["<extra_id_0>"])
-    with pytest.warns(UserWarning, match="'T5Tokenizer'.*'<extra_id_0>'") as caught:
-        tok = tokenmill.load(tmp_path)
-    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        tok = tokenmill.load(tmp_path / "spiece.model")
+    assert pickle.dumps(tokenmill.load(tmp_path, file="spiece.model")) == pickle.dumps(tok)
     assert tok.encode("a<extra_id_0>") == theirs.encode("a<extra_id_0>")
 
 
@@ -203,3 +224,10 @@ def test_a_subfolder_on_the_hub_online_then_offline_then_in_an_outage(tmp_path):
         results = [from_hub(environment, "subfolder='sub'", HF_HUB_OFFLINE=offline) for offline in "01"]
         files["api"] = 503
         assert [*results, from_hub(environment, "subfolder='sub'")] == ["[0, 4]"] * 3
+
+
+def test_a_file_of_a_hub_model_online_and_then_offline(tmp_path):
+    with hub(ESM, tmp_path) as environment:
+        found = [from_hub(environment, "file='vocab.txt'", HF_HUB_OFFLINE=offline) for offline in "01"]
+        assert found == ["[0, 4, 2]"] * 2
+        assert "has no b.gguf" in from_hub(environment, "file='b.gguf'")

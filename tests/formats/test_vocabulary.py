@@ -38,7 +38,8 @@ SAVED_FORMS = {
     ],
 )
 def test_the_ids_are_those_of_the_published_json(tmp_path, name, class_name, model):
-    tok = tokenmill.load(write_folder(tmp_path, shared_vocabulary(name), tokenizer_class=class_name))
+    write_folder(tmp_path, shared_vocabulary(name), tokenizer_class=class_name)
+    tok = tokenmill.load(tmp_path, clean_up_tokenization_spaces=False)
     texts = awkward_texts(300) + [it for name in data.CORPORA for it in data.corpus(name, data.scaled(3))]
     reference = plain_reference(data.read(model))
     expected = [it.ids for it in reference.encode_batch(texts)]
@@ -77,7 +78,11 @@ def test_the_model_type_tells_the_class(tmp_path):
     [
         (WORDS, {}, r"bare vocab\.txt.*tokenizer_class"),
         (MERGES | {"config.json": {"model_type": "xlm"}}, {}, r"bare vocab\.json.*'xlm'"),
-        (WORDS, {"tokenizer_class": "BertJapaneseTokenizer"}, "'BertJapaneseTokenizer' is none of"),
+        (
+            WORDS,
+            {"tokenizer_class": "BertJapaneseTokenizer"},
+            "'BertJapaneseTokenizer'.*not known.*AutoTokenizer",
+        ),
         (WORDS, {"tokenizer_class": "BertTokenizer", "auto_map": {"AutoTokenizer": ["a.B"]}}, "model's code"),
         (WORDS, {"tokenizer_class": "GPT2Tokenizer"}, r"reads a vocab\.json and a merges\.txt"),
         (WORDS, {"tokenizer_class": "EsmTokenizer"}, "lacks its unk_token '<unk>'"),
@@ -129,12 +134,14 @@ def test_files_that_are_cut_between_tokens(tmp_path):
 SETTINGS = [
     "tokenizer_class", "unk_token", "cls_token", "eos_token", "mask_token", "image_token", "do_lower_case",
     "strip_accents", "add_bos_token", "added_tokens_decoder", "additional_special_tokens", "auto_map",
-    "extra_special_tokens", "chat_template", "model_max_length",
+    "extra_special_tokens", "chat_template", "model_max_length", "model_input_names", "language", "task",
+    "clean_up_tokenization_spaces", "word_delimiter_token", "target_lang", "pad_token",
 ]  # fmt: skip
 VALUES = [
     None, True, 0, 1.5, "", "a", "A", "\ud800", "\0", [], ["a", {"content": "x"}], [[]], {}, {"content": ""},
     {"content": "b", "single_word": True}, {"9": {"content": "x"}}, {"0": "A"}, {"mask_token": "q"},
-    "RobertaTokenizer", "CLIPTokenizer", "Qwen2Tokenizer", "MPNetTokenizer",
+    "RobertaTokenizer", "CLIPTokenizer", "Qwen2Tokenizer", "MPNetTokenizer", "WhisperTokenizer",
+    "Wav2Vec2CTCTokenizer", "T5Tokenizer",
 ]  # fmt: skip
 
 

@@ -67,8 +67,14 @@ def test_a_bare_backend_keeps_its_padding_and_truncation():
     assert tokenmill.load(live)("a b c d")["input_ids"].tolist() == [live.encode("a b c d").ids]
 
 
+@pytest.mark.parametrize("setting", ["split_special_tokens", "clean_up_tokenization_spaces"])
+def test_what_transformers_does_outside_its_backend_counts(setting):
+    live, text = auto(BERT, **{setting: True}), "don't [MASK] it's"
+    tok, ids = tokenmill.load(live), live.encode(text)
+    assert (tok.encode(text), tok.decode(ids)) == (ids, live.decode(ids, skip_special_tokens=True))
+    assert list(tok("a")) == list(live("a"))
+
+
 def test_what_cannot_be_adopted_is_said():
-    with pytest.warns(UserWarning, match="split_special_tokens=True"):
-        tokenmill.load(auto(BERT, split_special_tokens=True))
     with pytest.raises(TypeError, match=r"a fast tokenizer, .* not ByT5Tokenizer"):
         tokenmill.load(need("transformers").ByT5Tokenizer())

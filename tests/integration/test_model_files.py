@@ -21,7 +21,7 @@ def assert_agree(tok, theirs):
         if (id := getattr(theirs, f"{role}_token_id")) is not None:
             assert getattr(tok, f"{role}_token_id") == id
     ids = theirs(TEXTS[0])["input_ids"]
-    assert (tok.encode(TEXTS[0]), tok.decode(ids)) == (ids, theirs.backend_tokenizer.decode(ids))
+    assert (tok.encode(TEXTS[0]), tok.decode(ids)) == (ids, theirs.decode(ids, skip_special_tokens=True))
     if theirs.pad_token and theirs.model_max_length < 10_000:
         for options in ({"padding": True}, {"padding": "max_length", "truncation": True}):
             assert tok(TEXTS, **options)["input_ids"].tolist() == theirs(TEXTS, **options)["input_ids"]

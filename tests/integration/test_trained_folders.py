@@ -14,7 +14,7 @@ def assert_transformers_agrees(tok, folder, texts):
     assert auto.get_vocab() == tok.get_vocab()
     ids = tok.encode_batch(texts).to_lists()
     assert auto(texts)["input_ids"] == ids
-    texts = auto.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+    texts = auto.batch_decode(ids, skip_special_tokens=True)
     assert texts == tok.decode_batch(ids)
     assert [getattr(auto, f"{role}_token_id") for role in ROLES] == [
         getattr(tok, f"{role}_token_id") for role in ROLES

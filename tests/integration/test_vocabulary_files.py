@@ -1,5 +1,6 @@
-"""Vocabulary files give what the transformers class that their config names gives."""
+"""Vocabulary files give what their class gives, in cases on which transformers 4.57 and 5 agree."""
 
+import inspect
 import itertools
 import json
 
@@ -9,10 +10,12 @@ import tokenmill
 from tests.support import data
 from tests.support.models import added
 from tests.support.vocabularies import awkward_texts, shared_vocabulary, write_folder
-from tokenmill._formats.classes import BY_CLASS, BY_MODEL_TYPE
+from tokenmill._formats.classes import naming
+from tokenmill._formats.classes.table import CLASSES
 
 ESM = "facebook/esm2_t6_8M_UR50D"
 OLD_MASK = {"__type": "AddedToken", "content": "<mask>", "lstrip": True, "normalized": True}
+NO_CLEAN_UP = {"clean_up_tokenization_spaces": False}
 CASES = [
     ("Bert", {}),
     ("Bert", {"do_lower_case": False, "strip_accents": True, "tokenize_chinese_chars": False}),
@@ -20,14 +23,13 @@ CASES = [
     ("MPNet", {}),
     ("MPNet", {"mask_token": OLD_MASK}),
     ("GPT2", {}),
-    ("GPT2", {"add_prefix_space": True, "add_bos_token": True, "add_eos_token": True, "bos_token": "<s>"}),
+    ("GPT2", {"add_prefix_space": True, "bos_token": "<s>"}),
     ("GPT2", {"added_tokens_decoder": {"3000": added("new", False), "3001": added("<x>", rstrip=True)}}),
     ("CodeGen", {}),
-    ("Roberta", {}),
     ("Roberta", {"mask_token": OLD_MASK, "add_prefix_space": True, "trim_offsets": False}),
     ("Roberta", {"special_tokens_map.json": {"mask_token": {"content": "<mask>", "lstrip": True}}}),
-    ("Qwen2", {"eos_token": "<x>", "added_tokens_decoder": {"3000": added("<x>", lstrip=True)}}),
-    ("Qwen2", {"add_prefix_space": True, "unk_token": None, "additional_special_tokens": ["<s>"]}),
+    ("Qwen2", {"eos_token": "<x>", "added_tokens_decoder": {"3000": added("<x>")}}),
+    ("Qwen2", {"unk_token": None, "additional_special_tokens": ["<s>"]}),
     ("CLIP", {}),
     ("CLIP", {"pad_token": "!"}),
     ("Esm", {}),
@@ -73,25 +75,39 @@ def assert_agree(tok, theirs, texts, has_pairs=True):
 def test_a_class_with_its_settings(tmp_path, name, config):
     files = {key: value for key, value in config.items() if key.endswith(".json")}
     config = {key: value for key, value in config.items() if key not in files}
-    write_folder(tmp_path, small_vocabulary(name) | files, tokenizer_class=f"{name}Tokenizer", **config)
+    write_folder(
+        tmp_path, small_vocabulary(name) | files, tokenizer_class=f"{name}Tokenizer", **config | NO_CLEAN_UP
+    )
     theirs, texts = auto(tmp_path), awkward_texts(200) + data.corpus("multilingual", 2)
     assert_agree(tokenmill.load(tmp_path), theirs, texts)
     if name == "Esm":
         assert_agree(tokenmill.load(theirs), theirs, texts)
 
 
-def test_every_alias_and_model_type_is_the_class_that_we_take_it_for():
+def test_the_table_has_the_roles_sides_and_fields_of_each_class():
     registry = data.need("transformers.models.auto.tokenization_auto")
-
-    def pipeline(class_name):
-        found = registry.tokenizer_class_from_name(class_name)
-        names = (base.__name__.removesuffix("Tokenizer") for base in found.__mro__)
-        return next(name for name in names if name in ("CodeGen", *BY_CLASS.values())).replace(
-            "CodeGen", "GPT2"
+    for name in sorted(
+        {*CLASSES, *naming.ALIASES} - {"PreTrained", "Bloom", "TokenizersBackend", "Parakeet", "MT5"}
+    ):
+        theirs, kind = (
+            registry.tokenizer_class_from_name(f"{name}Tokenizer"),
+            CLASSES[naming.ALIASES.get(name, name)],
         )
+        defaults = {key: it.default for key, it in inspect.signature(theirs.__init__).parameters.items()}
+        assert {role: defaults.get(role, token) for role, token in kind.roles.items()} == kind.roles, name
+        assert (theirs.padding_side == "left") == kind.pads_left, name
+        assert ("token_type_ids" in theirs.model_input_names) == bool(kind.type_ids), name
 
-    assert {name: pipeline(f"{name}Tokenizer") for name in BY_CLASS} == BY_CLASS
-    assert {name: pipeline(registry.TOKENIZER_MAPPING_NAMES[name]) for name in BY_MODEL_TYPE} == BY_MODEL_TYPE
+
+def test_the_classes_that_transformers_5_forces():
+    registry = data.need("transformers.models.auto.tokenization_auto")
+    for model_type, name in naming.FORCED_IN_5.items():
+        theirs = registry.TOKENIZER_MAPPING_NAMES[model_type]
+        assert theirs in (
+            ("TokenizersBackend", "MistralCommonBackend") if name == "PreTrained" else [f"{name}Tokenizer"]
+        )
+    for model_type in registry.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS - naming.FORCED_IN_5.keys():
+        assert registry.TOKENIZER_MAPPING_NAMES[model_type] == "TokenizersBackend"
 
 
 def test_esm_with_entries_of_several_letters_and_no_end_token(tmp_path):
@@ -112,4 +128,4 @@ def test_esm_with_entries_of_several_letters_and_no_end_token(tmp_path):
 def test_a_hub_model_without_a_tokenizer_json(name):
     data.hub_file("openai-community/gpt2")
     texts = awkward_texts(500) + data.corpus("protein", data.scaled(50))
-    assert_agree(tokenmill.load(name), auto(name), texts)
+    assert_agree(tokenmill.load(name, **NO_CLEAN_UP), auto(name), texts)

@@ -95,3 +95,17 @@ def corpus(name, documents):
 
 def scaled(count):
     return max(1, round(count * SCALE))
+
+
+_MODEL_FILES = (
+    "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+    "vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model", "normalizer.json",
+)  # fmt: skip
+
+
+@functools.cache
+def hub_files(model):
+    """The paths of a model's files that bear on its tokenizer, by name."""
+    hub_file(HUB_MODELS[0])
+    folder = Path(need("huggingface_hub").snapshot_download(model, allow_patterns=list(_MODEL_FILES)))
+    return {name: folder / name for name in _MODEL_FILES if (folder / name).exists()}

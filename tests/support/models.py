@@ -38,6 +38,7 @@ def model_folder(folder, files):
 
 
 CONFIG, TOKEN_MAP = "tokenizer_config.json", "special_tokens_map.json"
+SAID = "{{ messages[0].content }}"
 # The ways in which releases of transformers have stored things.
 FORMS = {
     "strings": {CONFIG: {"eos_token": "<|im_end|>", "pad_token": "<img>", "bos_token": None}},
@@ -64,18 +65,21 @@ FORMS = {
             "image_token": "<img>",
             "extra_special_tokens": {"audio_token": "<x>", "stop": "<|im_end|>"},
             "additional_special_tokens": ["<|eot|>"],
-            "chat_template": "{{ image_token }}{{ audio_token }}{{ stop }}{{ bos_token }}",
+            "chat_template": "{{ image_token }}{{ audio_token }}{{ stop }}{{ bos_token }}" + SAID,
         }
     },
     "a list of templates": {
         CONFIG: {
-            "chat_template": [{"name": "default", "template": "one"}, {"name": "rag", "template": "two"}]
+            "chat_template": [
+                {"name": "default", "template": "one" + SAID},
+                {"name": "rag", "template": "two" + SAID},
+            ]
         }
     },
     "files of templates": {
         CONFIG: {"chat_template": "stale"},
-        "chat_template.jinja": "one\r\n{{ messages[0].content }}",
-        "additional_chat_templates/rag.jinja": "two",
+        "chat_template.jinja": "one\r\n" + SAID,
+        "additional_chat_templates/rag.jinja": "two" + SAID,
     },
     "call defaults": {
         CONFIG: {

@@ -1,5 +1,6 @@
 """Folders of vocabulary files, and text that is hard on them."""
 
+import io
 import json
 import random
 
@@ -46,5 +47,26 @@ def write_folder(folder, files, **config):
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in (files | ({"tokenizer_config.json": config} if config else {})).items():
         content = json.dumps(content) if isinstance(content, dict) else content
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def copy_of(model, folder, without="", **settings):
+    """A Hub model's tokenizer files in a folder, less one, and with other settings."""
+    files = {name: path.read_bytes() for name, path in data.hub_files(model).items() if name != without}
+    return write_folder(folder, files, **json.loads(files.get("tokenizer_config.json", "{}")) | settings)
+
+
+def sentence_piece(**options):
+    """A small model, trained on a page of this project."""
+    lines, model = (data.ROOT / "CONTRIBUTING.md").read_text().splitlines(), io.BytesIO()
+    data.need("sentencepiece").SentencePieceTrainer.train(
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=600,
+        hard_vocab_limit=False,
+        minloglevel=2,
+        **options,
+    )
+    return model.getvalue()

@@ -85,7 +85,11 @@ def test_like_and_extend(tmp_path, expected):
 def test_a_folder_keeps_its_other_files_but_no_stale_template(tmp_path):
     write(tmp_path / "out/model.safetensors", "weights")
     write(tmp_path / "out/chat_template.jinja", "old")
-    assert run("train", "-", "-o", tmp_path / "out", *OPTIONS, input=json_lines(TEXTS)).returncode == 0
+    command, before = ("train", "-", "-o", tmp_path / "out", *OPTIONS), contents(tmp_path / "out")
+    # The corpus is not read first, so its fault does not show.
+    assert "--overwrite" in run(*command, input=b"\xff").stderr
+    assert contents(tmp_path / "out") == before
+    assert run(*command, "--overwrite", input=json_lines(TEXTS)).returncode == 0
     assert sorted(os.listdir(tmp_path / "out")) == [
         "model.safetensors",
         "tokenizer.json",
@@ -152,7 +156,14 @@ def test_progress_shows_on_a_terminal(tmp_path):
     assert re.search(r"(?s)100%.* kB.*learning from", shown)
 
 
-def test_a_warning_keeps_its_lines(tmp_path):
-    old = write(tmp_path / "a.model", data.read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
-    done = run("train", "-", "-o", tmp_path / "out", "--size", 5, "--extend", old, input=json_lines(TEXTS))
-    assert "\ntokenmill: warning: - it matches" in done.stderr
+def test_an_extended_model_goes_back_to_its_folder_exactly(tmp_path):
+    write(tmp_path / "a.model", data.read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
+    expected = tokenmill.load(tmp_path).extend(TEXTS, 5)
+    assert (
+        run(
+            "train", "-", "-o", tmp_path, "--size", 5, "--extend", tmp_path, input=json_lines(TEXTS)
+        ).returncode
+        == 0
+    )
+    texts = [*TEXTS, "a</s>"]
+    assert tokenmill.load(tmp_path).encode_batch(texts).to_lists() == expected.encode_batch(texts).to_lists()

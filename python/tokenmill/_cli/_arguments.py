@@ -1,12 +1,14 @@
 """The commands' arguments and help."""
 
 import argparse
+import json
 import os
 import re
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from .._core import VERSION
+from .._formats.roles import CONVENTIONS
 from ..corpus._messages import visible
 from ..corpus._read.inputs import DEFAULT_FIELD, FORMATS
 from ..corpus._shards.formats import WRITERS
@@ -15,6 +17,8 @@ from . import _commands
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _OTHER_FORMATS = (".gguf", ".model", ".spm", ".tiktoken")
+# The other arguments of `load`.
+_NO_SETTINGS = ("source", "revision", "strict", "subfolder", "token", "pattern", "special_tokens", "file")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -90,9 +94,31 @@ def _token_with_id(text: str) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
+def _setting(text: str) -> tuple[str, object]:
+    if not (match := re.fullmatch(r"(?s)(\w+)=(.*)", _text(text))) or match[1] in _NO_SETTINGS:
+        raise argparse.ArgumentTypeError(
+            f"expected a setting and its value, such as add_prefix_space=true, not {text!r}"
+        )
+    try:
+        value = json.loads({"True": "true", "False": "false", "None": "null"}.get(match[2], match[2]))
+    except (ValueError, RecursionError):
+        value = match[2]
+    # A token may be spelled like a number.
+    return match[1], match[2] if match[1] in CONVENTIONS else value
+
+
+def _add_saving(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("saving").add_argument
+    add("--overwrite", action="store_true", help="replace another model's tokenizer")
+    add("--approximate", action="store_true", help="save even if what reads the result can get other ids")
+
+
 def _add_loading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("loading").add_argument
     add("--subfolder", metavar="DIR", help="where in the Hub model or the folder the tokenizer is")
+    add("--file", metavar="NAME", help="which of its files to load, such as one GGUF of several")
+    setting = "a setting of tokenizer_config.json, such as add_prefix_space=true; once for each"
+    add("--set", dest="settings", action="append", type=_setting, metavar="NAME=VALUE", help=setting)
     add("--pattern", type=_text, metavar="REGEX", help="what splits text, for ranks that are not well known")
     special = "a special token of such ranks; once for each"
     add("--special-id", action="append", type=_token_with_id, metavar="TOKEN=ID", help=special)
@@ -145,12 +171,14 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 def _repair(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the file to write")
     _add_json(parser, "the repairs")
+    _add_saving(parser)
 
 
 def _convert(parser: argparse.ArgumentParser) -> None:
-    what = "the file to write; a folder, or a path that ends in /, gets the roles and templates too"
+    what = "the file to write; a folder, or a path that ends in /, loads exactly, with roles and templates"
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help=what)
     _add_json(parser, "where the result can give other ids")
+    _add_saving(parser)
 
 
 def _shard(parser: argparse.ArgumentParser) -> None:
@@ -211,6 +239,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     )
     add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address, tcp://HOST:PORT")
     _add_json(parser, "how well it fits")
+    _add_saving(parser)
 
 
 _COMMANDS = {
@@ -225,7 +254,7 @@ _COMMANDS = {
     ),
     "train": (_train, "Train a tokenizer, and save it as a folder.", "data/ -o tokenizer/ --size 32000"),
     "compare": (_compare, "Set tokenizers side by side on a corpus.", "other.json --on corpus.jsonl"),
-    "convert": (_convert, "Write a tokenizer of any format as a tokenizer.json.", "-o tokenizer.json"),
+    "convert": (_convert, "Write a tokenizer of any format as a tokenizer.json.", "-o tokenizer/"),
     "repair": (_repair, "Write an irregular tokenizer.json in the standard form.", "-o repaired.json"),
     "shard": (_shard, "Turn a corpus into training shards.", "data/ -o shards/ --format megatron --eos"),
 }

@@ -16,7 +16,7 @@ from .._files import read_file, write_atomically
 from .._loading import load
 from .._tokenizer import Tokenizer
 from ..corpus._encoder import Encoder, Loss, text_encoder
-from ..corpus._inspect.page import render_page
+from ..corpus._inspect.page import check_page, render_page
 from ..corpus._inspect.segments import segments
 from ..corpus._messages import counted, log, storable, visible
 from ..corpus._read.inputs import STDIN
@@ -30,11 +30,13 @@ from ._show import render_segments
 
 def _load(arguments: Namespace, *, quiet: bool = False, eos_token: str | None = None) -> Tokenizer:
     options: dict[str, Any] = {
-        name: getattr(arguments, name, None) for name in ("revision", "subfolder", "pattern")
+        name: getattr(arguments, name, None) for name in ("revision", "subfolder", "pattern", "file")
     }
     special_tokens = dict(getattr(arguments, "special_id", None) or ()) or None
+    options = dict(getattr(arguments, "settings", None) or ()) | options | {"special_tokens": special_tokens}
+    options |= {} if eos_token is None else {"eos_token": eos_token}
     with _terminal.logged_warnings():
-        tok = load(arguments.tokenizer, eos_token=eos_token, special_tokens=special_tokens, **options)
+        tok = load(arguments.tokenizer, **options)
     for repair in [] if quiet else _repairs(tok):
         log.warning(f"{arguments.tokenizer} was repaired: {repair}")
     return tok
@@ -143,6 +145,7 @@ def show(arguments: Namespace) -> None:
 
 def inspect(arguments: Namespace) -> None:
     tok, options = _load(arguments, quiet=True), _encoding(arguments) | _reading(arguments)
+    check_page(arguments.html, arguments.files)
     with _terminal.progress_bar() as progress:
         report = corpus.inspect(
             tok, arguments.files, max_length=arguments.max_length, progress=progress, **options
@@ -176,18 +179,24 @@ def compare(arguments: Namespace) -> None:
         _terminal.write(render_comparison(result, _terminal.columns()))
 
 
+def _save(tok: Tokenizer, arguments: Namespace) -> list[str]:
+    """Gives the ways in which the tokenizer.json alone can give other ids."""
+    tok.save(arguments.output, overwrite=arguments.overwrite, approximate=arguments.approximate)
+    differences = rules.differences if (rules := tok._compiled.config.rules) else []
+    for difference in differences:
+        log.warning(f"the tokenizer.json alone can give other ids: {difference}")
+    return differences
+
+
 def convert(arguments: Namespace) -> None:
-    tok = _load(arguments)
-    with _terminal.logged_warnings() as messages:
-        tok.save(arguments.output)
+    messages = _save(_load(arguments), arguments)
     if arguments.json:
         _write_json({"output": storable(arguments.output), "warnings": messages}, indent=1)
 
 
 def repair(arguments: Namespace) -> None:
     tok = _load(arguments, quiet=True)
-    with _terminal.logged_warnings():
-        tok.save(arguments.output)
+    _save(tok, arguments)
     if arguments.json:
         _write_json({"output": storable(arguments.output), "repairs": _repairs(tok)}, indent=1)
         return

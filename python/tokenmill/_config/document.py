@@ -14,6 +14,8 @@ SECTIONS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
+# A key of the model, where other readers pass over it. It is saved if spellings would suggest other roles.
+ROLES = "role_to_token"
 
 
 class Document(msgspec.Struct):
@@ -23,6 +25,13 @@ class Document(msgspec.Struct):
     faults: list[str] = msgspec.field(default_factory=list)
     # Format 2.0 can name the tokens of roles.
     role_tokens: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def saved_roles(self) -> dict[str, str]:
+        """An empty token stands for none."""
+        roles = self.root["model"].get(ROLES)
+        return (
+            {role: it for role, it in roles.items() if isinstance(it, str)} if isinstance(roles, dict) else {}
+        )
 
     def components(self, section: str) -> Iterator[tuple[str, Json]]:
         """Every component of a section with its path, a sequence before its members."""

@@ -9,13 +9,14 @@ Marker = tuple[str, int]
 
 
 def frame(
-    single: str, second: str, marker: Callable[[str], Marker | None], second_type: int = 1
+    single: str, second: str | None, marker: Callable[[str], Marker | None], second_type: int = 1
 ) -> s.TemplateProcessing:
     """A pair is `single` and then `second`. In both, A and B are the texts, and each other word is a name.
 
-    `marker` gives the token for a name, or None to leave it out.
+    Without `second`, B follows A within `single`. `marker` gives the token for a name, or None to leave
+    it out.
     """
-    markers = {name: marker(name) for name in f"{single} {second}".split() if name not in ("A", "B")}
+    markers = {name: marker(name) for name in f"{single} {second or ''}".split() if name not in ("A", "B")}
 
     def pieces(names: str, type_id: int) -> s.Template:
         found: s.Template = []
@@ -27,4 +28,6 @@ def frame(
         return found
 
     tokens = {token: s.SpecialToken(token, [id], [token]) for token, id in filter(None, markers.values())}
-    return s.TemplateProcessing(pieces(single, 0), pieces(single, 0) + pieces(second, second_type), tokens)
+    before, _, after = f" {single} ".partition(" A ")
+    first, second = (f"{before} A", f"B {after}") if second is None else (single, second)
+    return s.TemplateProcessing(pieces(single, 0), pieces(first, 0) + pieces(second, second_type), tokens)

@@ -55,7 +55,7 @@ class Rules(_Rule, frozen=True):
     version: Literal[1]
     # Its name in messages.
     format: str
-    # Where the nearest tokenizer.json can give other ids, for the warning on saving it.
+    # Where the nearest tokenizer.json can give other ids, which keeps it from being saved alone.
     differences: list[str] = []
 
     # Special tokens that no text becomes, unless a chat template wrote it.
@@ -77,6 +77,10 @@ class Rules(_Rule, frozen=True):
     # The runs of tokens between special ones are decoded apart.
     decodes_runs_apart: bool = False
     decoder: PieceDecoder | None = None
+
+    @property
+    def is_another_format(self) -> bool:
+        return self.format != NO_RULES.format
 
 
 NO_RULES = Rules(version=1, format="tokenizer.json")

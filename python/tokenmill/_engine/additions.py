@@ -16,7 +16,7 @@ def add_tokens(compiled: Compiled, tokens: list[str], special: bool) -> Compiled
     distinct = [token for token in dict.fromkeys(tokens) if token]
     new = [token for token in distinct if engine.token_to_id(token) is None]
     symbols: list[str] = []
-    if rules := config.rules:
+    if (rules := config.rules) and rules.is_another_format:
         if config.decoder and any(isinstance(step, s.ByteLevel) for step in s.flatten(config.decoder)):
             _check_spellings(compiled, distinct)
             compiled = compiled.changed(decoder=keeping_spelled(config.decoder, new))

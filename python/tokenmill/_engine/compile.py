@@ -1,7 +1,6 @@
 """From the bytes of a tokenizer.json to a running engine."""
 
 import contextlib
-import warnings
 from typing import Any, NamedTuple
 
 import msgspec
@@ -53,6 +52,10 @@ class Compiled(msgspec.Struct, frozen=True):
             rules = replace(rules, unmatched=[token for token in rules.unmatched if token not in wanted])
         return self.changed(added_tokens=self.config.added_tokens + tokens, rules=rules)
 
+    def token_at(self, id: int) -> str | None:
+        """An added token is spelled as its content, and never normalized."""
+        return next((token for token, it in self.engine.added_ids() if it == id), self.engine.id_to_token(id))
+
     def moved_tokens(self) -> list[tuple[AddedToken, int]]:
         """The added tokens whose stated id is not their true one, each with the latter."""
         ids = dict(self.engine.added_ids())
@@ -66,12 +69,7 @@ class Compiled(msgspec.Struct, frozen=True):
         return serialize(self._with_true_ids())
 
     def export(self) -> bytes:
-        """Format 1.0, from which any reader gets these results. Warns where that is not so."""
-        if (rules := self.config.rules) and rules.differences:
-            title = (
-                f"a tokenizer.json cannot state all that this {rules.format} file does. It can differ here:"
-            )
-            warnings.warn("\n- ".join([title, *rules.differences]), stacklevel=3)
+        """Format 1.0, from which any reader gets these results, but for the `differences` of the rules."""
         config = replace(self._with_true_ids(), rules=msgspec.UNSET)
         if self.exact_scores and isinstance(config.model, Unigram):
             table = _core.respell_scores(bytes(config.model.vocab).decode())

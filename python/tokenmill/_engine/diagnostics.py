@@ -16,8 +16,8 @@ class Diagnostic(str):
     kind: Literal["repair", "note"]
 
 
-def diagnostics(compiled: Compiled, repairs: tuple[str, ...]) -> Iterator[Diagnostic]:
-    for at, text in enumerate([*repairs, *_oddities(compiled)]):
+def diagnostics(compiled: Compiled, repairs: tuple[str, ...], notes: tuple[str, ...]) -> Iterator[Diagnostic]:
+    for at, text in enumerate([*repairs, *notes, *_oddities(compiled)]):
         diagnostic = Diagnostic(text)
         diagnostic.kind = "repair" if at < len(repairs) else "note"
         yield diagnostic

@@ -172,7 +172,7 @@ def _integer_type(dtype: Any) -> np.dtype[Any] | None:
     return None if found == np.int64 else found
 
 
-def _is_left(name: str, side: str | None, saved: Padding | Truncation | None) -> bool:
+def is_left(name: str, side: str | None, saved: Padding | Truncation | None) -> bool:
     if side is None:
         return saved is not None and saved.direction == "Left"
     return choice(name, side, "left", "right") == "left"
@@ -186,7 +186,7 @@ def _truncation(config: Config, call: Call) -> Json | None:
     if call.stride and not call.return_overflowing_tokens:
         raise EncodeError("stride needs return_overflowing_tokens=True")
     # Checked even where it has nothing to act on.
-    is_left = _is_left("truncation_side", call.truncation_side, saved)
+    left = is_left("truncation_side", call.truncation_side, saved)
     if not strategy or strategy == "do_not_truncate":
         if call.stride:
             raise EncodeError("stride needs truncation")
@@ -200,7 +200,7 @@ def _truncation(config: Config, call: Call) -> Json | None:
     return {
         "max_length": whole("max_length", max_length),
         "strategy": strategy if isinstance(strategy, str) else "longest_first",
-        "left": is_left,
+        "left": left,
         "stride": stride if call.return_overflowing_tokens else 0,
         "overflow": bool(call.return_overflowing_tokens),
     }
@@ -209,7 +209,7 @@ def _truncation(config: Config, call: Call) -> Json | None:
 def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     saved = config.padding
     strategy = choice("padding", call.padding, None, True, False, "longest", "max_length", "do_not_pad")
-    is_left = _is_left("padding_side", call.padding_side, saved)
+    left = is_left("padding_side", call.padding_side, saved)
     if strategy in (False, "do_not_pad"):
         if call.pad_to_multiple_of:
             raise EncodeError("pad_to_multiple_of needs padding")
@@ -230,7 +230,7 @@ def _padding(config: Config, pad_id: int | None, call: Call) -> Json | None:
     return {
         "length": None if length is None else whole("max_length", length),
         "multiple_of": whole("pad_to_multiple_of", multiple or 0),
-        "left": is_left,
+        "left": left,
         "id": pad_id if call.pad_id is None else whole("pad_id", call.pad_id, most=2**32 - 1),
         "type_id": saved.pad_type_id if saved else 0,
         "token": "",

@@ -82,6 +82,17 @@ def sets_type_ids(processor: s.Processor | None) -> bool:
     return any(piece["type_id"] for piece in _template(processor, True, True)["layouts"][0][0]["pieces"])
 
 
+def ids_round_a_text(processor: s.Processor | None) -> tuple[list[int], list[int]]:
+    """Those that the template puts before one text, and those after it."""
+    sides: list[list[int]] = [[]]
+    for piece in _template(processor, False, True)["layouts"][0][0]["pieces"]:
+        if fixed := piece["content"].get("fixed"):
+            sides[-1] += fixed["ids"]
+        else:
+            sides.append([])
+    return sides[0], sides[-1] if len(sides) > 1 else []
+
+
 def describe_row(
     processor: s.Processor | None, windows: list[tuple[int, bool]], add: bool, second_type_id: int
 ) -> tuple[dict[int, range], list[int]]:

@@ -8,7 +8,16 @@ from typing import BinaryIO, cast
 
 from .._runtime import require
 from .choice import EXPECTED, TOKENIZER, choose, needed_with
-from .settings import CONFIG, FILES, Settings, is_named_template, named_templates_in, read_files
+from .settings import (
+    CONFIG,
+    FILES,
+    MODEL_CONFIG,
+    SUPPLEMENT,
+    Settings,
+    is_named_template,
+    named_templates_in,
+    read_files,
+)
 
 _BYTES_A_REQUEST = 4 << 20
 
@@ -26,18 +35,18 @@ class Repository:
             return path
         raise self._lacks(f"{TOKENIZER}; tokenmill.load reads other formats too")
 
-    def all_files(self) -> tuple[str | BinaryIO, Settings]:
+    def all_files(self, wanted: str | None = None) -> tuple[str | BinaryIO, Settings]:
         """The path of the tokenizer's file, and what those beside it state. A GGUF is opened where it is."""
         hub, timeout = self._hub, require("huggingface_hub.constants").HF_HUB_ETAG_TIMEOUT
         try:
             # Some mirrors refuse a file that they lack, so only this list tells what is missing.
             model = hub.model_info(self._name, revision=self._revision, token=self._token, timeout=timeout)
         except Exception as error:  # Which ones, depends on the release and its HTTP library.
-            return self._from_cache(error)
+            return self._from_cache(error, wanted)
         paths = (file.rfilename for file in model.siblings or ())
         listed = {path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)}
-        if (main := choose(listed, f"the Hub model {self._name!r}")) is None:
-            raise self._lacks(EXPECTED)
+        if (main := wanted or choose(listed, f"the Hub model {self._name!r}")) is None or main not in listed:
+            raise self._lacks(wanted or EXPECTED)
         if main.endswith(".gguf"):
             return self._open(main, model.sha), Settings()
         templates = sorted(filter(is_named_template, listed))
@@ -48,9 +57,11 @@ class Repository:
         if not (path := self._download(main)):
             raise self._lacks(main)
         absent = [
-            self._prefix + file for file in (TOKENIZER, *FILES, *needed_with(main)) if file not in listed
+            self._prefix + file
+            for file in (TOKENIZER, MODEL_CONFIG, *FILES, *needed_with(main))
+            if file not in listed
         ]
-        _note_absence(Path(path).parents[self._prefix.count("/")], absent)
+        _note_absence(Path(path).parents[(self._prefix + main).count("/")], absent)
         return path, settings
 
     def _open(self, file: str, commit: str) -> str | BinaryIO:
@@ -79,23 +90,24 @@ class Repository:
         except Exception as error:
             raise self._failure(file, error) from error
 
-    def _from_cache(self, error: Exception) -> tuple[str, Settings]:
+    def _from_cache(self, error: Exception, wanted: str | None) -> tuple[str, Settings]:
         hub, unknown = self._hub, []
 
         def find(file: str) -> str | None:
             found = hub.try_to_load_from_cache(self._name, self._prefix + file, revision=self._revision)
-            unknown.extend([file] if found is None else [])
+            # Other libraries, which may have filled the cache, never ask for the supplement.
+            unknown.extend([file] if found is None and file != SUPPLEMENT else [])
             return found if isinstance(found, str) else None
 
         is_misnamed = isinstance(error, self._errors.HFValidationError | self._errors.RevisionNotFoundError)
         is_offline = isinstance(error, self._errors.OfflineModeIsEnabled)
-        path = None if is_misnamed else find(TOKENIZER)
+        path = None if is_misnamed else find(wanted or TOKENIZER)
         # In an outage, another file must not stand in for a tokenizer.json that the model may have.
-        if not path and not is_misnamed and (is_offline or not unknown):
+        if not (path or wanted or is_misnamed) and (is_offline or not unknown):
             main = choose(self._cached_names(), f"the cached Hub model {self._name!r}")
             path = main and find(main)
         if not path:
-            raise self._failure(TOKENIZER, error) from error
+            raise self._failure(wanted or TOKENIZER, error) from error
         if path.endswith(".gguf"):
             return path, Settings()
         settings = read_files(find, named_templates_in(str(Path(path).parent)))

@@ -3,17 +3,17 @@
 import os
 from typing import Any
 
-from msgspec.structs import replace
-
+from .._serialize import serialize
 from ..errors import ConfigError
-from .roles import CONVENTIONS, CallDefaults
-from .settings import Settings, from_mapping
+from .roles import CONVENTIONS
+from .settings import Settings, from_mapping, type_ids_of
 from .source import Source, named
+from .wrapper import CLEAN_UP, CLEAN_UP_BPE
 
 _LIVE_SETTINGS = (
     "chat_template", "model_max_length", "padding_side", "truncation_side", "model_input_names",
     "split_special_tokens", "clean_up_tokenization_spaces", "response_template", "chat_control_tokens",
-    "sanitize_control_tokens",
+    "sanitize_control_tokens", "src_lang", "tgt_lang",
 )  # fmt: skip
 
 
@@ -35,7 +35,8 @@ def adopt(tokenizer: Any) -> Source:
 
 
 def _of_another_format(tokenizer: Any, name: str) -> Source:
-    from . import esm, ranks, sentence_piece
+    from . import ranks, sentence_piece
+    from .classes import esm
 
     with named(name):
         if hasattr(tokenizer, "_mergeable_ranks"):
@@ -48,8 +49,8 @@ def _of_another_format(tokenizer: Any, name: str) -> Source:
             "transformers."
         ):
             settings = _settings(tokenizer)
-            source = Source.of(esm.from_object(tokenizer, settings), name)
-            return source._replace(settings=settings, pretrained_name=_pretrained_name(tokenizer))
+            data = serialize(esm.from_object(tokenizer, settings))
+            return Source(data, name, settings, _pretrained_name(tokenizer), is_wrapped=True)
     expected = (
         "a path, a Hub name, a fast tokenizer, an EsmTokenizer, an Encoding or a SentencePieceProcessor"
     )
@@ -70,8 +71,15 @@ def _pretrained_name(tokenizer: Any) -> str | None:
     return os.path.abspath(place) if os.path.isdir(place) else place or None
 
 
+def _cleans_up(tokenizer: Any) -> bool:
+    """transformers 5 spares BPE, unless a setting that 4 lacks says otherwise."""
+    is_bpe = type(getattr(getattr(tokenizer, "backend_tokenizer", None), "model", None)).__name__ == "BPE"
+    return not is_bpe or bool(getattr(tokenizer, CLEAN_UP_BPE, True))
+
+
 def _settings(tokenizer: Any) -> Settings:
     stated = {key: value for key in _LIVE_SETTINGS if (value := getattr(tokenizer, key, None)) is not None}
+    stated[CLEAN_UP] = bool(stated.get(CLEAN_UP)) and _cleans_up(tokenizer)
     tokens = dict.fromkeys(CONVENTIONS) | tokenizer.special_tokens_map
     # transformers 4 has the unnamed ones in that map.
     unnamed = tokens.pop("additional_special_tokens", None) or getattr(
@@ -83,6 +91,7 @@ def _settings(tokenizer: Any) -> Settings:
         settings = from_mapping(stated)
     except ValueError as error:
         raise ConfigError(str(error)) from None
-    companions = settings.companions
-    defaults = replace(companions.call_defaults or CallDefaults(), pad_type_id=tokenizer.pad_token_type_id)
-    return settings._replace(companions=replace(companions, call_defaults=defaults))
+    companions = settings.companions.with_defaults(
+        pad_type_id=tokenizer.pad_token_type_id, type_ids=type_ids_of(stated)
+    )
+    return settings._replace(companions=companions)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -26,12 +27,13 @@ is_bracketed = re.compile(r"<.+>|\[.+\]").fullmatch
 
 
 class CallDefaults(msgspec.Struct, frozen=True):
-    """How transformers pads and truncates when it is asked to. None leaves it to the tokenizer.json."""
+    """The fields, padding and truncation of a call. None leaves them to the tokenizer.json."""
 
     pads_left: bool | None = None
     pad_type_id: int = 0
     truncates_left: bool | None = None
     max_length: int | None = None
+    type_ids: bool | None = None
 
     def apply(self, config: schema.Config, call: Call) -> tuple[schema.Config, Call]:
         if self.pad_type_id and config.padding is None:
@@ -43,6 +45,9 @@ class CallDefaults(msgspec.Struct, frozen=True):
                 pad_token="",
             )
             config = replace(config, padding=padding)
+        # Only pairs would get types unasked, and False would also drop those that rows bring with them.
+        if call.return_token_type_ids is None and (self.type_ids or call.has_pairs):
+            call = call._replace(return_token_type_ids=self.type_ids)
         if call.padding_side is None:
             call = call._replace(padding_side=side(self.pads_left))
         if call.truncation_side is None:
@@ -68,12 +73,22 @@ class Companions(msgspec.Struct, frozen=True):
     # The roles that are stated to have no token.
     vacant_roles: tuple[str, ...] = ()
     unnamed_special_tokens: tuple[str, ...] = ()
-    # The rest of tokenizer_config.json, as JSON, which only saving reads.
+    # The rest of tokenizer_config.json, as JSON.
     other_settings: str = "{}"
+    # A key of the table of classes.
+    class_name: str | None = None
+    # Where a release of transformers gives other results.
+    notes: tuple[str, ...] = ()
 
     def with_roles(self, given: Mapping[str, str | None]) -> "Companions":
-        tokens = {role: token for role, token in given.items() if token is not None}
-        return replace(self, special_tokens=self.special_tokens | tokens)
+        """An empty token leaves its role vacant, and None leaves it as it is."""
+        tokens = self.special_tokens | {role: token for role, token in given.items() if token is not None}
+        vacant = [role for role in CONVENTIONS if not tokens.get(role, role not in self.vacant_roles)]
+        tokens = {role: token for role, token in tokens.items() if token}
+        return replace(self, special_tokens=tokens, vacant_roles=tuple(vacant))
+
+    def with_defaults(self, **defaults: Any) -> "Companions":
+        return replace(self, call_defaults=replace(self.call_defaults or CallDefaults(), **defaults))
 
 
 def given_roles(compiled: Compiled, given: Mapping[str, str | None]) -> dict[str, int]:
@@ -100,6 +115,9 @@ def find_roles(compiled: Compiled, companions: Companions, new_tokens: Iterable[
     for processor in schema.flatten(compiled.config.post_processor):
         if isinstance(processor, schema.BertProcessing | schema.RobertaProcessing):
             in_file |= {"cls_token": processor.cls[1], "sep_token": processor.sep[1]}
+    in_file = {
+        role: id for role, id in in_file.items() if role == "pad_token" or role not in companions.vacant_roles
+    }
     roles, new_tokens = {}, set(new_tokens)
     for role, spellings in CONVENTIONS.items():
         if role in companions.special_tokens:

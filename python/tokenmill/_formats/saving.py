@@ -1,94 +1,173 @@
-"""Saves a tokenizer as the folder that transformers' `AutoTokenizer` reads."""
+"""The content of a saved tokenizer: one file, or those of a folder that transformers reads too."""
 
-import contextlib
-import json
-import os
 import re
-import warnings
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from .._config.document import Json
+from .._config import schema as s
+from .._config.document import ROLES, Json
 from .._engine.compile import Compiled
 from .._engine.templates import sets_type_ids
-from .._files import write_atomically
+from .._serialize import serialize
 from ..errors import ConfigError
-from .roles import CONVENTIONS, CallDefaults, Companions, side
-from .settings import CONFIG, FILES, TEMPLATE, TEMPLATES, Settings, named_templates_in, read_folder
+from . import supplement
+from .choice import TOKENIZER
+from .classes import five, naming
+from .model import as_trained
+from .roles import CONVENTIONS, CallDefaults, Companions, find_roles
+from .settings import (
+    CONFIG,
+    MODEL_CONFIG,
+    PLAIN_CLASS,
+    SUPPLEMENT,
+    TEMPLATE,
+    TEMPLATES,
+    Settings,
+    config_text,
+    from_mapping,
+    to_mapping,
+)
+from .source import Source
+from .wrapper import CLEAN_UP, CLEAN_UP_BPE, cleaning, cleans_up
 
 
-def save_folder(path: str, compiled: Compiled, roles: dict[str, int], companions: Companions) -> None:
-    folder = Path(path)
-    folder.mkdir(parents=True, exist_ok=True)
-    present = [name for name in (*FILES, *named_templates_in(path)) if (folder / name).exists()]
-    files = {"tokenizer.json": compiled.export()}
-    settings = _settings(compiled, roles, companions)
-    named = Settings(companions).special_contents() if compiled.config.rules else []
-    if lacking := [token for token in named if compiled.engine.token_to_id(token) is None]:
-        fact = f"its config names tokens that the tokenizer lacks, such as {lacking[0]!r:.80}"
-        warnings.warn(f"{path}: {fact}, and loading the folder will add them", stacklevel=3)
-    if not _came_from(path, companions):
-        # A model's own class would build its own pipeline, and may need files that are not here.
-        settings["tokenizer_class"] = "PreTrainedTokenizerFast"
-        settings.pop("auto_map", None)
+class Saved(NamedTuple):
+    compiled: Compiled
+    roles: dict[str, int]
+    companions: Companions
+
+    def role_token(self, role: str) -> str | None:
+        return self.compiled.token_at(self.roles[role]) if role in self.roles else None
+
+
+def one_file(saved: Saved, approximate: bool, beside: Companions = Companions()) -> bytes:  # noqa: B008
+    """`beside` is what the other files of its folder state."""
+    if (rules := saved.compiled.config.rules) and rules.differences and not approximate:
+        title = f"a tokenizer.json alone can give other ids than this {rules.format} tokenizer:"
+        advice = "Save it to a folder, which loads exactly, or give approximate=True (--approximate)"
+        raise ConfigError("\n- ".join([title, *rules.differences]) + f"\n{advice}")
+    data = saved.compiled.export()
+    guesses = (
+        find_roles(saved.compiled, it) for it in (Companions(), beside)[: 1 + (beside != Companions())]
+    )
+    if all(guess.items() <= saved.roles.items() for guess in guesses):
+        return data
+    roles = {role: saved.role_token(role) or "" for role in CONVENTIONS}
+    # The model comes last.
+    return b"%b,%b:%b}}" % (data[:-2], serialize(ROLES), serialize(roles))
+
+
+def folder_files(saved: Saved, model: Mapping[str, Any], is_home: bool) -> dict[str, bytes]:
+    """By name. `model` is the folder's config.json, and `is_home` whether the tokenizer came from there."""
+    compiled, companions, config = saved.compiled, saved.companions, saved.compiled.config
+    settings, files = _settings(saved), {}
+    # transformers cleans up after the file's decoder, and would do so twice.
+    if cleans_up(config.decoder) and not isinstance(config.model, s.BPE):
+        compiled, settings[CLEAN_UP] = compiled.changed(decoder=cleaning(config.decoder, False)), True
+    files[TOKENIZER] = compiled.export()
+    if is_home and (kept := _for_its_class(saved, compiled, settings, model)):
+        settings = kept
+    else:
+        settings = _for_a_plain_file(saved, compiled, settings)
+        not_added = [token.content for token in from_mapping(settings).tokens_to_add(compiled)]
+        if config.rules or not_added:
+            files[SUPPLEMENT] = supplement.dump(files[TOKENIZER], config.rules or None, not_added)
     if all(re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII) for name in companions.chat_templates):
         for name, template in companions.chat_templates.items():
             files[TEMPLATE if name == "default" else f"{TEMPLATES}/{name}.jinja"] = template.encode()
     else:
         templates = companions.chat_templates.items()
         settings["chat_template"] = [{"name": name, "template": template} for name, template in templates]
-    text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
-    files[CONFIG] = text.encode(errors="backslashreplace")
-
-    if present and companions == Companions():
-        # Nothing here could take the place of what these state.
-        if present != [CONFIG] or (folder / CONFIG).read_bytes() != files[CONFIG]:
-            message = f"{path}: {', '.join(present)} stayed, and will apply to the tokenizer that was saved"
-            warnings.warn(message, stacklevel=3)
-        files, present = {"tokenizer.json": files["tokenizer.json"]}, []
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        write_atomically(folder / name, content)
-    for name in present:
-        if name.endswith(".jinja") and name not in files:
-            os.unlink(folder / name)
+    # Sorted, but for the added tokens, whose place at the end tells that tokenmill wrote it.
+    order = sorted(settings, key=lambda key: (key == "added_tokens_decoder", key))
+    return files | {CONFIG: config_text({key: settings[key] for key in order})}
 
 
-def _came_from(folder: str, companions: Companions) -> bool:
-    if "tokenizer_class" in json.loads(companions.other_settings):
-        with contextlib.suppress(ConfigError):
-            return read_folder(folder).companions.other_settings == companions.other_settings
-    return False
-
-
-def _settings(compiled: Compiled, roles: dict[str, int], companions: Companions) -> Json:
+def _settings(saved: Saved) -> Json:
+    compiled, roles, companions = saved
     ids = dict(compiled.engine.added_ids())
     added = {ids[it.content]: it for it in compiled.config.added_tokens if it.content in ids}
-    settings: Json = json.loads(companions.other_settings) | dict.fromkeys(companions.vacant_roles)
-    for role, id in roles.items():
+    settings, found = to_mapping(companions), find_roles(compiled, companions)
+    for role in CONVENTIONS:
         # Once stated, a role would make its token an added one, and be a variable of the templates.
-        if id in added and not any(role in template for template in companions.chat_templates.values()):
-            settings[role] = added[id].content
-    settings |= {name: token for name, token in companions.special_tokens.items() if name in CONVENTIONS}
-    named = {name: token for name, token in companions.special_tokens.items() if name not in CONVENTIONS}
-    if companions.unnamed_special_tokens:
-        settings["additional_special_tokens"] = list(companions.unnamed_special_tokens)
-    if named:
-        settings["extra_special_tokens"] = named
-
-    defaults = companions.call_defaults or CallDefaults()
-    stated = {
-        "model_max_length": defaults.max_length,
-        "padding_side": side(defaults.pads_left),
-        "truncation_side": side(defaults.truncates_left),
-    }
-    settings |= {key: value for key, value in stated.items() if value is not None}
-    if sets_type_ids(compiled.config.post_processor):
-        settings.setdefault("model_input_names", ["input_ids", "token_type_ids", "attention_mask"])
+        is_free = roles.get(role) in added and not any(
+            role in it for it in companions.chat_templates.values()
+        )
+        if is_free or found.get(role) != roles.get(role):
+            settings[role] = saved.role_token(role)
     # With this, readers pass over the older files that the folder may hold.
     settings["added_tokens_decoder"] = {
-        id: {key: value for key, value in msgspec.structs.asdict(added[id]).items() if key != "id"}
+        str(id): {key: value for key, value in msgspec.structs.asdict(added[id]).items() if key != "id"}
         for id in sorted(added)
     }
     return settings
+
+
+def _for_its_class(saved: Saved, in_file: Compiled, stated: Json, model: Mapping[str, Any]) -> Json | None:
+    """The config, if the model's own class gives this tokenizer back. Then transformers goes on as it did."""
+    if rules := in_file.config.rules:
+        if rules.is_another_format:
+            return None
+        in_file = in_file.changed(rules=msgspec.UNSET)
+    settings = from_mapping(stated)._replace(model=model)
+    try:
+        if (name := naming.class_of(settings)) in (None, "PreTrained"):
+            return None
+        compiled, companions = as_trained(
+            in_file, Source(b"", "", settings, standing="model", class_name=name)
+        )
+    except ConfigError:
+        return None
+    again, own = (it.call_defaults or CallDefaults() for it in (companions, saved.companions))
+    if own.type_ids not in (None, again.type_ids):
+        stated, again = stated | _fields(bool(own.type_ids)), replace(again, type_ids=own.type_ids)
+    is_same = (compiled.config, find_roles(compiled, companions), again) == (
+        saved.compiled.config,
+        saved.roles,
+        own,
+    )
+    return stated if is_same else None
+
+
+def _fields(has_types: bool) -> Json:
+    return {"model_input_names": ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]}
+
+
+def _for_a_plain_file(saved: Saved, in_file: Compiled, settings: Json) -> Json:
+    """A model's own class would build its own pipeline, and may need files that are not there."""
+    config, defaults = in_file.config, saved.companions.call_defaults or CallDefaults()
+    dropped = ("auto_map", "return_token_type_ids", "fix_mistral_regex", CLEAN_UP_BPE)
+    settings = {key: value for key, value in settings.items() if key not in dropped} | {
+        "tokenizer_class": PLAIN_CLASS
+    }
+    if CLEAN_UP in settings:
+        settings[CLEAN_UP] = in_file is not saved.compiled
+    if not (config.rules and config.rules.unmatched):
+        settings.pop("split_special_tokens", None)
+    # transformers 4 puts this into the file's own step.
+    if isinstance(config.pre_tokenizer, s.ByteLevel):
+        settings["add_prefix_space"] = config.pre_tokenizer.add_prefix_space
+    if defaults.type_ids is not None:
+        settings["return_token_type_ids"] = defaults.type_ids
+    has_types = sets_type_ids(config.post_processor) if defaults.type_ids is None else defaults.type_ids
+    return settings | _fields(has_types) if has_types or defaults.type_ids is False else settings
+
+
+def check_not_forced(config: s.Config, model_config: Mapping[str, Any]) -> None:
+    settings, model = Settings(model=model_config), config.model
+    if (name := naming.class_in_5(settings, "PreTrained")) == "PreTrained":
+        return
+    is_plain_bpe = isinstance(model, s.BPE) and not (
+        model.ignore_merges or model.byte_fallback or model.dropout
+    )
+    if not is_plain_bpe or name == "Siglip2" or five.splits_otherwise(name, settings, config):
+        cause = (
+            f"with the model_type {naming.model_type(settings)!r} of its {MODEL_CONFIG}, AutoTokenizer puts"
+        )
+        advice = "save it to another folder, or give approximate=True (--approximate)"
+        raise ConfigError(
+            f"{cause} {name}Tokenizer's pipeline in the place of this one, and gives other ids; {advice}"
+        )

@@ -12,17 +12,33 @@ from .._config.schema import AddedToken
 from .._engine.compile import Compiled
 from .._files import read_file
 from ..errors import ConfigError
-from .roles import CONVENTIONS, CallDefaults, Companions, is_bracketed
+from .roles import CONVENTIONS, CallDefaults, Companions, is_bracketed, side
 
 CONFIG, TEMPLATE, TEMPLATES = "tokenizer_config.json", "chat_template.jinja", "additional_chat_templates"
 _TOKEN_MAP, _ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
-FILES = (CONFIG, _TOKEN_MAP, _ADDED_TOKENS, TEMPLATE)
+# What the files of transformers cannot state, in a folder that tokenmill has saved.
+SUPPLEMENT = "tokenmill.json"
+FILES = (CONFIG, _TOKEN_MAP, _ADDED_TOKENS, TEMPLATE, SUPPLEMENT)
+MODEL_CONFIG = "config.json"
+PLAIN_CLASS = "PreTrainedTokenizerFast"
 
 _TOKEN_GROUPS = ("model_specific_special_tokens", "additional_special_tokens", "extra_special_tokens")
 _CALL_DEFAULTS = ("model_max_length", "max_len", "padding_side", "truncation_side")
 # These tell where one machine found the files.
 _PLACES = ("name_or_path", "is_local", "local_files_only", "fast_tokenizer_files")
-_READ = {*CONVENTIONS, *_TOKEN_GROUPS, *_CALL_DEFAULTS, *_PLACES, "added_tokens_decoder", "chat_template"}
+TOKEN_SETTINGS = (*_TOKEN_GROUPS, "added_tokens_decoder")
+# Those that `Companions` has a field for.
+READ = {*CONVENTIONS, *TOKEN_SETTINGS, *_CALL_DEFAULTS, "chat_template"}
+_TEXTS = (
+    "language",
+    "task",
+    "src_lang",
+    "tgt_lang",
+    "target_lang",
+    "word_delimiter_token",
+    "replace_word_delimiter_char",
+)
+_MOST_SENTINELS = 100_000
 
 
 class Settings(NamedTuple):
@@ -31,13 +47,31 @@ class Settings(NamedTuple):
     added_tokens: tuple[AddedToken, ...] = ()
     # The tokenizer_config.json itself, with what special_tokens_map.json changes in it.
     stated: Mapping[str, Any] = {}
+    # The model's config.json.
+    model: Mapping[str, Any] = {}
+    # Where the supplement is.
+    supplement: str | None = None
+    # Whether tokenmill wrote the config, for a tokenizer.json that it meant to be taken as it is.
+    is_ours: bool = False
 
     def over(self, defaults: Mapping[str, Any]) -> "Settings":
         """With `defaults`, in the form of a tokenizer_config.json, for what these do not state."""
-        merged = from_mapping({**defaults, **self.stated})
+        return self.under({key: value for key, value in defaults.items() if key not in self.stated})
+
+    def under(self, changes: Mapping[str, Any]) -> "Settings":
+        merged = from_mapping({**self.stated, **changes})
         templates = self.companions.chat_templates or merged.companions.chat_templates
-        companions = replace(merged.companions, chat_templates=templates)
-        return Settings(companions, self.added_tokens, merged.stated)
+        return self._replace(
+            companions=replace(merged.companions, chat_templates=templates), stated=merged.stated
+        )
+
+    def with_unnamed(self, tokens: list[str]) -> "Settings":
+        """With more special tokens that have no role."""
+        key = next((it for it in _TOKEN_GROUPS[::-1] if self._listed(it)), "additional_special_tokens")
+        return self.under({key: [*self._listed(key), *tokens]}) if tokens else self
+
+    def _listed(self, key: str) -> list[Any]:
+        return group if isinstance(group := self.stated.get(key), list) else []
 
     def special_contents(self) -> list[str]:
         """The tokens with a role, with another name and with none, in the order that transformers has."""
@@ -45,43 +79,72 @@ class Settings(NamedTuple):
         roles = [named[role] for role in CONVENTIONS if role in named]
         return list(dict.fromkeys((*roles, *named.values(), *self.companions.unnamed_special_tokens)))
 
-    def all_tokens(self) -> list[AddedToken]:
-        """What transformers adds to a bare vocabulary, in its order. The ids mean nothing."""
-        named = self.companions.special_tokens.values()
+    def all_tokens(self, flags: Mapping[str, str]) -> list[AddedToken]:
+        """What transformers adds to a vocabulary, in its order. The ids mean nothing.
+
+        `flags` has, by role, the names of those that a token gets if it is stated as a plain string.
+        """
+        named, special = self.companions.special_tokens, self.special_contents()
         tokens = {
-            it.content: replace(it, special=it.special or it.content in named) for it in self.added_tokens
+            it.content: replace(it, special=it.special or it.content in named.values())
+            for it in self.added_tokens
         }
-        forms = [self.stated.get(name) for name in (*CONVENTIONS, *self.companions.special_tokens)]
+        forms = [self.stated.get(name) for name in (*CONVENTIONS, *named)]
+        forms += [it for key in _TOKEN_GROUPS for it in self._listed(key)]
         forms += [
-            it for key in _TOKEN_GROUPS if isinstance(group := self.stated.get(key), list) for it in group
+            dict.fromkeys(it.split(), True) | {"content": named.get(role)} for role, it in flags.items()
         ]
-        flags = {
+        stated = {
             it["content"]: it
             for it in reversed(forms)
             if isinstance(it, dict) and isinstance(it.get("content"), str)
         }
-        for content in self.special_contents():
+        for content in special:
             tokens.setdefault(
-                content, _added(0, flags.get(content, {}) | {"content": content, "special": True})
+                content, _added(0, stated.get(content, {}) | {"content": content, "special": True})
             )
         return list(tokens.values())
 
-    def tokens_to_add(self, compiled: Compiled) -> list[AddedToken]:
-        """Those that the tokenizer.json lacks, in the order in which transformers adds them."""
-        engine, companions = compiled.engine, self.companions
-        known = {token.content for token in compiled.config.added_tokens}
-        tokens = {token.content: token for token in self.added_tokens if token.content not in known}
-        next_id = engine.vocab_size(True) + sum(engine.token_to_id(token) is None for token in tokens)
-        named = companions.special_tokens
-        for content in self.special_contents():
-            if content in tokens and content in named.values():
-                tokens[content] = replace(tokens[content], special=True)
-            id = engine.token_to_id(content)
-            # A word or a letter that has been given a role stays ordinary text.
-            if content not in known and content not in tokens and (id is None or is_bracketed(content)):
-                tokens[content] = _added(next_id if id is None else id, {"content": content, "special": True})
+    def tokens_to_add(self, compiled: Compiled, flags: Mapping[str, str] | None = None) -> list[AddedToken]:
+        """Those that the tokenizer.json lacks. With a class's `flags`, all that transformers adds."""
+        engine, found = compiled.engine, []
+        known = {token.content: token for token in compiled.config.added_tokens}
+        listed = {token.content: token for token in self.added_tokens}
+        next_id = engine.vocab_size(True)
+        for token in self.all_tokens(flags or {}):
+            id, content = engine.token_to_id(token.content), token.content
+            if content in known:
+                is_stated = content in listed and "added_tokens_decoder" in self.stated
+                is_new = (
+                    flags is not None
+                    and is_stated
+                    and replace(listed[content], id=0) != replace(known[content], id=0)
+                )
+            else:
+                # Beside a file, a word or a letter that has been given a role stays ordinary text.
+                is_new = flags is not None or id is None or content in listed or bool(is_bracketed(content))
+            if is_new:
+                found.append(replace(token, id=next_id if id is None else id))
                 next_id += id is None
-        return list(tokens.values())
+        return found
+
+
+def check_setting(name: str, value: object) -> Any:
+    """For the settings that shape a pipeline."""
+    if name == "extra_ids":
+        is_right, kind = (
+            type(value) is int and 0 <= value <= _MOST_SENTINELS,
+            f"from 0 to {_MOST_SENTINELS:,}",
+        )
+    elif name in _TEXTS:
+        value = value.get("content") if isinstance(value, dict) else value
+        is_right, kind = isinstance(value, str) and value.isprintable(), "a string"
+    else:
+        is_right, kind = value in (True, False), "true or false"
+        value = bool(value) if is_right else value
+    if not is_right:
+        raise ConfigError(f"{name} must be {kind}, not {value!r:.60}")
+    return value
 
 
 def is_named_template(name: str) -> bool:
@@ -94,8 +157,10 @@ def named_templates_in(folder: str) -> list[str]:
     return sorted(filter(is_named_template, names))
 
 
-def read_folder(folder: str) -> Settings:
+def read_folder(folder: str, *, with_model: bool = False) -> Settings:
     def find(name: str) -> str | None:
+        if name == MODEL_CONFIG and not with_model:
+            return None
         # A link that leads nowhere is a file that was lost.
         return path if os.path.lexists(path := os.path.join(folder, name)) else None
 
@@ -103,12 +168,13 @@ def read_folder(folder: str) -> Settings:
 
 
 def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]) -> Settings:
-    """`find` gives the path of one of `FILES` or `named_templates`, or None if there is no such file."""
+    """`find` gives the path of a file of the model, or None if there is no such file."""
     settings: Json = {}
     found, path = Settings(), None
     try:
         if path := find(CONFIG):
             found = from_mapping(settings := read_object(path))
+            found = found._replace(is_ours=_is_ours(settings, path))
         # The older files count only beside an older config.
         if "added_tokens_decoder" not in settings:
             if path := find(_TOKEN_MAP):
@@ -120,11 +186,26 @@ def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]
             if path := find(name):
                 key = "default" if name == TEMPLATE else os.path.basename(name).removesuffix(".jinja")
                 templates[key] = _read_template(path)
+        if path := find(MODEL_CONFIG):
+            found = found._replace(model=read_object(path))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from None
     if templates:
         found = found._replace(companions=replace(found.companions, chat_templates=templates))
-    return found
+    return found._replace(supplement=find(SUPPLEMENT))
+
+
+def config_text(settings: Json) -> bytes:
+    import json
+
+    return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+
+
+def _is_ours(settings: Json, path: str) -> bool:
+    """transformers sorts the keys, and every release of tokenmill ends with the added tokens."""
+    if settings.get("tokenizer_class") != PLAIN_CLASS or list(settings)[-1] != "added_tokens_decoder":
+        return False
+    return read_file(path).split() == config_text(settings).split()
 
 
 def read_object(path: str) -> Json:
@@ -175,7 +256,7 @@ def from_mapping(settings: Mapping[str, Any]) -> Settings:
     others = {
         key: value
         for key, value in settings.items()
-        if key not in _READ and key not in named and not key.endswith("_file")
+        if key not in READ and key not in _PLACES and key not in named and not key.endswith("_file")
     }
     companions = Companions(
         special_tokens={name: token for name, token in tokens.items() if token},
@@ -188,6 +269,33 @@ def from_mapping(settings: Mapping[str, Any]) -> Settings:
     if not isinstance(by_id := settings.get("added_tokens_decoder") or {}, dict):
         raise ValueError("added_tokens_decoder must be an object")
     return Settings(companions, _in_order(_added(id, token) for id, token in by_id.items()), settings)
+
+
+def to_mapping(companions: Companions) -> Json:
+    """The inverse of `from_mapping`, but for chat templates and added tokens."""
+    import json
+
+    settings: Json = json.loads(companions.other_settings) | dict.fromkeys(companions.vacant_roles)
+    settings |= {name: token for name, token in companions.special_tokens.items() if name in CONVENTIONS}
+    defaults = companions.call_defaults or CallDefaults()
+    stated = {
+        "additional_special_tokens": list(companions.unnamed_special_tokens),
+        "extra_special_tokens": {
+            name: it for name, it in companions.special_tokens.items() if name not in CONVENTIONS
+        },
+        "model_max_length": defaults.max_length,
+        "padding_side": side(defaults.pads_left),
+        "truncation_side": side(defaults.truncates_left),
+    }
+    return settings | {key: value for key, value in stated.items() if value}
+
+
+def type_ids_of(settings: Mapping[str, Any]) -> bool | None:
+    if (names := settings.get("model_input_names")) is None:
+        return None
+    if not isinstance(names, list):
+        raise ConfigError(f"model_input_names must be a list, not {names!r:.60}")
+    return "token_type_ids" in names
 
 
 def _content(name: str, token: object) -> str:

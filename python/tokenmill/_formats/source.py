@@ -1,8 +1,9 @@
 """A tokenizer that has been found and read, but not yet compiled."""
 
 import contextlib
+import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._serialize import serialize
 from ..errors import ConfigError
@@ -10,6 +11,20 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .converted import Converted
+
+
+class Home(NamedTuple):
+    """Where on disk a tokenizer came from."""
+
+    file: str | None = None
+    # Only if it is that folder's own tokenizer.
+    folder: str | None = None
+    # For a file that a saved folder is to keep: its name there, and its size and time when it was read.
+    kept: tuple[str, tuple[int, int]] | None = None
+
+
+def stamp(path: str) -> tuple[int, int]:
+    return (status := os.stat(path)).st_size, status.st_mtime_ns
 
 
 class Source(NamedTuple):
@@ -23,10 +38,16 @@ class Source(NamedTuple):
     is_live: bool = False
     # Whether it is a transformers object, and not a bare backend.
     is_wrapped: bool = False
-    # Whether the tokens that only its settings name are added to it.
-    takes_tokens: bool = False
-    # Whether it is a model's file of a format with a library of its own, which transformers reads otherwise.
-    departs_from_class: bool = False
+    # A file by its own path is "alone", or "named" if it is called tokenizer.json. In a model's folder it is
+    # the "model"'s tokenizer.json, or "native" if its own library reads it, or "built" if a class does.
+    standing: Literal["alone", "named", "model", "native", "built"] = "alone"
+    class_name: str | None = None
+    # The settings that building has read.
+    applied: frozenset[str] = frozenset()
+    home: Home = Home()
+    # What its supplement says, or what there is to say of it.
+    not_added: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, converted: "Converted", name: str, beside: Settings = Settings()) -> "Source":  # noqa: B008

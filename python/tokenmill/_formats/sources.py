@@ -3,15 +3,17 @@
 import errno
 import os
 import re
-from collections.abc import Callable
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO, NamedTuple
 
 from .._files import read_file
 from ..errors import ConfigError
 from .choice import EXPECTED, TOKENIZER, choose
 from .recognition import HEAD, Format, RankOptions, convert, recognize
-from .settings import Settings, read_folder
-from .source import Source, named
+from .settings import MODEL_CONFIG, Settings, read_folder
+from .source import Home, Source, named, stamp
+
+_KEPT_AS = {"SentencePiece": "tokenizer.model", "ranks": "tokenizer.model", "Tekken": "tekken.json"}
 
 
 class Location(NamedTuple):
@@ -20,6 +22,7 @@ class Location(NamedTuple):
     revision: str | None = None
     subfolder: str | None = None
     token: str | bool | None = None
+    file: str | None = None
 
     def refuse(self, source: str) -> None:
         if self.revision is not None:
@@ -28,11 +31,21 @@ class Location(NamedTuple):
             )
         if self.token is not None:
             raise ConfigError(f"token is for a Hub name, and cannot apply to {source}")
-        if self.subfolder:
-            raise ConfigError(f"subfolder is for a Hub name or a folder, and cannot apply to {source}")
+        for name in ("subfolder", "file"):
+            if getattr(self, name):
+                raise ConfigError(f"{name} is for a Hub name or a folder, and cannot apply to {source}")
 
 
-def find(source: object, location: Location, options: RankOptions) -> Source:
+class Request(NamedTuple):
+    """All that `load` was given, but for the roles."""
+
+    location: Location
+    options: RankOptions
+    settings: Mapping[str, Any]
+
+
+def find(source: object, request: Request) -> Source:
+    location, options, _ = request
     if not isinstance(source, str | os.PathLike):
         from .live import adopt
 
@@ -47,15 +60,20 @@ def find(source: object, location: Location, options: RankOptions) -> Source:
     if path.endswith((".model", ".tiktoken", ".txt", ".gguf")):
         is_file_name |= os.path.isdir(os.path.dirname(path) or ".")
     if isinstance(source, str) and not is_file_name and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source):
-        return _from_hub(source, location, options)
+        return _from_hub(source, request)
     is_folder = os.path.isdir(path)
-    (location._replace(subfolder=None) if is_folder else location).refuse(f"the local path {path}")
+    (location._replace(subfolder=None, file=None) if is_folder else location).refuse(f"the local path {path}")
     if is_folder:
-        path = _file_in(os.path.join(path, location.subfolder or ""))
-    folder, name = os.path.split(path)
+        folder = os.path.join(path, location.subfolder or "")
+        path = os.path.join(folder, location.file or _file_in(folder))
+    (folder, name), is_model = os.path.split(path), is_folder and not location.file
     # A file of another name may only happen to lie beside the model's own.
-    model = os.path.abspath(folder) if is_folder or name == TOKENIZER else None
-    return _from_file(path, path, lambda: read_folder(folder), options, model)
+    model = os.path.abspath(folder) if is_model or name == TOKENIZER else None
+    found = _from_file(path, path, lambda it: read_folder(folder, with_model=it), request, model, is_model)
+    if not is_model and _may_have_class(folder, found.settings):
+        # The folder then means more than this file.
+        model = None
+    return found._replace(home=found.home._replace(file=os.path.abspath(path), folder=model))
 
 
 def from_content(data: bytes, options: RankOptions) -> Source:
@@ -64,53 +82,83 @@ def from_content(data: bytes, options: RankOptions) -> Source:
     return _from_bytes(data, format, name, Settings(), options)
 
 
+def _may_have_class(folder: str, settings: Settings) -> bool:
+    is_named = "tokenizer_class" in settings.stated or os.path.exists(os.path.join(folder, MODEL_CONFIG))
+    return is_named and not settings.is_ours
+
+
 def _file_in(folder: str) -> str:
-    if not os.path.lexists(path := os.path.join(folder, TOKENIZER)):
-        files = (entry.name for entry in os.scandir(folder) if not entry.is_dir())
-        if (name := choose(files, folder)) is None:
-            raise FileNotFoundError(errno.ENOENT, f"the folder has no {EXPECTED}", folder)
-        path = os.path.join(folder, name)
-    return path
+    def identify(name: str) -> object:
+        from . import gguf
+
+        with open(path := os.path.join(folder, name), "rb") as file, named(path):
+            return gguf.identity(file)
+
+    if os.path.lexists(os.path.join(folder, TOKENIZER)):
+        return TOKENIZER
+    files = (entry.name for entry in os.scandir(folder) if not entry.is_dir())
+    if (name := choose(files, folder, identify)) is None:
+        raise FileNotFoundError(errno.ENOENT, f"the folder has no {EXPECTED}", folder)
+    return name
 
 
-def _from_hub(name: str, location: Location, options: RankOptions) -> Source:
+def _from_hub(name: str, request: Request) -> Source:
     from .hub import Repository
 
-    file, settings = Repository(name, location.revision, location.token, location.subfolder).all_files()
+    revision, subfolder, token, wanted = request.location
+    file, settings = Repository(name, revision, token, subfolder).all_files(wanted)
     if not isinstance(file, str):
         with file:
-            return _from_gguf(file, name, options)
-    source = _from_file(file, name, lambda: settings, options, model=name)
-    return source._replace(pretrained_name=None) if location.subfolder else source
+            return _from_gguf(file, name, request.options)
+    model = name if wanted in (None, TOKENIZER) else None
+    source = _from_file(file, name, lambda _: settings, request, model, is_model=not wanted)
+    source = source._replace(home=source.home._replace(file=file))
+    return source._replace(pretrained_name=None) if subfolder else source
 
 
 def _from_file(
-    path: str, name: str, beside: Callable[[], Settings], options: RankOptions, model: str | None
+    path: str,
+    name: str,
+    beside: Callable[[bool], Settings],
+    request: Request,
+    model: str | None,
+    is_model: bool,
 ) -> Source:
-    """`model` names the folder or Hub model whose own tokenizer this is."""
+    """`model` names the folder or Hub model whose own tokenizer this is. `is_model` if that was asked for.
+
+    `beside` reads the other files, and is told whether the model's config.json counts.
+    """
+    options = request.options
     if not os.path.isfile(path):
         # A pipe can be read only once.
         data = read_file(path)
-        return _from_bytes(data, recognize(data[:HEAD]), name, beside(), options)
+        return _from_bytes(data, recognize(data[:HEAD]), name, beside(False), options)
     with open(path, "rb") as file:
         if (format := recognize(file.read(HEAD))) == "GGUF":
             file.seek(0)
             return _from_gguf(file, name, options)
-    if format == "tokenizer.json" and path.endswith("vocab.txt"):
+    if format == "tokenizer.json" and path.endswith(("vocab.txt", "vocab.json")):
         # That reader can say what is wrong with it.
-        format = "vocab.txt"
-    settings = beside()
-    if format in ("vocab.txt", "vocab.json"):
-        from . import vocabulary
-
+        format = "vocab.txt" if path.endswith(".txt") else "vocab.json"
+    if format != "ranks":
         options.refuse(name)
+    has_class = is_model or format in ("vocab.txt", "vocab.json") or "tokenizer_class" in request.settings
+    settings, class_name = beside(has_class), None
+    if has_class:
+        from . import model as models
+
         with named(name):
-            converted = vocabulary.read(path, format == "vocab.json", settings)
-        return Source.of(converted, name, settings)._replace(pretrained_name=model)
+            settings, class_name = models.name_class(settings, format, request.settings)
+            if class_name and format != "tokenizer.json":
+                return models.build(class_name, format, path, settings)._replace(
+                    name=name, pretrained_name=model
+                )
     source = _from_bytes(read_file(path), format, name, settings, options)
     if format == "tokenizer.json":
-        return source._replace(pretrained_name=model, takes_tokens=model is not None)
-    return source._replace(departs_from_class=model is not None)
+        source = source._replace(pretrained_name=model, class_name=class_name)
+        return source._replace(standing="model" if has_class else "named" if model else "alone")
+    home = Home(kept=(_KEPT_AS[format], stamp(path)))
+    return source._replace(standing="native" if has_class else "alone", home=home)
 
 
 def _from_gguf(file: BinaryIO, name: str, options: RankOptions) -> Source:

@@ -51,7 +51,7 @@ class Blueprint(msgspec.Struct, frozen=True):
         if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
             config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
         roles = {role: token for role, id in tok._roles.items() if (token := token_at(id))}
-        return cls(config, reserved, special_tokens, roles, tok._companions, caveat)
+        return cls(config, reserved, special_tokens, roles, replace(tok._companions, notes=()), caveat)
 
     def build(self, model: schema.Model) -> Tokenizer:
         """The vocabulary of `model` begins with the reserved tokens."""

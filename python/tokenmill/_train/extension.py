@@ -32,7 +32,7 @@ class Extension:
             raise ConfigError(
                 f"this {config.rules.format} model does not run by merges, so it cannot get more"
             )
-        self.pipeline, self._tok, self._model = Pipeline.of(config), tok, config.model
+        self.config, self.pipeline, self._tok, self._model = config, Pipeline.of(config), tok, config.model
         self._first_id = 1 + max([tok._engine.largest_id() or 0, *(id for _, id in stated_tokens(config))])
         self._count = whole("the number of new tokens", new_tokens, 1, LARGEST_SIZE - len(tok))
         if self._first_id + self._count > 2**32:
@@ -64,7 +64,7 @@ class Extension:
         warn_if_unfilled(len(new), self._count, "new tokens")
         vocab |= {token: id for id, token in enumerate(new, self._first_id)}
         model = replace(model, vocab=table(vocab), merges=table([merge[:2] for merge in old_merges] + merges))
-        return Tokenizer._create(tok._compiled.changed(model=model), tok._roles, tok._companions, ())
+        return tok._derived(tok._compiled.changed(model=model), tok._roles)
 
     def _most_new_characters(self) -> int:
         """Characters that would be lost come first. If bytes can spell them, half the room is for merges."""

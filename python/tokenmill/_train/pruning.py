@@ -53,7 +53,11 @@ def _protected(tok: Tokenizer, vocab: dict[str, int]) -> set[str]:
     model, tokens = tok._compiled.config.model, fixed_tokens(tok)
     if getattr(model, "byte_fallback", False):
         tokens += BYTE_TOKENS
-    if tok._compiled.config.rules and isinstance(model, schema.Unigram):
+    if (
+        (rules := tok._compiled.config.rules)
+        and rules.is_another_format
+        and isinstance(model, schema.Unigram)
+    ):
         # SentencePiece's user-defined symbols, which are no added tokens there. Only they score above 0.
         pieces = msgspec.json.decode(model.vocab, type=list[tuple[str, float]])
         tokens += [piece for piece, score in pieces if score > 0]
@@ -175,4 +179,4 @@ def _rebuild(tok: Tokenizer, kept: list[str], merges: list[Merge]) -> Tokenizer:
         model=model, post_processor=config.post_processor, padding=config.padding
     )
     roles = {role: new_id(id) for role, id in tok._roles.items()}
-    return Tokenizer._create(compiled, roles, tok._companions, ())
+    return tok._derived(compiled, roles)

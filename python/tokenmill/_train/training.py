@@ -22,7 +22,7 @@ class Training:
     def __init__(
         self, blueprint: Blueprint, vocab_size: int, min_frequency: int, max_token_length: int | None
     ) -> None:
-        self.pipeline = Pipeline.of(blueprint.config)
+        self.config, self.pipeline = blueprint.config, Pipeline.of(blueprint.config)
         self._blueprint, self._size = blueprint, whole("vocab_size", vocab_size, 1, LARGEST_SIZE)
         self._min_frequency, self._longest = check_limits(min_frequency, max_token_length)
         model = blueprint.config.model

@@ -13,6 +13,12 @@ def recognizes(head: bytes) -> bool:
     return head.startswith(MAGIC) and (len(head) < 8 or b"\0" in head[4:8])
 
 
+def identity(file: BinaryIO) -> object:
+    """What all quantisations of one model have in common."""
+    keys = [f"tokenizer.ggml.{key}" for key in ("model", "pre", "tokens", "merges", "eos_token_id")]
+    return read_metadata(file, keys.__contains__)
+
+
 def read(file: BinaryIO) -> Converted:
     """`file` must be seekable. Nothing after its metadata is read."""
     return lower(Vocabulary.from_metadata(read_metadata(file, Vocabulary.needs)))

@@ -20,6 +20,7 @@ from .._streams import Encoded, Progress, read_inputs
 from .._view import Stretch
 from .comparison import Comparison, Difference, Excerpt, Standing
 from .comparison_page import render_comparison_page
+from .page import check_page
 
 # What is shown on each side of the place where two tokenizers part, in tokens and in characters.
 _TOKENS_BEFORE, _TOKENS_AFTER = 2, 8
@@ -75,6 +76,8 @@ def compare(
     `html` is where to write it as a page too.
     """
     how, named = Reading(**reading), _named(tokenizers)
+    inputs = find_inputs(files, how)
+    check_page(html, (it.path for it in inputs))
     encoders = [
         text_encoder(as_tokenizer(it, revision), add_special_tokens, split_special_tokens) for _, it in named
     ]
@@ -88,9 +91,7 @@ def compare(
     tallies, pairs = [_Tally() for _ in encoders], list(itertools.combinations(range(len(encoders)), 2))
     differences: dict[tuple[int, int], Difference] = {}
     count = skipped = size = characters = 0
-    for block, above, documents, results in read_inputs(
-        encode, find_inputs(files, how), how, threads, progress
-    ):
+    for block, above, documents, results in read_inputs(encode, inputs, how, threads, progress):
         count, skipped = count + len(documents.texts), skipped + len(documents.bad)
         size += Encoded(block.piece.index, documents, *results[0]).utf8_size
         characters += sum(map(len, documents.texts))

@@ -13,11 +13,11 @@ from .._records import choose_encoder
 from .._streams import Progress, encode_inputs
 from .findings import findings
 from .fit import measure
-from .page import render_page
+from .page import check_page, render_page
 from .report import FastPath, MovedToken, Report, Role
 
 _STAGES = ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder")
-_ROLES = ("pad", "bos", "eos", "unk", "mask")
+_ROLES = ("pad", "bos", "eos", "unk", "mask", "cls", "sep")
 _USUAL_MAX_LENGTH = 512
 
 
@@ -45,6 +45,7 @@ def inspect(
     inputs, options = find_inputs(files, how), (max_length, seed, chat_template, split_special_tokens)
     if not inputs and (options != (None,) * len(options) or not add_special_tokens or how != Reading()):
         raise TokenmillError("max_length and the options for reading and encoding need files to read")
+    check_page(html, (it.path for it in inputs))
     encoder, inputs = choose_encoder(
         tok, inputs, how, add_special_tokens, split_special_tokens, chat_template, None
     )

@@ -2,14 +2,17 @@
 
 import html
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from ..._files import check_output
 from .._messages import visible
+from .._read.inputs import StrPath
 from .fit import Fit
 from .report import Report
 from .sections import Section, sections
 from .segments import Segment
 
+_START = '<!doctype html>\n<html lang="en">\n<head>'
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark; }
@@ -48,6 +51,17 @@ def render_page(report: Report, name: str) -> str:
     return page(f"tokenmill inspect: {name}", body)
 
 
+def check_page(path: StrPath | None, inputs: Iterable[str]) -> None:
+    """A page may replace only an earlier one."""
+
+    def is_page(path: str) -> bool:
+        with open(path, "rb") as file:
+            return (head := file.read(1024)).startswith(_START.encode()) and b"<title>tokenmill " in head
+
+    if path is not None:
+        check_output(path, "page of tokenmill's", is_page, inputs)
+
+
 def page(title: str, body: list[str]) -> str:
     head = [
         '<meta charset="utf-8">',
@@ -57,7 +71,7 @@ def page(title: str, body: list[str]) -> str:
         f"<style>{_STYLE}</style>",
     ]
     lines = [
-        '<!doctype html>\n<html lang="en">\n<head>',
+        _START,
         *head,
         "</head>\n<body>",
         *body,
