@@ -112,7 +112,7 @@ SETTINGS = [
     {"eos_token": "<s>"},
     {"chat_template": {"default": TEMPLATE, "a b": "x"}},
     {"chat_template": TEMPLATE},
-    {"image_token": "<new>"},
+    {"extra_special_tokens": {"image_token": "<new>"}},
     {"src_lang": "de_DE", "tgt_lang": "ro_RO"},
     {"model_input_names": ["input_ids", "attention_mask"]},
 ]

@@ -1,6 +1,7 @@
 """The settings of a config as arguments of `load`. Each takes effect, is in effect already, or raises."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,12 +43,12 @@ def with_arguments(
     if "max_len" in given:
         before.pop("model_max_length", None)
     given = {name: list(it) if isinstance(it, tuple) else it for name, it in given.items()}
-    tokens = {
-        name: it
-        for name, it in given.items()
-        if name in TOKEN_SETTINGS or (name.endswith("_token") and name not in ADDS)
-    }
-    for name in sorted(given.keys() - {*READ, *_SWITCHES, *tokens, "model_input_names"}):
+    given = {name: it for name, it in given.items() if it is not None or not name.endswith("_side")}
+    named = [name for name in given if name.endswith("_token") and name not in ADDS]
+    tokens = {name: given[name] for name in TOKEN_SETTINGS if name in given}
+    if given.get("model_max_length") is not None:
+        given["model_max_length"] = _limit(given["model_max_length"])
+    for name in sorted(given.keys() - {*READ, *_SWITCHES, *named, "model_input_names"}):
         if not any(name in known and given[name] == known[name] for known in (before, _INERT)):
             raise _refusal(name, given[name])
     try:
@@ -56,6 +57,10 @@ def with_arguments(
         raise ConfigError(str(error)) from None
     if added := new_tokens.tokens_to_add(compiled, {}):
         compiled = compiled.with_tokens(added)
+    for name in named:
+        # Its value is not shown, since a mistaken name may come with an access token.
+        if not isinstance(given[name], str) or compiled.engine.token_to_id(given[name]) is None:
+            raise ConfigError(f"{name} is no setting, and names no token; extra_special_tokens can add one")
     # None asks for the class's own way, which for accents is a value.
     switches = {name: check_setting(name, given[name]) for name in _SWITCHES if given.get(name) is not None}
     shaping = {
@@ -74,6 +79,12 @@ def with_arguments(
 
 def _refusal(name: str, value: object) -> ConfigError:
     return ConfigError(f"{name}={value!r:.60} is no setting that can apply to this tokenizer; {ADVICE}")
+
+
+def _limit(value: Any) -> int:
+    if not isinstance(value, Real) or not float(value) >= 1:
+        raise ConfigError(f"model_max_length must be a number from 1 up, or None, not {value!r:.60}")
+    return int(min(float(value), 2**62))
 
 
 def _merged(old: Companions, found: Companions, given: Mapping[str, Any]) -> Companions:
