@@ -123,7 +123,7 @@ def test_a_sentencepiece_model_of_an_unknown_type_is_refused_until_its_class_is_
         (GPT2, {"add_prefix_space": "yes"}, "must be true or false"),
         (GPT2, {"padding_side": "up"}, "padding_side must be"),
         (GPT2, {"model_input_names": ["input_ids"]}, "must have input_ids and attention_mask"),
-        (GPT2, {"use_auth_token": "secret"}, "^(?!.*secret).*use_auth_token is no setting"),
+        (GPT2, {"use_auth_token": "hf_secret"}, "^(?!.*secret).*use_auth_token is no setting"),
         (GPT2, {"model_max_length": 0}, "from 1 up"),
         (GPT2, {"sep_token": "<nope>"}, "not in the vocabulary"),
         (SMOL, {"add_prefix_space": True}, "add_prefix_space=True is no setting"),
