@@ -147,6 +147,12 @@ def test_stored_rows_and_feeders_of_conversations_and_pairs_open():
         assert pickle.loads(pickle.dumps(stored[name]))({"text": ["MKVLACD"]})["input_ids"] == [expected]
 
 
+def test_a_stored_folder_with_a_supplement_opens():
+    """It was saved from a GGUF, in which the longest added token wins and a role may be ordinary text."""
+    tok = tokenmill.load(STORED / "folder-v1", strict=True)
+    assert (tok.tokenize("abcd<p>"), tok.id_to_token(tok.pad_token_id)) == (["a", "bcd", *"<p>"], "<p>")
+
+
 def test_subpackages_need_no_import_of_their_own():
     code = "import tokenmill; tokenmill.corpus.open_shards, tokenmill.compat.install"
     subprocess.run([sys.executable, "-c", code], check=True)
