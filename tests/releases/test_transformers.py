@@ -188,7 +188,8 @@ def check(releases, tmp_path, make, settings):
         return
     if is_ignored and four != five and (folder / "tokenizer.json").exists() and any(folder.glob("*.model")):
         # Beside a tokenizer.json, 4.57 shows what its class would do only when it is told to convert again.
-        converted = releases(folder, settings | {"from_slow": True}, texts())[0]
+        again = {"from_slow": True, "add_prefix_space": True}
+        converted = releases(folder, again | settings, texts())[0]
         five |= {
             name: it
             for name, it in converted.items()
@@ -223,7 +224,7 @@ def hub_cases():
 
 
 @pytest.mark.parametrize("without", ["", "tokenizer.json"])
-@pytest.mark.parametrize(("model", "settings"), hub_cases())
+@pytest.mark.parametrize(("model", "settings"), list(hub_cases()))
 def test_hub_models(releases, tmp_path, model, settings, without):
     if not without or without in data.hub_files(model):
         check(releases, tmp_path, lambda folder, **it: copy_of(model, folder, without, **it), settings)
