@@ -143,7 +143,7 @@ def _with_other_files(
 
         # In a model's folder, its config has the last word.
         return as_trained(
-            compiled, source._replace(settings=settings.over(saved_roles)) if saved_roles else source
+            compiled, replace(source, settings=settings.over(saved_roles)) if saved_roles else source
         )
     if source.standing == "named" and (tokens := settings.tokens_to_add(compiled)):
         compiled = compiled.with_tokens(tokens)

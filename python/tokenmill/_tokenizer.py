@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self, overload
+from typing import Any, Literal, Self, overload
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from . import _core
@@ -41,7 +42,7 @@ _REMEMBERED_CALLS = 256
 _MOST_GAPS = 2**24
 
 
-class Origin(NamedTuple):
+class Origin(msgspec.Struct, frozen=True):
     """Where a tokenizer was loaded from. Pickles leave it out, since they go by content."""
 
     # What `AutoTokenizer.from_pretrained` finds it by.
@@ -104,7 +105,7 @@ class Tokenizer(_core.Front):
     ) -> "Tokenizer":
         """A changed tokenizer, which may be saved back where this one came from."""
         origin = self._origin and Origin(
-            None, len(compiled.config.added_tokens), self._origin.home._replace(kept=None)
+            None, len(compiled.config.added_tokens), replace(self._origin.home, kept=None)
         )
         return self._create(compiled, roles, self._companions, repairs, origin)
 
@@ -718,7 +719,7 @@ class Tokenizer(_core.Front):
 
         config = self._compiled.config
         found = former_configs(config, (self._origin and self._origin.in_file) or config)
-        return [msgspec.structs.replace(self._compiled, config=it).dump() for it in found if it != config]
+        return [replace(self._compiled, config=it).dump() for it in found if it != config]
 
     def _home(self) -> Home:
         return self._origin.home if self._origin else Home()

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from msgspec.structs import replace
+
 from .._serialize import serialize
 from ..errors import ConfigError
 from .roles import CONVENTIONS
@@ -94,4 +96,4 @@ def _settings(tokenizer: Any) -> Settings:
     companions = settings.companions.with_defaults(
         pad_type_id=tokenizer.pad_token_type_id, type_ids=type_ids_of(stated)
     )
-    return settings._replace(companions=companions)
+    return replace(settings, companions=companions)

@@ -30,7 +30,7 @@ def name_class(settings: Settings, format: Format, given: Mapping[str, Any]) -> 
     """The settings with those of the arguments that the class reads, and the class if there is one."""
     if "tokenizer_class" in given:
         named = {"tokenizer_class": given["tokenizer_class"], "auto_map": None}
-        settings = settings.under(named)._replace(is_ours=False, supplement=None)
+        settings = replace(settings.under(named), is_ours=False, supplement=None)
     if settings.is_ours and format == "tokenizer.json":
         return settings, None
     name = naming.class_of(settings)

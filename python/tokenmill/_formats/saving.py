@@ -112,7 +112,7 @@ def _for_its_class(saved: Saved, in_file: Compiled, stated: Json, model: Mapping
         if rules.is_another_format:
             return None
         in_file = in_file.changed(rules=msgspec.UNSET)
-    settings = from_mapping(stated)._replace(model=model)
+    settings = replace(from_mapping(stated), model=model)
     try:
         if (name := naming.class_of(settings)) in (None, "PreTrained"):
             return None

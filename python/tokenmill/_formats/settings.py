@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from .._config.document import Json
@@ -41,7 +42,7 @@ _TEXTS = (
 _MOST_SENTINELS = 100_000
 
 
-class Settings(NamedTuple):
+class Settings(msgspec.Struct, frozen=True):
     companions: Companions = Companions()
     # In the order of their stated ids.
     added_tokens: tuple[AddedToken, ...] = ()
@@ -61,8 +62,8 @@ class Settings(NamedTuple):
     def under(self, changes: Mapping[str, Any]) -> "Settings":
         merged = from_mapping({**self.stated, **changes})
         templates = self.companions.chat_templates or merged.companions.chat_templates
-        return self._replace(
-            companions=replace(merged.companions, chat_templates=templates), stated=merged.stated
+        return replace(
+            self, companions=replace(merged.companions, chat_templates=templates), stated=merged.stated
         )
 
     def with_unnamed(self, tokens: list[str]) -> "Settings":
@@ -174,25 +175,25 @@ def read_files(find: Callable[[str], str | None], named_templates: Iterable[str]
     try:
         if path := find(CONFIG):
             found = from_mapping(settings := read_object(path))
-            found = found._replace(is_ours=_is_ours(settings, path))
+            found = replace(found, is_ours=_is_ours(settings, path))
         # The older files count only beside an older config.
         if "added_tokens_decoder" not in settings:
             if path := find(_TOKEN_MAP):
                 found = from_mapping(_with_token_map(settings, read_object(path)))
             if path := find(_ADDED_TOKENS):
-                found = found._replace(added_tokens=_from_ids(read_object(path), found.companions))
+                found = replace(found, added_tokens=_from_ids(read_object(path), found.companions))
         templates = {}
         for name in (TEMPLATE, *named_templates):
             if path := find(name):
                 key = "default" if name == TEMPLATE else os.path.basename(name).removesuffix(".jinja")
                 templates[key] = _read_template(path)
         if path := find(MODEL_CONFIG):
-            found = found._replace(model=read_object(path))
+            found = replace(found, model=read_object(path))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from None
     if templates:
-        found = found._replace(companions=replace(found.companions, chat_templates=templates))
-    return found._replace(supplement=find(SUPPLEMENT))
+        found = replace(found, companions=replace(found.companions, chat_templates=templates))
+    return replace(found, supplement=find(SUPPLEMENT))
 
 
 def config_text(settings: Json) -> bytes:

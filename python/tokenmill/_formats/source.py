@@ -3,7 +3,9 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from .._serialize import serialize
 from ..errors import ConfigError
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from .converted import Converted
 
 
-class Home(NamedTuple):
+class Home(msgspec.Struct, frozen=True):
     """Where on disk a tokenizer came from."""
 
     file: str | None = None
@@ -27,7 +29,7 @@ def stamp(path: str) -> tuple[int, int]:
     return (status := os.stat(path)).st_size, status.st_mtime_ns
 
 
-class Source(NamedTuple):
+class Source(msgspec.Struct, frozen=True):
     # A tokenizer.json.
     data: bytes
     # What errors call it.

@@ -6,6 +6,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from .._files import read_file
 from ..errors import ConfigError
 from .choice import EXPECTED, TOKENIZER, choose
@@ -36,7 +39,7 @@ class Location(NamedTuple):
                 raise ConfigError(f"{name} is for a Hub name or a folder, and cannot apply to {source}")
 
 
-class Request(NamedTuple):
+class Request(msgspec.Struct, frozen=True):
     """All that `load` was given, but for the roles."""
 
     location: Location
@@ -45,7 +48,7 @@ class Request(NamedTuple):
 
 
 def find(source: object, request: Request) -> Source:
-    location, options, _ = request
+    location, options = request.location, request.options
     if not isinstance(source, str | os.PathLike):
         from .live import adopt
 
@@ -73,7 +76,7 @@ def find(source: object, request: Request) -> Source:
     if not is_model and _may_have_class(folder, found.settings):
         # The folder then means more than this file.
         model = None
-    return found._replace(home=found.home._replace(file=os.path.abspath(path), folder=model))
+    return replace(found, home=replace(found.home, file=os.path.abspath(path), folder=model))
 
 
 def from_content(data: bytes, options: RankOptions) -> Source:
@@ -112,8 +115,8 @@ def _from_hub(name: str, request: Request) -> Source:
             return _from_gguf(file, name, request.options)
     model = name if wanted in (None, TOKENIZER) else None
     source = _from_file(file, name, lambda _: settings, request, model, is_model=not wanted)
-    source = source._replace(home=source.home._replace(file=file))
-    return source._replace(pretrained_name=None) if subfolder else source
+    source = replace(source, home=replace(source.home, file=file))
+    return replace(source, pretrained_name=None) if subfolder else source
 
 
 def _from_file(
@@ -150,15 +153,15 @@ def _from_file(
         with named(name):
             settings, class_name = models.name_class(settings, format, request.settings)
             if class_name and format != "tokenizer.json":
-                return models.build(class_name, format, path, settings)._replace(
-                    name=name, pretrained_name=model
+                return replace(
+                    models.build(class_name, format, path, settings), name=name, pretrained_name=model
                 )
     source = _from_bytes(read_file(path), format, name, settings, options)
     if format == "tokenizer.json":
-        source = source._replace(pretrained_name=model, class_name=class_name)
-        return source._replace(standing="model" if has_class else "named" if model else "alone")
+        source = replace(source, pretrained_name=model, class_name=class_name)
+        return replace(source, standing="model" if has_class else "named" if model else "alone")
     home = Home(kept=(_KEPT_AS[format], stamp(path)))
-    return source._replace(standing="native" if has_class else "alone", home=home)
+    return replace(source, standing="native" if has_class else "alone", home=home)
 
 
 def _from_gguf(file: BinaryIO, name: str, options: RankOptions) -> Source:

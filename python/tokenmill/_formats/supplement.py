@@ -4,6 +4,7 @@ import hashlib
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from .._config.rules import Rules
 from .._files import read_file
@@ -33,12 +34,12 @@ def with_supplement(source: Source) -> Source:
         raise ConfigError(f"{path}: it is damaged, or needs a newer tokenmill: {error}") from None
     if found.sha256 != hashlib.sha256(source.data).hexdigest():
         # Another tool has saved its tokenizer here since.
-        return source._replace(
-            notes=(f"{SUPPLEMENT}: it belongs to another tokenizer.json, so it was not used",)
+        return replace(
+            source, notes=(f"{SUPPLEMENT}: it belongs to another tokenizer.json, so it was not used",)
         )
     # The hash vouches for the closing brace.
     data = b'%b,"tokenmill":%b}' % (source.data[:-1], serialize(found.rules)) if found.rules else source.data
-    settings = source.settings._replace(is_ours=True)
-    return source._replace(
-        data=data, settings=settings, class_name=None, not_added=frozenset(found.not_added)
+    settings = replace(source.settings, is_ours=True)
+    return replace(
+        source, data=data, settings=settings, class_name=None, not_added=frozenset(found.not_added)
     )
