@@ -75,7 +75,7 @@ impl Pipeline {
                 .as_bpe()
                 .zip(reserved.as_ref())
                 .is_some_and(|(bpe, reserved)| bpe.builds_on(&model.vocab, reserved));
-        Self {
+        let pipeline = Self {
             splitter,
             model,
             reserved,
@@ -87,7 +87,12 @@ impl Pipeline {
             lengths,
             sums,
             verdicts: report.verdicts,
+        };
+        // Changes often come in a row, so only a load pays for seeds. Without them the ids are the same.
+        if let Some(words) = pipeline.words.as_ref().filter(|_| previous.is_none()) {
+            let _ = words.seed(pipeline.stages(false));
         }
+        pipeline
     }
 
     /// The first place at or after `from` where `text` can be cut without changing its ids.
@@ -134,6 +139,13 @@ impl Pipeline {
         memory: &mut PipelineMemory,
     ) -> Result<()> {
         let PipelineMemory { chain, walker, words, sums } = memory;
+        if let Some(fast) = self.words(request.guarded).filter(|words| words.head_end == 0)
+            && self.sums.is_none()
+            && self.byte_table.is_none()
+            && self.splitter.leaves_alone(text)
+        {
+            return fast.encode(self.stages(request.guarded), text, request, sink, words);
+        }
         self.splitter.segment(text, continued, literal, sink, chain, |found, sink| {
             if let Found::Text(text, start) = found {
                 match self.sums(request.guarded).filter(|_| !sink.tracked) {

@@ -133,6 +133,15 @@ impl Splitter {
         memory::collect(words.into_iter().zip(sink.places.iter().map(|place| place.span)))
     }
 
+    /// Whether [`Self::segment`] would only hand the text on.
+    #[inline]
+    pub(crate) fn leaves_alone(&self, text: &str) -> bool {
+        self.normalizers.is_empty()
+            && !text.is_empty()
+            && self.added.raw.is_surely_absent(text)
+            && self.added.normalized.is_surely_absent(text)
+    }
+
     /// Finds the added tokens and normalizes the text between them. The spans of all tokens end up in the
     /// bytes of `text`, which is `continued` if it follows a cut.
     #[inline]
@@ -210,6 +219,9 @@ fn split_on<V: FnMut(Found, &mut Sink) -> Result<()>>(
     visit: &mut V,
     mut between: impl FnMut(Range<usize>, &mut Sink, &mut V) -> Result<()>,
 ) -> Result<()> {
+    if finder.is_surely_absent(text) {
+        return if text.is_empty() { Ok(()) } else { between(0..text.len(), sink, visit) };
+    }
     let mut last: Option<Range<usize>> = None;
     finder.split(text, is_literal, |segment| match segment {
         Segment::Text(range) => {

@@ -19,7 +19,7 @@ use crate::text::span::Span;
 const PART_UNITS: usize = 1 << 16;
 /// Less than this is not worth cutting off.
 const SHORTEST_PART: usize = 256;
-/// A text up to this long waits to be looked up with others.
+/// A text up to this long leaves its new words to be encoded with those of others.
 const QUEUED_UNITS: usize = 1 << 13;
 /// After a part larger than this, working memory is freed and not kept.
 const HUGE_UNITS: usize = 1 << 22;

@@ -101,6 +101,8 @@ struct Rule {
 
 pub(crate) struct Finder {
     automaton: Option<AhoCorasick>,
+    /// The bytes that its tokens begin with, if they are so few.
+    first_bytes: Option<[u8; 3]>,
     rules: Vec<Rule>,
     longest_first: bool,
 }
@@ -135,7 +137,12 @@ impl Finder {
                 unmatched: matching.unmatched.contains(&token.content),
             }
         };
+        let firsts: HashSet<_> = tokens.iter().map(|added| added.spelling.as_bytes()[0]).collect();
+        let mut repeated = firsts.iter().copied().cycle();
         Ok(Self {
+            first_bytes: (1..=3)
+                .contains(&firsts.len())
+                .then(|| [(); 3].map(|()| repeated.next().unwrap_or(0))),
             automaton: (!tokens.is_empty())
                 .then(build)
                 .transpose()
@@ -143,6 +150,13 @@ impl Finder {
             rules: tokens.iter().map(rule).collect(),
             longest_first: matching.longest_first,
         })
+    }
+
+    /// For a line, starting the automaton costs more than this search.
+    #[inline]
+    pub fn is_surely_absent(&self, text: &str) -> bool {
+        self.automaton.is_none()
+            || self.first_bytes.is_some_and(|[a, b, c]| memchr::memchr3(a, b, c, text.as_bytes()).is_none())
     }
 
     /// Visits the tokens of `text` and the non-empty stretches between them. A special token stays

@@ -139,17 +139,6 @@ impl Pieces {
         Ok(())
     }
 
-    /// Appends `pieces`, each moved on by `shift`.
-    #[inline]
-    pub fn extend(&mut self, pieces: Bounds, shift: u32) {
-        for (list, more) in [(&mut self.starts, pieces.starts), (&mut self.ends, pieces.ends)] {
-            for round in more.chunks(64) {
-                list.spare().iter_mut().zip(round).for_each(|(slot, position)| *slot = position + shift);
-                list.len += round.len();
-            }
-        }
-    }
-
     /// There are at least `len`.
     pub fn truncate(&mut self, len: usize) {
         (self.starts.len, self.ends.len) = (len, len);

@@ -23,10 +23,10 @@ impl Classes {
         Self { ascii, others: CharMemo::new(), define: Box::new(define) }
     }
 
-    /// Fills `out` for `text`, followed by 64 zeros.
+    /// Fills `out` for the first `len` bytes of `text`, followed by 64 zeros.
     #[inline(always)]
-    pub fn classify<S: Simd>(&self, simd: S, text: &[u8], out: &mut [u8]) {
-        for at in (0..text.len()).step_by(64) {
+    pub fn classify<S: Simd>(&self, simd: S, text: &[u8], len: usize, out: &mut [u8]) {
+        for at in (0..len).step_by(64) {
             let block = simd::load(text, at);
             let out = &mut out[at..at + 64];
             out.copy_from_slice(&simd.translate(&self.ascii, &block));
@@ -34,7 +34,7 @@ impl Classes {
                 out[lead] = self.others.get(multibyte_at(text, at + lead).0, &self.define);
             }
         }
-        out[text.len()..text.len() + 64].fill(0);
+        out[len..len + 64].fill(0);
     }
 }
 
@@ -50,6 +50,11 @@ impl<'a, S: Simd> Window<'a, S> {
     pub fn new(simd: S, classes: &'a [u8], at: usize) -> Self {
         let block = classes[at..].first_chunk().expect("the classes are padded");
         Self { simd, block, continuation: simd.flagged(block, CONTINUATION) }
+    }
+
+    #[inline(always)]
+    pub fn as_ascii(&self) -> Self {
+        Self { continuation: 0, ..*self }
     }
 
     /// The first bytes of the characters that have `flag`.

@@ -24,6 +24,8 @@ pub(super) fn cut<S: Simd>(simd: S, style: &Style, text: &[u8], classes: &[u8], 
                 let (starts, open) = deepseek::starts(&window, rest.len());
                 (starts, trusted(rest, open))
             }
+            // The same code, from which the compiler drops all that deals with continuation bytes.
+            _ if window.continuation == 0 => Masks::new(window.as_ascii(), style, rest).starts(),
             _ => Masks::new(window, style, rest).starts(),
         };
         let found = starts & low_bits(trusted.min(rest.len())) & !1;

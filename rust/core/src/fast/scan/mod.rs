@@ -49,6 +49,13 @@ impl Scanner {
 
     #[inline]
     pub fn cut<'a>(&self, text: &str, memory: &'a mut ScanMemory) -> Result<Bounds<'a>> {
+        self.cut_start(text, text.len(), memory)
+    }
+
+    /// Cuts the first `len` bytes. Any that follow spare it a copy of the last block.
+    #[inline]
+    pub fn cut_start<'a>(&self, whole: &str, len: usize, memory: &'a mut ScanMemory) -> Result<Bounds<'a>> {
+        let text = &whole[..len];
         // Room for a whole block to be read at the very end.
         let padded = text.len() + 128;
         if memory.classes.len() < padded {
@@ -56,7 +63,7 @@ impl Scanner {
             memory.classes.resize(padded, 0);
         }
         memory.pieces.reset(text)?;
-        self.level.run(Scan { scanner: self, text: text.as_bytes(), memory });
+        self.level.run(Scan { scanner: self, whole: whole.as_bytes(), len, memory });
         Ok(match self.rules {
             Rules::Runs(_) => memory.pieces.bounds(),
             _ => Bounds::between(memory.pieces.starts.as_slice()),
@@ -66,7 +73,8 @@ impl Scanner {
 
 struct Scan<'a> {
     scanner: &'a Scanner,
-    text: &'a [u8],
+    whole: &'a [u8],
+    len: usize,
     memory: &'a mut ScanMemory,
 }
 
@@ -75,8 +83,9 @@ impl Kernel for Scan<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { scanner, text, memory: ScanMemory { classes, pieces } } = self;
-        scanner.classes.classify(simd, text, classes);
+        let Self { scanner, whole, len, memory: ScanMemory { classes, pieces } } = self;
+        scanner.classes.classify(simd, whole, len, classes);
+        let text = &whole[..len];
         match &scanner.rules {
             Rules::Pattern(style) => masks::cut(simd, style, text, classes, &mut pieces.starts),
             Rules::Runs(_) => neighbors::cut_runs(simd, text.len(), classes, pieces),

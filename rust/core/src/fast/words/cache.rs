@@ -4,22 +4,34 @@ use std::sync::{Arc, Mutex};
 
 use super::table::Table;
 use crate::error::Result;
+use crate::runtime::workers::lock;
 
 /// So that a tokenizer that is hardly used takes little memory.
-const SIZES: [usize; 3] = [1 << 12, 1 << 16, 1 << 18];
+const SIZES: [usize; 3] = [1 << 12, 1 << 17, 1 << 18];
 
 /// Nobody waits for the lock. A thread that finds it taken goes on with the table that it has.
 #[derive(Default)]
 pub(crate) struct Cache(Mutex<Option<Arc<Table>>>);
 
 impl Cache {
-    /// Makes `own` the table that a thread should use, of at most `most` entries.
+    /// Makes `own` the table that a thread should use, of at most `most` entries. It `stays` while gaps hold its keys.
     #[inline]
-    pub(super) fn refresh<'a>(&self, own: &'a mut Option<Arc<Table>>, most: usize) -> Result<&'a Table> {
-        if own.as_ref().is_none_or(|table| is_outgrown(table, most)) {
+    pub(super) fn refresh<'a>(
+        &self,
+        own: &'a mut Option<Arc<Table>>,
+        most: usize,
+        stays: bool,
+    ) -> Result<&'a Table> {
+        if own.as_ref().is_none_or(|table| !stays && is_outgrown(table, most)) {
             self.replace(own, most)?;
         }
         Ok(own.as_ref().expect("it was just set"))
+    }
+
+    /// Skips the smallest size. No other thread has the cache yet.
+    pub(super) fn start_large(&self, most: usize) -> Result<()> {
+        *lock(&self.0) = Some(Arc::new(Table::new(SIZES[1].min(most))?));
+        Ok(())
     }
 
     #[cold]

@@ -1,20 +1,19 @@
-//! Turns a block of pieces into cells: ids, or ids with places if the sink is tracked.
+//! Turns pieces into cells: ids, or ids with places if the sink is tracked.
 //!
-//! A read from main memory costs as much as twenty look-ups, so the work goes in stages, and each stage
-//! asks for the memory of all its pieces before it uses any. First come the pieces that the cache holds
-//! inline. Of the rest, some are in its arena, some repeat within the block, some fall into fragments
-//! that are looked up in turn, and what remains is encoded.
+//! The table's loop copies the pieces that it knows, and leaves gaps. Of those, some are in its arena, some
+//! repeat, some fall into fragments that are looked up in turn, and what remains is encoded side by side.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::answers::{Answers, Miss, Shares};
 use super::cache::{Cache, has_room};
+use super::gaps::{BLOCK, Gaps, Shares};
+use super::known::{Gap, Known};
 use super::lanes::{LANES, Lane};
 use super::places;
 use super::select::Words;
 use super::speller::Spelling;
-use super::table::{BLOCK, Hits, INLINE_BYTES, LONGEST_KEY, Stored, Table};
+use super::table::{INLINE_BYTES, LONGEST_KEY, Table};
 use super::wide_lanes::{WIDE_LANES, WideLane};
 use crate::error::Result;
 use crate::model::hidden::{Hidden, Reserved};
@@ -22,7 +21,6 @@ use crate::model::unigram::LONGEST_CUT_WORD;
 use crate::model::{Model, ModelMemory};
 use crate::runtime::interrupt;
 use crate::runtime::pool::Spare;
-use crate::runtime::simd::{Kernel, Simd};
 use crate::stages::sink::{Mark, Sink};
 use crate::stages::split::{SplitStep, Start, Walker};
 use crate::text::span::{Bounds, Span};
@@ -63,7 +61,7 @@ impl<'a> Stages<'a> {
 #[derive(Default)]
 pub(super) struct LookupMemory {
     tables: [Option<Arc<Table>>; 2],
-    fragment_blocks: Spare<Box<Answers>>,
+    fragment_gaps: Spare<Box<Gaps>>,
     lanes: LaneMemory,
     walker: Walker,
     pub model: ModelMemory,
@@ -81,7 +79,7 @@ pub(super) struct Lookup<'a> {
     stages: Stages<'a>,
     model: &'a Model,
     table: &'a Table,
-    blocks: &'a mut Spare<Box<Answers>>,
+    fragment_gaps: &'a mut Spare<Box<Gaps>>,
     lanes: &'a mut LaneMemory,
     walker: &'a mut Walker,
     model_memory: &'a mut ModelMemory,
@@ -93,43 +91,32 @@ impl<'a> Lookup<'a> {
         words: &'a Words,
         stages: Stages<'a>,
         tracked: bool,
+        has_gaps: bool,
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
-        let LookupMemory { tables, fragment_blocks: blocks, lanes, walker, model: model_memory } = memory;
+        let LookupMemory { tables, fragment_gaps, lanes, walker, model: model_memory } = memory;
         lanes.spelling.admits_unknown = !tracked;
         let which = usize::from(tracked);
-        let table = stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1))?;
-        Ok(Self { words, stages, model: stages.model, table, blocks, lanes, walker, model_memory })
+        let table =
+            stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1), has_gaps)?;
+        Ok(Self { words, stages, model: stages.model, table, fragment_gaps, lanes, walker, model_memory })
     }
 
-    /// `text` is padded for the cache. The sink lends its memory, and is left as it was.
+    /// Appends the cells of the pieces that are known to `out`, and notes a gap for each of the others.
+    /// `text` is padded. `passed` is told the length of `out` after each piece.
     #[inline]
-    pub fn fill(
-        &mut self,
+    pub fn copy_known(
+        &self,
         text: &str,
         pieces: Bounds,
         kind: PieceKind,
-        block: &mut Answers,
-        sink: &mut Sink,
+        out: &mut Vec<u32>,
+        gaps: &mut Gaps,
+        passed: impl FnMut(usize),
     ) -> Result<()> {
         let alternate = kind != PieceKind::Words && self.tells_words_from_parts();
-        self.words.level.run(FindAtHome {
-            table: self.table,
-            text: text.as_bytes(),
-            pieces,
-            alternate,
-            hits: &mut block.hits,
-        });
-        block.misses.clear();
-        if block.hits.missed().is_empty() {
-            return Ok(());
-        }
-        block.misses.extend(block.hits.missed().iter().map(|&at| {
-            let piece = pieces.get(at.into());
-            let probe = self.table.probe(text.as_bytes(), piece.clone(), alternate);
-            Miss { probe, stored: Stored::Nothing, piece: Span::new(piece.start, piece.end), cells: 0..0 }
-        }));
-        self.resolve(text, kind, block, sink)
+        Known { table: self.table, text: text.as_bytes(), alternate, out, gaps: &mut gaps.list }
+            .copy(pieces, passed)
     }
 
     /// Whether the same text can encode differently as a word and as part of one.
@@ -137,68 +124,70 @@ impl<'a> Lookup<'a> {
         self.model.as_bpe().is_none_or(|bpe| bpe.options.ignore_merges)
     }
 
+    /// Finds the cells of every gap. The sink lends its memory, and is left as it was.
     #[inline(never)]
-    fn resolve(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
-        self.find_known(text.as_bytes(), block);
-        if block.fresh.is_empty() {
+    pub fn fill(&mut self, text: &str, kind: PieceKind, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
+        self.find_known(text.as_bytes(), gaps);
+        if gaps.fresh.is_empty() {
             return Ok(());
         }
-        block.cut.clear();
-        block.long.clear();
-        block.heads.clear();
-        block.fragments.clear();
+        gaps.cut.clear();
+        gaps.long.clear();
+        gaps.heads.clear();
+        gaps.fragments.clear();
         let mut loaded = 0;
-        for at in 0..block.fresh.len() {
-            let index = block.fresh[at];
-            let span = block.misses[index].piece;
-            let (piece, start) = (&text[span.range()], block.found.len());
+        for at in 0..gaps.fresh.len() {
+            let index = gaps.fresh[at];
+            let span = gaps.list[index].piece;
+            let (piece, start) = (&text[span.range()], gaps.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
-                block.found.extend(places::PLAIN);
+                gaps.found.extend(places::PLAIN);
             } else if kind != PieceKind::Fragment
-                && self.cut(piece, span.start, &mut block.heads, &mut block.fragments)?
+                && self.cut(piece, span.start, &mut gaps.heads, &mut gaps.fragments)?
             {
-                block.cut.push(index);
+                gaps.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
                 loaded += 1;
             } else if self.words.lanes.as_ref().is_some_and(|lanes| piece.len() <= lanes.widest) {
-                block.long.push(index);
+                gaps.long.push(index);
             } else {
-                self.encode_to_cells(piece, kind, &mut block.found, sink)?;
+                self.encode_to_cells(piece, kind, &mut gaps.found, sink)?;
             }
-            block.misses[index].cells = start..block.found.len();
+            gaps.cells[index] = start..gaps.found.len();
             if loaded == LANES {
-                self.run_lanes(std::mem::take(&mut loaded), block, sink.tracked);
+                self.run_lanes(std::mem::take(&mut loaded), gaps, sink.tracked);
             }
         }
-        self.run_lanes(loaded, block, sink.tracked);
-        self.run_wide_lanes(text, kind, block, sink)?;
-        self.keep_whole_words(text, kind, block, sink.tracked);
-        self.join_fragments(text, block, sink)?;
-        self.remember(text, kind, block, sink)?;
-        for &(index, earlier) in &block.repeats {
-            block.misses[index].cells = block.misses[earlier].cells.clone();
+        self.run_lanes(loaded, gaps, sink.tracked);
+        self.run_wide_lanes(text, kind, gaps, sink)?;
+        self.keep_whole_words(text, kind, gaps, sink.tracked);
+        self.join_fragments(text, gaps, sink)?;
+        self.remember(text, kind, gaps, sink)?;
+        for &(index, earlier) in &gaps.repeats {
+            gaps.cells[index] = gaps.cells[earlier].clone();
         }
         Ok(())
     }
 
-    /// Settles the misses that the cache has after all, and sorts the others into fresh ones and repeats.
-    fn find_known(&self, text: &[u8], block: &mut Answers) {
-        let Answers { misses, found, recent, fresh, repeats, .. } = block;
+    /// Settles the gaps that the cache has after all, and sorts the others into fresh ones and repeats.
+    fn find_known(&self, text: &[u8], gaps: &mut Gaps) {
+        let Gaps { list, stored, cells, found, recent, fresh, repeats, .. } = gaps;
+        stored.clear();
+        cells.clear();
         found.clear();
         fresh.clear();
         repeats.clear();
-        misses.iter_mut().for_each(|miss| miss.stored = self.table.find(&miss.probe));
-        for index in 0..misses.len() {
-            let (Miss { probe, stored, piece, .. }, start) = (&misses[index], found.len());
-            if self.table.read(*stored, text, piece.range(), found) {
-                misses[index].cells = start..found.len();
+        stored.extend(list.iter().map(|gap| self.table.find(&gap.probe)));
+        for (index, (Gap { probe, piece, .. }, &stored)) in list.iter().zip(&*stored).enumerate() {
+            let start = found.len();
+            let is_known = self.table.read(stored, text, piece.range(), found);
+            cells.push(start..found.len());
+            if is_known {
                 continue;
             }
-            let (probe, piece) = (*probe, &text[piece.range()]);
-            let earlier =
-                usize::from(std::mem::replace(&mut recent[probe.hash % recent.len()], index as u16));
-            match misses[..index].get(earlier) {
-                Some(other) if other.probe == probe && text[other.piece.range()] == *piece => {
+            let earlier = usize::from(std::mem::replace(&mut recent[probe.hash % BLOCK], index as u16));
+            match list[..index].get(earlier) {
+                Some(other) if other.probe == *probe && text[other.piece.range()] == text[piece.range()] => {
                     repeats.push((index, earlier));
                 }
                 _ => fresh.push(index),
@@ -207,12 +196,12 @@ impl<'a> Lookup<'a> {
     }
 
     /// Caches the fresh pieces. One that gives a reserved id is encoded again instead, if there is a guard.
-    fn remember(&mut self, text: &str, kind: PieceKind, block: &mut Answers, sink: &mut Sink) -> Result<()> {
+    fn remember(&mut self, text: &str, kind: PieceKind, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
         let has_room = self.words.cache_entries.is_some() && has_room(self.table);
-        let (mut cut, mut offers) = (block.cut.iter().peekable(), 0);
-        for &index in &block.fresh {
-            let Miss { probe, piece: span, cells, .. } = &mut block.misses[index];
-            let (piece, found) = (&text[span.range()], &block.found[cells.clone()]);
+        let (mut cut, mut offers) = (gaps.cut.iter().peekable(), 0);
+        for &index in &gaps.fresh {
+            let (Gap { probe, piece: span, .. }, cells) = (&gaps.list[index], &mut gaps.cells[index]);
+            let (piece, found) = (&text[span.range()], &gaps.found[cells.clone()]);
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
             let longest = if cut.next_if_eq(&&index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
             let mut ids = found.iter().step_by(1 + usize::from(sink.tracked));
@@ -222,10 +211,10 @@ impl<'a> Lookup<'a> {
                     self.table.insert(probe, text.as_bytes(), span.range(), found);
                 }
             } else if self.stages.guarded {
-                let (start, mark) = (block.found.len(), sink.mark());
+                let (start, mark) = (gaps.found.len(), sink.mark());
                 self.encode_guarded(piece, kind, sink)?;
-                take_cells(sink, mark, &mut block.found)?;
-                *cells = start..block.found.len();
+                take_cells(sink, mark, &mut gaps.found)?;
+                *cells = start..gaps.found.len();
             }
         }
         self.table.note_offers(if self.words.cache_entries.is_some() { offers } else { 0 });
@@ -249,11 +238,11 @@ impl<'a> Lookup<'a> {
         Ok(is_cut)
     }
 
-    fn join_fragments(&mut self, text: &str, block: &mut Answers, sink: &mut Sink) -> Result<()> {
-        if block.cut.is_empty() {
+    fn join_fragments(&mut self, text: &str, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
+        if gaps.cut.is_empty() {
             return Ok(());
         }
-        let Answers { misses, found, cut, heads, fragments, .. } = block;
+        let Gaps { list, cells, found, cut, heads, fragments, .. } = gaps;
         // A guard looks at the whole word, once its fragments are joined.
         let guarded = std::mem::take(&mut self.stages.guarded);
         self.fill_shares(text, heads, PieceKind::Words, sink)?;
@@ -263,17 +252,17 @@ impl<'a> Lookup<'a> {
         let may_be_unsettled = self.model.as_unigram().is_some();
         for (share, &index) in cut.iter().enumerate() {
             let ((head_start, head), (starts, rest)) = (heads.get(share), fragments.get(share));
-            let (miss, start) = (&mut misses[index], found.len());
+            let (piece, start) = (list[index].piece, found.len());
             if may_be_unsettled && rest.contains(&UNSETTLED) {
-                self.encode_to_cells(&text[miss.piece.range()], PieceKind::Words, found, sink)?;
+                self.encode_to_cells(&text[piece.range()], PieceKind::Words, found, sink)?;
             } else if sink.tracked {
-                let starts = head_start.iter().chain(starts).map(|at| at - miss.piece.start);
+                let starts = head_start.iter().chain(starts).map(|at| at - piece.start);
                 places::join([head, rest], starts, found);
             } else {
                 found.extend_from_slice(head);
                 found.extend_from_slice(rest);
             }
-            miss.cells = start..found.len();
+            cells[index] = start..found.len();
         }
         Ok(())
     }
@@ -285,31 +274,36 @@ impl<'a> Lookup<'a> {
         kind: PieceKind,
         sink: &mut Sink,
     ) -> Result<()> {
-        let Shares { pieces, piece_ends, cells, cell_ends } = shares;
-        let mut inner = self.blocks.take();
-        for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
-            self.fill(text, pieces, kind, &mut inner, sink)?;
-            let (done, mut end_of) = (count * BLOCK, inner.ends());
-            let here = piece_ends[cell_ends.len()..].iter().take_while(|&&end| end <= done + pieces.len());
-            cell_ends.extend(here.map(|end| cells.len() + end_of(end - done)));
-            inner.write(cells)?;
+        let Shares { pieces, cells, cell_ends, .. } = shares;
+        let mut inner = self.fragment_gaps.take();
+        cell_ends.try_reserve(pieces.bounds().len())?;
+        for pieces in pieces.bounds().chunks(BLOCK) {
+            let done = cell_ends.len();
+            self.copy_known(text, pieces, kind, cells, &mut inner, |end| cell_ends.push(end))?;
+            self.fill(text, kind, &mut inner, sink)?;
+            let (mut gaps, mut added) = (inner.list.iter().zip(&inner.cells).peekable(), 0);
+            for (end, &start) in cell_ends[done..].iter_mut().zip(pieces.starts) {
+                added +=
+                    gaps.next_if(|(gap, _)| gap.piece.start == start).map_or(0, |(_, cells)| cells.len());
+                *end += added;
+            }
+            inner.open(cells)?;
             interrupt::tick(pieces.len())?;
         }
-        self.blocks.give(inner);
+        self.fragment_gaps.give(inner);
         Ok(())
     }
 
     /// Under `ignore_merges`. Most words that are tokens merge to themselves, which is quicker than looking them up.
-    fn keep_whole_words(&self, text: &str, kind: PieceKind, block: &mut Answers, tracked: bool) {
+    fn keep_whole_words(&self, text: &str, kind: PieceKind, gaps: &mut Gaps, tracked: bool) {
         let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
         let Some(whole_words) = whole_words.filter(|_| kind == PieceKind::Words) else { return };
-        for &index in &block.fresh {
-            let Miss { piece, cells, .. } = &mut block.misses[index];
-            let piece = &text[piece.range()];
+        for &index in &gaps.fresh {
+            let (piece, cells) = (&text[gaps.list[index].piece.range()], &mut gaps.cells[index]);
             if cells.len() > 1 + usize::from(tracked)
                 && let Some(id) = whole_words.id(&self.model.vocab, piece)
             {
-                *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut block.found);
+                *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut gaps.found);
             }
         }
     }
@@ -325,11 +319,11 @@ impl<'a> Lookup<'a> {
         lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
     }
 
-    fn run_lanes(&mut self, count: usize, block: &mut Answers, tracked: bool) {
+    fn run_lanes(&mut self, count: usize, gaps: &mut Gaps, tracked: bool) {
         let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
         lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count]);
         for lane in &self.lanes.narrow[..count] {
-            block.misses[lane.owner as usize].cells = pack(lane.tokens(), tracked, &mut block.found);
+            gaps.cells[lane.owner as usize] = pack(lane.tokens(), tracked, &mut gaps.found);
         }
     }
 
@@ -337,34 +331,34 @@ impl<'a> Lookup<'a> {
         &mut self,
         text: &str,
         kind: PieceKind,
-        block: &mut Answers,
+        gaps: &mut Gaps,
         sink: &mut Sink,
     ) -> Result<()> {
         let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(()) };
-        let Answers { misses, found, long, .. } = block;
+        let Gaps { list, cells, found, long, .. } = gaps;
         if long.is_empty() {
             return Ok(());
         }
         // Words of a length finish together.
-        long.sort_unstable_by_key(|&index| misses[index].piece.range().len());
+        long.sort_unstable_by_key(|&index| list[index].piece.range().len());
         for group in long.chunks(WIDE_LANES) {
             let mut loaded = 0;
             for &index in group {
-                let (piece, start) = (&text[misses[index].piece.range()], found.len());
+                let (piece, start) = (&text[list[index].piece.range()], found.len());
                 if lanes.speller.spell(bpe, &self.model.vocab, piece, &mut self.lanes.spelling) {
                     self.lanes.wide[loaded]
                         .load(&self.lanes.spelling, lanes.first_merges_of(piece, bpe, &self.lanes.spelling));
                     (self.lanes.wide[loaded].owner, loaded) = (index as u32, loaded + 1);
                 } else {
                     self.encode_to_cells(piece, kind, found, sink)?;
-                    misses[index].cells = start..found.len();
+                    cells[index] = start..found.len();
                 }
                 interrupt::tick(piece.len())?;
             }
             lanes.merge_wide(&bpe.merges.table, &mut self.lanes.wide[..loaded]);
             for lane in &self.lanes.wide[..loaded] {
                 found.try_reserve(2 * lanes.widest)?;
-                misses[lane.owner as usize].cells = pack(lane.tokens(), sink.tracked, found);
+                cells[lane.owner as usize] = pack(lane.tokens(), sink.tracked, found);
             }
         }
         Ok(())
@@ -440,21 +434,4 @@ fn pack(tokens: impl Iterator<Item = (u32, Span)>, tracked: bool, out: &mut Vec<
         out.extend(tokens.map(|(id, _)| id))
     }
     start..out.len()
-}
-
-struct FindAtHome<'a> {
-    table: &'a Table,
-    text: &'a [u8],
-    pieces: Bounds<'a>,
-    alternate: bool,
-    hits: &'a mut Hits,
-}
-
-impl Kernel for FindAtHome<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        self.table.find_at_home(simd, self.text, self.pieces, self.alternate, self.hits);
-    }
 }

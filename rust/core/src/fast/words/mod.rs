@@ -3,15 +3,18 @@
 //! The steps of the pipeline fall into a head, which runs plainly; the cut that a scanner takes over;
 //! and a tail, which with the model is a pure function of the piece and so can be cached.
 
-mod answers;
 mod bitset;
 mod cache;
 mod characters;
+mod entry;
+mod gaps;
 mod junctions;
+mod known;
 mod lanes;
 mod lookup;
 mod places;
 mod queue;
+mod seeds;
 mod select;
 mod speller;
 mod symbols;
@@ -31,11 +34,11 @@ use crate::stages::quota::Quota;
 use crate::stages::sink::Sink;
 use crate::stages::split::SplitStep;
 use crate::text::span::Bounds;
-use answers::Answers;
+use gaps::{BLOCK, Gaps};
 use lookup::{Lookup, LookupMemory, PieceKind};
 use queue::Queue;
 use select::Cutter;
-use table::{BLOCK, PADDING};
+use table::PADDING;
 
 /// A generous guess at how much text a token takes, for not reading far past a truncation.
 const BYTES_PER_TOKEN: usize = 5;
@@ -43,7 +46,7 @@ const BYTES_PER_TOKEN: usize = 5;
 /// What is asked of one text.
 pub(crate) struct Request {
     pub quota: Quota,
-    /// If set, ids may be left out for now, to be put in later and counted for this owner.
+    /// If set, gaps may stay open, to be filled later and counted for this owner.
     pub queue_as: Option<usize>,
     /// The model may give no special id.
     pub guarded: bool,
@@ -57,7 +60,7 @@ pub(crate) struct WordsMemory {
     pub queue: Queue,
     padded: String,
     cells: Vec<u32>,
-    block: Box<Answers>,
+    gaps: Box<Gaps>,
 }
 
 impl WordsMemory {
@@ -76,49 +79,56 @@ impl Words {
         sink: &mut Sink,
         memory: &mut WordsMemory,
     ) -> Result<()> {
-        let WordsMemory { lookup, scan, queue, padded, cells, block } = memory;
+        let WordsMemory { lookup, scan, queue, padded, cells, gaps } = memory;
+        padded.clear();
+        padded.try_reserve(text.len() + PADDING.len())?;
+        padded.push_str(text);
+        padded.push_str(PADDING);
         let whole = [0, text.len() as u32];
         let mut pieces = match (&self.cutter, stages.steps.get(self.head_end)) {
-            (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) => scanner.cut(text, scan)?,
+            (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) => {
+                scanner.cut_start(padded, text.len(), scan)?
+            }
             (Cutter::Plain, Some(SplitStep::Cut(cut))) => {
                 cut.apply(text, &mut scan.pieces)?;
                 scan.pieces.bounds()
             }
             _ => Bounds::between(&whole),
         };
+        let mut lookup = Lookup::new(self, stages, sink.tracked, !queue.is_empty(), lookup)?;
         if let Some(owner) = request.queue_as {
-            let sure = if self.never_drops { pieces.len().min(request.quota.wanted(sink)) } else { 0 };
-            queue.push(
-                text,
-                if self.never_drops { pieces.split_at(sure).0 } else { pieces },
-                sink.ids.len(),
-                owner,
-            )?;
-            request.quota.promise(sure);
+            let wanted = if self.never_drops { request.quota.wanted(sink) } else { usize::MAX };
+            let pieces = pieces.split_at(pieces.len().min(wanted)).0;
+            let waiting = queue.push(&lookup, padded, pieces, owner, &mut sink.ids)?;
+            request.quota.promise(if self.never_drops { waiting } else { 0 });
             return request.quota.check(sink);
         }
-        padded.clear();
-        padded.try_reserve(text.len() + PADDING.len())?;
-        padded.push_str(text);
-        padded.push_str(PADDING);
         let is_one_word = self.cuts_inside_words() && pieces.len() > 1;
         let kind = if is_one_word { PieceKind::Stretch } else { PieceKind::Words };
-        let mut lookup = Lookup::new(self, stages, sink.tracked, lookup)?;
         while !pieces.is_empty() {
             let now;
             (now, pieces) = pieces.split_at(block_len(pieces, request.quota.wanted(sink)));
-            lookup.fill(padded, now, kind, block, sink)?;
+            cells.clear();
+            gaps.list.clear();
+            lookup.copy_known(
+                padded,
+                now,
+                kind,
+                if sink.tracked { cells } else { &mut sink.ids },
+                gaps,
+                |_| (),
+            )?;
+            if !gaps.list.is_empty() {
+                lookup.fill(padded, kind, gaps, sink)?;
+                gaps.open(if sink.tracked { cells } else { &mut sink.ids })?;
+            }
             if sink.tracked {
-                cells.clear();
-                block.write(cells)?;
                 places::unpack(cells, now, !is_one_word, sink, |piece, sink| {
                     let mark = sink.mark();
                     lookup
                         .encode_guarded(&text[piece.clone()], kind, sink)
                         .map(|()| sink.shift(mark, piece.start))
                 })?;
-            } else {
-                block.write(&mut sink.ids)?;
             }
             interrupt::tick(now.len())?;
             request.quota.check(sink)?;
@@ -135,11 +145,15 @@ impl Words {
         memory: &mut WordsMemory,
         counts: &mut [usize],
     ) -> Result<()> {
-        if memory.queue.is_empty() {
-            return Ok(());
+        if !memory.queue.is_empty() {
+            memory.queue.flush(
+                &mut Lookup::new(self, stages, false, true, &mut memory.lookup)?,
+                sink,
+                counts,
+            )?;
         }
-        let mut lookup = Lookup::new(self, stages, false, &mut memory.lookup)?;
-        memory.queue.flush(&mut lookup, &mut memory.block, sink, counts)
+        memory.queue.clear();
+        Ok(())
     }
 }
 

@@ -1,97 +1,72 @@
-//! The pieces of several texts, gathered so that they are looked up together.
+//! The gaps of several texts, gathered so that they are filled together.
 //!
-//! A line alone has too few pieces for its waits for memory to overlap, and a page too few new words.
+//! One text has too few new words to merge side by side.
 
-use super::answers::Answers;
+use super::gaps::{BLOCK, Gaps};
 use super::lookup::{Lookup, PieceKind};
-use super::table::{BLOCK, PADDING};
+use super::table::PADDING;
 use crate::error::Result;
 use crate::stages::sink::Sink;
-use crate::text::span::{Bounds, Pieces};
-
-struct Stretch {
-    /// Where its ids belong among those that the sink has.
-    position: usize,
-    pieces_end: usize,
-    owner: usize,
-}
+use crate::text::span::{Bounds, Span};
 
 #[derive(Default)]
 pub(crate) struct Queue {
+    gaps: Box<Gaps>,
+    /// What the texts had from their first gap to their last.
     text: String,
-    pieces: Pieces,
-    stretches: Vec<Stretch>,
-    /// For each stretch, where its ids end.
-    ends: Vec<usize>,
-    ids: Vec<u32>,
-    others: Vec<u32>,
+    owners: Vec<usize>,
+    /// How many pieces were looked up. Opening the gaps moves their ids, which should still be in the CPU's cache.
+    pieces: usize,
 }
 
 impl Queue {
     pub fn is_empty(&self) -> bool {
-        self.stretches.is_empty()
+        self.owners.is_empty()
     }
 
     pub fn is_full(&self) -> bool {
-        self.pieces.bounds().len() > BLOCK * 3 / 4 || self.text.len() > 1 << 17
+        self.pieces > BLOCK * 3 / 4 || self.text.len() > 1 << 17
     }
 
     pub fn clear(&mut self) {
+        self.gaps.list.clear();
         self.text.clear();
-        self.pieces.clear();
-        self.stretches.clear();
+        self.owners.clear();
+        self.pieces = 0;
     }
 
+    /// Appends the ids that are known, and tells how many pieces must wait.
     #[inline]
-    pub fn push(&mut self, text: &str, pieces: Bounds, position: usize, owner: usize) -> Result<()> {
-        let Some(&end) = pieces.ends.last() else { return Ok(()) };
-        self.text.try_reserve(end as usize + PADDING.len())?;
-        self.pieces.reserve(pieces.len())?;
-        self.pieces.extend(pieces, self.text.len() as u32);
-        self.text.push_str(&text[..end as usize]);
-        self.stretches.push(Stretch { position, pieces_end: self.pieces.bounds().len(), owner });
-        Ok(())
+    pub(super) fn push(
+        &mut self,
+        lookup: &Lookup,
+        padded: &str,
+        pieces: Bounds,
+        owner: usize,
+        ids: &mut Vec<u32>,
+    ) -> Result<usize> {
+        self.pieces += pieces.len();
+        lookup.copy_known(padded, pieces, PieceKind::Words, ids, &mut self.gaps, |_| ())?;
+        let new = &mut self.gaps.list[self.owners.len()..];
+        let (Some(first), Some(last)) = (new.first(), new.last()) else { return Ok(0) };
+        let (from, kept) = (first.piece.start as usize, self.text.len());
+        let text = &padded[from..last.piece.end as usize];
+        self.text.try_reserve(text.len() + PADDING.len())?;
+        self.text.push_str(text);
+        self.owners.try_reserve(new.len())?;
+        for gap in &mut *new {
+            gap.piece =
+                Span::new(gap.piece.start as usize - from, gap.piece.end as usize - from).shifted(kept);
+            self.owners.push(owner);
+        }
+        Ok(new.len())
     }
 
     /// Puts the ids where they belong in the sink, and adds their number to the count of their owner.
-    pub(super) fn flush(
-        &mut self,
-        lookup: &mut Lookup,
-        block: &mut Answers,
-        sink: &mut Sink,
-        counts: &mut [usize],
-    ) -> Result<()> {
-        let Self { text, pieces, stretches, ids, ends, others } = self;
-        text.push_str(PADDING);
-        let base = stretches[0].position;
-        others.clear();
-        others.extend(sink.ids.drain(base..));
-        ends.clear();
-        for (count, pieces) in pieces.bounds().chunks(BLOCK).enumerate() {
-            lookup.fill(text, pieces, PieceKind::Words, block, sink)?;
-            let (done, mut end_of) = (count * BLOCK, block.ends());
-            let here = stretches[ends.len()..].iter().take_while(|it| it.pieces_end <= done + pieces.len());
-            ends.extend(here.map(|it| sink.ids.len() - base + end_of(it.pieces_end - done)));
-            block.write(&mut sink.ids)?;
-        }
-        let mut start = 0;
-        for (stretch, &end) in stretches.iter().zip(&*ends) {
-            counts[stretch.owner] += end - std::mem::replace(&mut start, end);
-        }
-        if !others.is_empty() {
-            // The ids that the sink already had, such as those of added tokens, go back between the stretches.
-            ids.clear();
-            ids.extend(sink.ids.drain(base..));
-            sink.reserve(others.len() + ids.len())?;
-            let (mut start, mut copied) = (0, 0);
-            for (stretch, &end) in stretches.iter().zip(&*ends) {
-                sink.ids.extend_from_slice(&others[copied..stretch.position - base]);
-                sink.ids.extend_from_slice(&ids[start..end]);
-                (start, copied) = (end, stretch.position - base);
-            }
-            sink.ids.extend_from_slice(&others[copied..]);
-        }
-        self.clear();
-        Ok(())
+    pub(super) fn flush(&mut self, lookup: &mut Lookup, sink: &mut Sink, counts: &mut [usize]) -> Result<()> {
+        self.text.push_str(PADDING);
+        lookup.fill(&self.text, PieceKind::Words, &mut self.gaps, sink)?;
+        self.owners.iter().zip(&self.gaps.cells).for_each(|(&owner, cells)| counts[owner] += cells.len());
+        self.gaps.open(&mut sink.ids)
     }
 }

@@ -9,7 +9,6 @@ use crate::fast::report::{Report, Verdict};
 use crate::fast::scan::{Joins, Rules, Runs, Scanner, Style};
 use crate::model::Model;
 use crate::plan::{Accelerator, Behavior, Class, Pattern, Step, Tuning};
-use crate::runtime::simd::Level;
 
 const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behavior::Removed };
 const PUNCTUATION: Step = Step::Class { class: Class::Punctuation, behavior: Behavior::Isolated };
@@ -41,7 +40,6 @@ pub(crate) struct Words {
     pub(super) queues: bool,
     /// Every piece gives at least one token.
     pub(super) never_drops: bool,
-    pub(super) level: Level,
     pub verdicts: Vec<Verdict>,
 }
 
@@ -142,7 +140,7 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         Cutter::InsideWords(_) if bpe.is_ok_and(|bpe| bpe.options.ignore_merges) => {
             Err("a piece encodes differently if it is a whole text")
         }
-        _ => Ok(((), "short texts are looked up together".into())),
+        _ => Ok(((), "the new words of short texts are encoded together".into())),
     });
     Words {
         head_end,
@@ -153,7 +151,6 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         cache_entries,
         queues: queue.is_some(),
         never_drops,
-        level,
         verdicts: report.verdicts,
     }
 }

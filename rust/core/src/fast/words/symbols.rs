@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use crate::model::vocab::Vocab;
 use crate::plan::Step;
-use crate::text::unicode::byte_alphabet::char_of;
+use crate::text::unicode::byte_alphabet::{append_bytes, char_of};
 
 /// Stands for no symbol. A vocabulary that uses this id gets no [`Symbols`].
 pub(super) const NO_SYMBOL: u32 = u32::MAX;
@@ -40,7 +40,19 @@ impl Alphabet {
         bytes.bytes().map(char_of).chain(chars.chars().map(move |c| if c == ' ' { space } else { c }))
     }
 
-    /// The same without an allocation, if it fits.
+    /// The piece that the model would see as `token`, if that is whole characters.
+    pub fn piece_of<'a>(self, token: &str, bytes: &'a mut Vec<u8>) -> Option<&'a str> {
+        bytes.clear();
+        match self {
+            Self::Bytes => append_bytes(token, bytes).then_some(())?,
+            Self::Chars { space } => token.chars().for_each(|c| {
+                bytes.extend_from_slice(if c == space { ' ' } else { c }.encode_utf8(&mut [0; 4]).as_bytes())
+            }),
+        }
+        str::from_utf8(bytes).ok()
+    }
+
+    /// Its letters without an allocation, if they fit.
     pub fn respell(self, piece: &str) -> Option<ArrayString<128>> {
         let mut spelled = ArrayString::new();
         self.letters(piece).try_for_each(|c| spelled.try_push(c).ok()).map(|()| spelled)

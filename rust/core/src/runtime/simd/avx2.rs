@@ -53,12 +53,12 @@ impl Simd for Avx2 {
             // SAFETY: `self` proves AVX2, and these instructions touch no memory.
             unsafe {
                 let mut found = _mm256_and_si256(*half, _mm256_set1_epi8(i8::MIN));
-                for (index, row) in rows.into_iter().enumerate() {
-                    // Bytes of other rows saturate to 0x80 or more, for which a shuffle gives zero.
-                    let in_row = _mm256_xor_si256(*half, _mm256_set1_epi8(index as i8 * 16));
-                    let column = _mm256_adds_epu8(in_row, _mm256_set1_epi8(0x70));
-                    found =
-                        _mm256_or_si256(found, _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(row), column));
+                let (mut column, mut before) = (*half, _mm_setzero_si128());
+                // Each row undoes the one before, until the byte is negative, for which a shuffle gives zero.
+                for row in rows {
+                    let change = _mm256_broadcastsi128_si256(_mm_xor_si128(row, before));
+                    found = _mm256_xor_si256(found, _mm256_shuffle_epi8(change, column));
+                    (column, before) = (_mm256_subs_epi8(column, _mm256_set1_epi8(16)), row);
                 }
                 *half = found;
             }
