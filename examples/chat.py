@@ -32,7 +32,7 @@ def main(conversations: Path, output: Path) -> None:
     pack = functools.partial(tokenmill.pack, max_length=256, overlong="drop", return_tensors="pt")
 
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tok), **sizes))
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=tok.vocab_size, **sizes))
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
     for step, batch in enumerate(DataLoader(train, batch_sampler=train.batches(256), collate_fn=pack)):
         loss = model(**batch).loss

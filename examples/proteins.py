@@ -25,7 +25,7 @@ def main(fasta: Path, output: Path) -> None:
     loader = DataLoader(data, batch_sampler=batches[:40], collate_fn=collate, num_workers=2)
 
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = BertForMaskedLM(BertConfig(vocab_size=len(tok), pad_token_id=tok.pad_token_id, **sizes))
+    model = BertForMaskedLM(BertConfig(vocab_size=tok.vocab_size, pad_token_id=tok.pad_token_id, **sizes))
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
     for step, batch in enumerate(loader):
         loss = model(**batch).loss

@@ -117,6 +117,8 @@ def test_targets_get_their_own_language(tmp_path):
         assert {field: rows.tolist() for field, rows in found.items()} == dict(
             theirs(["le chat"], text_target=["die katze"])
         )
+    batch = tok.collator("a", target_column="b", return_tensors="np")([{"a": "le chat", "b": "die katze"}])
+    assert batch["labels"].tolist() == theirs(text_target=["die katze"])["input_ids"]
     with pytest.raises(tokenmill.EncodeError, match="tgt_lang"):
         tokenmill.load(tmp_path)(["a"], text_target=["b"])
 

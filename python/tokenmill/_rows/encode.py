@@ -25,6 +25,7 @@ def encode_texts(
     truncation: Json | None = None,
     padding: Json | None = None,
     are_words: bool = False,
+    are_targets: bool = False,
 ) -> tuple[Rows, Ints]:
     """The rows, and the text that each came from."""
     columns = list(dict.fromkeys(["input_ids", *fields, *["attention_mask"] * bool(padding)]))
@@ -32,7 +33,8 @@ def encode_texts(
         **feed.text_options, truncation=truncation, padding=padding, columns=columns, wide=bool(padding)
     )
     out: dict[str, Any] = {}
-    feed.tokenizer._engine.encode(out, texts, pairs, options, feed.threads, seed, are_words)
+    tokenizer = feed.tokenizer._for_targets() if are_targets else feed.tokenizer
+    tokenizer._engine.encode(out, texts, pairs, options, feed.threads, seed, are_words)
     sources = out.pop("overflow_to_sample_mapping", None)
     rows = Rows(out.pop("input_ids"), out.pop("row_splits"), fields=out)
     return rows, np.arange(len(rows)) if sources is None else sources
@@ -45,7 +47,9 @@ def encode_targets(feed: Feed, column: Any, seed: int | None) -> Rows:
     cut = cut | {"max_length": width, "strategy": "longest_first", "stride": 0, "overflow": False}
     try:
         if not is_sequence(first_value(column)):
-            return encode_texts(feed, column, None, (), seed, None if width is None else cut)[0]
+            return encode_texts(
+                feed, column, None, (), seed, None if width is None else cut, are_targets=True
+            )[0]
         targets = read_ids(column, may_ignore=True)
         return targets if width is None else crop(targets, cut, feed.frames, False)[0]
     except (EncodeError, TypeError) as error:

@@ -135,6 +135,6 @@ def text_encoder(tok: Tokenizer, add_special_tokens: bool, split_special_tokens:
     if split_special_tokens is False and (rules := encoder.view.config.rules) and rules.unmatched:
         log.warning(
             f"special tokens of a {rules.format} file, such as {rules.unmatched[0]!r:.80}, stay text all "
-            "the same; they match in the file that `tokenmill convert` writes"
+            "the same; they match with --set split_special_tokens=false"
         )
     return encoder

@@ -19,7 +19,7 @@ Stretch = tuple[int, int, int, bool]
 class View:
     def __init__(self, tok: Tokenizer) -> None:
         self._compiled, self._engine, self._origin = tok._compiled, tok._engine, tok._origin
-        self._companions = tok._companions
+        self._companions, self._former_dumps = tok._companions, tok._former_dumps
         self.config, self.unk_id = self._compiled.config, self._engine.unk_id()
         self.pretrained_name = self._origin.pretrained_name if self._origin else None
 
@@ -52,13 +52,16 @@ class View:
     def sha256(self) -> str:
         return _sha256(self._compiled)
 
-    def sha256_of_file_alone(self) -> str | None:
-        """None unless the files beside the tokenizer.json added tokens to it."""
-        tokens = self.config.added_tokens
-        if self._origin is None or self._origin.tokens_in_file == len(tokens):
-            return None
-        config = replace(self.config, added_tokens=tokens[: self._origin.tokens_in_file])
-        return _sha256(replace(self._compiled, config=config))
+    def former_sha256s(self) -> set[str]:
+        """What earlier releases knew this tokenizer by."""
+        found, tokens = (
+            {hashlib.sha256(it).hexdigest() for it in self._former_dumps()},
+            self.config.added_tokens,
+        )
+        if self._origin and self._origin.tokens_in_file < len(tokens):
+            config = replace(self.config, added_tokens=tokens[: self._origin.tokens_in_file])
+            found.add(_sha256(replace(self._compiled, config=config)))
+        return found
 
 
 def _sha256(compiled: Compiled) -> str:

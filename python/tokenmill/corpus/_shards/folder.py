@@ -43,10 +43,10 @@ class Folder:
     def _plan_hash(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self.plan)).hexdigest()
 
-    def claim(self, tasks: list[Task], file_hash: str | None) -> None:
+    def claim(self, tasks: list[Task], former_hashes: set[str]) -> None:
         """Makes the folder this plan's, unless it holds the output of another.
 
-        A plan may also know the tokenizer by `file_hash`, that of its tokenizer.json alone.
+        A plan may also know the tokenizer by one of `former_hashes`, as an earlier release wrote it.
         """
         self.state.mkdir(parents=True, exist_ok=True)
         # Shards are listed first: a rank that wrote one had stored its plan before.
@@ -56,7 +56,7 @@ class Folder:
         stored = manifest or _manifest.read(self.state / "plan.json", Manifest)
         if stored is None and shards:
             raise TokenmillError(f"{self.path}: it holds {shards[0]}, which no manifest describes; {_ADVICE}")
-        if stored and (manifest or has_output) and stored.tokenizer_sha256 == file_hash:
+        if stored and (manifest or has_output) and stored.tokenizer_sha256 in former_hashes:
             self.plan = msgspec.structs.replace(self.plan, tokenizer_sha256=stored.tokenizer_sha256)
         if stored and (manifest or has_output) and (difference := _difference(stored, self.plan)):
             raise self.refusal(difference)

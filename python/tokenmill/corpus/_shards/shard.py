@@ -75,7 +75,7 @@ def shard(
     plan = Manifest(settings.version, recipe.tokenizer_hash, settings, _describe(inputs))
     folder = Folder(path, plan, recipe.stamp)
     sharder, own = Sharder(recipe, how, folder, threads), tasks[rank::world_size]
-    folder.claim(tasks, recipe.encoder.view.sha256_of_file_alone())
+    folder.claim(tasks, recipe.encoder.view.former_sha256s())
     folder.sweep(own, is_alone=world_size == 1)
     meter = Meter(progress, None if has_pipe else sum(task.stored for task in own))
     rounds = _checks_first(folder, own)
