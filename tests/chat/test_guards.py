@@ -38,8 +38,8 @@ def doubling(expression, start="'a'"):
         ("{{ '<' ~ m.content | trim }}", " end> a"),
         ("{{ '<%s>' % m.content }}", "end"),
         ("{{ '<{}>'.format(m.content) }}", "end"),
-        ("{% for key in m.content %}{{ key }}>{% endfor %}", {"<end": 1}),
-        ("{% for key in m.content %}<{{ key }}>{% endfor %}", {"end": 1}),
+        ("{% for key in m.content %}{{ key }}>{% endfor %}", {"<end": ""}),
+        ("{% for key in m.content %}<{{ key }}>{% endfor %}", {"end": ""}),
     ],
 )
 def test_a_template_cannot_make_a_special_token_of_a_message(tok, body, content):

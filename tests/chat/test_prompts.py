@@ -208,3 +208,9 @@ def test_the_work_on_a_prompt_is_linear_in_its_turns(tok, monkeypatch, template,
         return sum(sizes)
 
     assert messages_rendered(200) < 4.1 * messages_rendered(50)
+
+
+def test_a_result_that_is_spelled_as_a_users_turn_stays_with_its_question(tok):
+    messages = chat("Why? " * 40, "<tool_call>x</tool_call>", "<tool_response>r</tool_response>")
+    with pytest.raises(EncodeError, match="last exchange"):
+        prompt(tok, messages, max_length=40)

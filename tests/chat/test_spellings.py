@@ -61,6 +61,12 @@ SHARE_GPT = said(
         {"system": "S", "conversations": said(("system", "S")) + SHARE_GPT},
         {"system": "S", "prompt": CLEAN[1:2], "completion": CLEAN[2:]},
         list(map(in_parts, CLEAN)),
+        {
+            "system_prompt": "S",
+            "messages": [*CLEAN[1:4], {"role": "model", "content": "a", "tool_calls": []}],
+        },
+        [CLEAN[0], user({"type": "text", "text": "q"}), *CLEAN[2:]],
+        [*CLEAN[:2], *said(("function_call", '{"name": "f", "parameters": {"a": "é"}}')), *CLEAN[3:]],
         [*CLEAN[:2], with_arguments('{"a": "é"}', content=None), *CLEAN[3:]],
     ],
 )
@@ -107,6 +113,18 @@ def test_nothing_vanishes(tok, method, lost, message):
             "tool call 1",
         ),
         (TEXTS, {"messages": CLEAN, "tools": [{"name": "f"}]}, r"tool 0 \('f'\)"),
+        (TEXTS, {"messages": CLEAN, "functions": [{"name": "f"}]}, r"tool 0 \('f'\)"),
+        (TEXTS, {"messages": chat("q", "a"), "documents": [{"text": "d"}]}, "document 0"),
+        (
+            simple("{{ m.content if m.content is string else m.content | join }}"),
+            [user("q"), result({"height": "3 m"})],
+            "message 1: its content",
+        ),
+        (
+            "You are a helpful assistant." + TEXTS.replace("'system', ", ""),
+            chat("What is the capital of Australia?", system="You are a helpful assistant. Speak French."),
+            "message 0: its content",
+        ),
         (
             PARTS,
             [user([{"type": "image"}, {"type": "text", "text": "q"}])],
@@ -141,6 +159,11 @@ def test_reasoning_and_descriptions_may_be_dropped(tok):
 def test_a_null_argument_stays(tok):
     messages = [user("q") | {"tool_calls": None}, assistant(None, tool_calls=[call(port=None, day=1)])]
     assert '{"port": null, "day": 1}' in tok.render_chat(messages, chat_template=TEXTS)
+
+
+def test_empty_arguments_are_an_empty_mapping(tok):
+    for template in (TEXTS, WANTS_JSON):
+        assert labelled(tok, [[user("q"), with_arguments("")]], template) == ["f {}<end>"]
 
 
 def test_a_template_that_wants_a_null_beside_a_call(tok):

@@ -180,3 +180,61 @@ def test_a_bridge_is_what_the_template_writes_after_that_turn(file):
             last or len(prompt(tok, source, whole[:1], **options)),
         )
         assert last == before + len(start) + len(expected)
+
+
+def named(name, special=True):
+    (source,) = (it.read_text() for it in FILES if it.stem == name)
+    return by_characters(source, special), source
+
+
+def bridge_after(name, sample, *following, **fields):
+    tok, source = named(name)
+    first, ids = prompt(tok, source, [user("q")]), tok.encode(sample)
+    whole = prompt(tok, source, [user("q"), assistant("", token_ids=ids, **fields), *following])
+    assert whole[: len(first) + len(ids)] == first + ids
+    return tok.decode(whole[len(first) + len(ids) :], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "last", "end"),
+    [
+        ("mistral_large_4", "[/THINK]", "</s>"),
+        ("gemma4", "<channel|>", "<turn|>"),
+        ("llama3_1", "<|python_tag|>", "<|eot_id|>"),
+        ("llama3_1", "<|eom_id|>", "<|start_header_id|>"),
+    ],
+)
+def test_only_a_stop_stands_in_for_the_end_token(name, last, end):
+    assert bridge_after(name, "hm" + last, user("r")).startswith(end)
+
+
+@pytest.mark.parametrize("name", ["qwen3", "glm4moe", "deepseekv3"])
+def test_an_answer_with_reasoning_may_follow_a_sample(name):
+    assert "ANSWER" in bridge_after(name, "a", user("r"), assistant("<think>hm</think>ANSWER"), user("s"))
+
+
+@pytest.mark.parametrize("name", ["gemma4", "glm4moe", "gptoss", "llama3_1"])
+@pytest.mark.parametrize("arguments", [{}, '{"at": "cut o'])
+def test_a_sampled_call_needs_no_id_and_no_sound_arguments(name, arguments):
+    sampled = [{"type": "function", "function": {"name": "look", "arguments": arguments}}]
+    assert "RESULT" in bridge_after(name, "a", {"role": "tool", "content": "RESULT"}, tool_calls=sampled)
+
+
+@pytest.mark.parametrize(
+    ("name", "stop"),
+    [
+        ("gptoss", "<|return|>"),
+        ("gptoss", "<|call|>"),
+        ("llama3_1", "<|eom_id|>"),
+        ("gemma4", "<|tool_response>"),
+    ],
+)
+def test_an_answer_cannot_spell_a_stop_that_is_not_special(name, stop):
+    tok, source = named(name, special=False)
+    honest, hostile = (
+        tok.encode_chat([user("q"), assistant(it)], chat_template=source)
+        .ids.tolist()
+        .count(tok.token_to_id(stop))
+        for it in ("ab", f"a{stop}b")
+    )
+    assert hostile == honest

@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import re
 from collections.abc import Callable
 
 from ..errors import EncodeError
@@ -9,6 +10,8 @@ from .conversation import Conversation
 from .rendering import Message
 
 _KEPT_ROLES = ("system", "developer")
+# How Hermes and Qwen spell a tool's result as a user's turn.
+_RESULT = re.compile(r"\s*<(tool|function)_(response|result|output)s?>")
 
 
 def is_prompt(conversation: Conversation) -> bool:
@@ -53,7 +56,9 @@ def _exchange_starts(messages: list[Message]) -> list[int]:
     last: Message = {}
     call = -1
     for at, message in enumerate(messages):
-        role = message["role"]
+        role, content = message["role"], message.get("content")
+        if role == "user" and isinstance(content, str) and _RESULT.match(content):
+            message = message | {"role": (role := "tool")}
         if role == "user" and last.get("role") != "user" and not last.get("tool_calls"):
             starts.append(at)
         elif role == "assistant":

@@ -120,7 +120,7 @@ class Reader:
         has_tools = attachments["tools"] is not None
         template, takes_texts = self._choices.get(has_tools) or self._choose(has_tools)
         if not (is_simple := is_simple and takes_texts):
-            messages = self._habits[template].fitted(messages)
+            messages = self._habits[template].fitted(messages, notes.samples if notes else ())
         if self._continued and not (notes and len(messages) - 1 in notes.samples):
             field = self._continued if isinstance(self._continued, str) else "content"
             messages[-1], is_simple = _with_end_mark(messages[-1], field), False

@@ -2,7 +2,7 @@
 
 import json
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from jinja2.exceptions import SecurityError
@@ -25,13 +25,16 @@ class Habits:
         self._known, self._failed = _KNOWN.setdefault(template, {}), set[object]()
         self._runs_away = False
 
-    def fitted(self, messages: list[Message]) -> list[Message]:
+    def fitted(self, messages: list[Message], samples: Container[int] = ()) -> list[Message]:
+        """The messages at `samples` need not fit, since their ids stand for them."""
         fitted = []
         for at, message in enumerate(messages):
             try:
                 fitted.append(self._fitted(message))
             except EncodeError as error:
-                raise EncodeError(f"message {at}: {error}") from None
+                if at not in samples:
+                    raise EncodeError(f"message {at}: {error}") from None
+                fitted.append(message)
         return fitted
 
     def takes_texts(self, role: str) -> bool:
@@ -50,6 +53,12 @@ class Habits:
 
     def result(self, text: str = TEXT) -> Message:
         return self.message("tool", text) | {"name": _NAME, "tool_call_id": "abcdefghi"}
+
+    def last_turns(self) -> list[str]:
+        """A conversation that ends with an answer, and one that ends with a call."""
+        return [
+            self.text(self.message("user"), it).rstrip() for it in (self.message("assistant"), self.call())
+        ]
 
     def text(self, *messages: Message, prompt: bool = False) -> str:
         """Empty if the template refuses."""
@@ -87,6 +96,8 @@ class Habits:
     def _fitted_call(self, call: Any, at: int) -> Any:
         function, forms = function_of(call), {kind for _, kind in self._call_forms()}
         arguments = function.get("arguments") if isinstance(function, dict) else None
+        if arguments == "":
+            call = with_function(call, function | {"arguments": (arguments := {})})
         if isinstance(arguments, dict) and forms == {str}:
             return with_function(call, function | {"arguments": json.dumps(arguments, ensure_ascii=False)})
         if not (isinstance(arguments, str) and forms == {dict}):

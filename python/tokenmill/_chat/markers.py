@@ -1,5 +1,6 @@
 """The added tokens that a template writes. Those that are not special need a guard just as well."""
 
+import re
 import weakref
 from typing import NamedTuple
 
@@ -20,6 +21,12 @@ class Markers(NamedTuple):
 
 _KNOWN = weakref.WeakKeyDictionary[_core.Engine, dict[object, Markers]]()
 _MOST_KNOWN = 4
+_STOP_NAME = re.compile(r"eo[mst](id)?|endof(text|turn|message|sentence)")
+
+
+def is_named_as_a_stop(token: str) -> bool:
+    """For one that a template writes only under some setting, as Llama 3.1 does `<|eom_id|>`."""
+    return bool(_STOP_NAME.fullmatch(re.sub("[^a-z]", "", token.casefold())))
 
 
 def find_markers(compiled: Compiled, templates: dict[Template, Habits], roles: dict[str, str]) -> Markers:
@@ -45,6 +52,10 @@ def _find(compiled: Compiled, templates: dict[Template, Habits], roles: dict[str
         if it.content in frames + with_result or (it.content in source and not it.content.isalnum())
     }
     for_turns = {it for it in written if it in frames or (it in with_result and it not in with_call)}
+    endings = [text for it in templates.values() for text in it.last_turns()]
+    # Under a template with no end token, a call ends with its own closing tag.
+    for_turns |= {it for it in written if any(end.endswith(it) for end in endings) and "/" not in it}
+    for_turns |= set(filter(is_named_as_a_stop, written))
     for_reasoning = {it for it in written if "think" in it.casefold()}
     ordinary = written - {it.content for it in tokens if it.special}
     guarded = None

@@ -16,6 +16,7 @@ REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _ROLES = {role: role for role in ROLES} | {
     "human": "user",
     "gpt": "assistant",
+    "model": "assistant",
     "function_call": "function_call",
     "observation": "observation",
 }
@@ -67,6 +68,10 @@ def _message(record: dict[str, Any]) -> Message:
         message["role"] = "tool"
     if isinstance(calls := message.get("tool_calls"), list):
         message["tool_calls"] = [_present(it) if isinstance(it, dict) else it for it in calls]
+        if not calls:
+            del message["tool_calls"]
+    if is_text_part(message.get("content")) and role != "tool":
+        message["content"] = [message["content"]]
     if isinstance(parts := message.get("content"), list) and (role != "tool" or are_text_parts(parts)):
         message["content"] = list(map(_part, parts))
     for name in REASONING_FIELDS:
@@ -113,7 +118,15 @@ def _calls_in(content: Any) -> list[dict[str, Any]]:
     calls = found if isinstance(found, list) else [found]
     if not calls or not all(isinstance(it, dict) and "name" in it for it in calls):
         raise EncodeError(f"a function_call is the JSON of a name and its arguments, not {content!r:.80}")
-    return [{"type": "function", "function": it | {"arguments": it.get("arguments", {})}} for it in calls]
+    # Llama 3 calls them parameters. Under any other name they must leave a trace as they are.
+    calls = [
+        {
+            "arguments" if key == "parameters" and "arguments" not in it else key: value
+            for key, value in it.items()
+        }
+        for it in calls
+    ]
+    return [{"type": "function", "function": it | {"arguments": {}} if len(it) == 1 else it} for it in calls]
 
 
 def _take_notes(message: Message, at: int, notes: Notes) -> None:

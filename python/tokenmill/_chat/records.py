@@ -16,6 +16,7 @@ from .rendering import ROLES, Message
 from .tables import python_rows
 
 _MESSAGE_COLUMNS = ("messages", "conversations", "prompt")
+_COLUMN_NAMES = {"functions": "tools", "system_prompt": "system"}
 # Where a JSON schema may mean a null.
 _NULLABLE = ("default", "const", "example", "examples")
 
@@ -79,6 +80,7 @@ def read_record(item: Any, has_filling: bool = False) -> Record:
     if not isinstance(variables, dict):
         raise TypeError(f"chat_template_kwargs must be a mapping, not {type(variables).__name__}")
     attachments = {name: value for name, value in variables.items() if value is not None}
+    row = {_COLUMN_NAMES[key]: row[key] for key in _COLUMN_NAMES.keys() & row.keys()} | row
     for name in ("tools", "documents"):
         if (items := attachments.get(name, row.get(name))) is not None:
             attachments[name] = _records(name[:-1], items)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from ..errors import EncodeError
 from .compare import shared_start
 from .conversation import Conversation, text_of
+from .markers import is_named_as_a_stop
 from .messages import Sample, function_of, with_function
 from .rendering import Message, Rendering, Span
 from .writer import Passage, Writer
@@ -122,6 +123,9 @@ class Rollout:
         own = habits.call(
             result.get("name") or self._tool_named(at), mark, result.get("tool_call_id") or _NAME
         )
+        if result.get("role") == "tool" and "tool_call_id" not in result:
+            # Some templates match the two by their ids, or by their lack of any.
+            del own["tool_calls"][0]["id"]
         if isinstance(calls, list) and calls and all(isinstance(it, dict) for it in calls):
             (sample,) = own["tool_calls"]
             arguments = sample["function"]["arguments"]
@@ -178,7 +182,9 @@ class Rollout:
 
     def _put_right(self, bridge: Passage, frame: _Frame, following: int) -> Passage | None:
         calls = self._whole.messages[following].get("tool_calls", ())
-        names = [re.escape(str(it)) for call in calls for it in (call["id"], call["function"]["name"])]
+        names = [
+            re.escape(str(it)) for call in calls for it in (call.get("id", _NAME), call["function"]["name"])
+        ]
         pattern = f"(?:{'|'.join(names)})".join(map(re.escape, frame.later_end.split(_NAME)))
         start = (
             len(bridge.text)
@@ -263,13 +269,9 @@ class Rollout:
         habits, template = self._whole.habits, self._whole.template
         question, answer = habits.message("user", _CONTENT), habits.message("assistant", _STAND_IN)
         closing = habits.text(question, answer, question).partition(_STAND_IN)[2].partition(_CONTENT)[0]
-        endings = [habits.text(question, it).rstrip() for it in (answer, habits.call())]
-        if closing.lstrip().startswith(token) or any(it.endswith(token) for it in endings):
+        if closing.lstrip().startswith(token) or any(it.endswith(token) for it in habits.last_turns()):
             return True
-        is_special = any(
-            it.special and it.content == token for it in self._writer.compiled.config.added_tokens
-        )
-        return is_special and token in template.constants and not any(token in it for it in endings)
+        return token in template.constants and is_named_as_a_stop(token)
 
 
 def _blank(conversation: Conversation, at: int, is_stand_in: bool) -> Message:
@@ -284,7 +286,8 @@ def _blank(conversation: Conversation, at: int, is_stand_in: bool) -> Message:
         message["tool_calls"] = [nameless(with_function(it, nameless(function_of(it)))) for it in calls]
     if is_stand_in or not message.get("content"):
         return message
-    text = " ".join([_CONTENT.format(at), *_cues_in(conversation, message)])
+    # A template may keep only what comes before a cue, or only what follows it.
+    text = " ".join([_CONTENT.format(at), *_cues_in(conversation, message), _CONTENT.format(at)])
     return message | conversation.habits.message(message["role"], text)
 
 

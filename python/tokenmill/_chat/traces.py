@@ -1,4 +1,4 @@
-"""Checks that each message, tool call and tool has reached the text.
+"""Checks that each message, tool call, tool and document has reached the text.
 
 Each thing that must be there gets a number added to it, in a copy of the conversation that is rendered too.
 One whose number is missing is then changed alone, since a template may keep only a part of a text.
@@ -13,7 +13,7 @@ from .conversation import Conversation, text_of
 from .messages import REASONING_FIELDS, function_of, is_text_part
 from .rendering import Message
 
-# The keys that lead to a value, from the messages or the tools down.
+# The keys that lead to a value, from the messages, tools or documents down.
 Path = tuple[Any, ...]
 
 # These describe a message or a call. Few templates write them.
@@ -41,7 +41,8 @@ class Traces:
     def check(self, conversation: Conversation, text: str, samples: Container[int] = ()) -> None:
         """The messages at `samples` reach the row as their own ids."""
         kind = None
-        if conversation.is_simple and not conversation.attachments["tools"]:
+        attachments = conversation.attachments
+        if conversation.is_simple and not (attachments["tools"] or attachments["documents"]):
             shortest = _shortest_found(conversation.messages, text)
             if shortest >= _TELLING_LENGTH:
                 return
@@ -49,7 +50,7 @@ class Traces:
                 kind = conversation.template, *(it["role"] for it in conversation.messages)
                 if kind in self._sound:
                     return
-        things = [it for it in _things(conversation) if it.path[0] == "tools" or it.path[1] not in samples]
+        things = [it for it in _things(conversation) if it.path[0] != "messages" or it.path[1] not in samples]
         marked = text_of(
             _changed(conversation, {it.path: at for at, it in enumerate(things) if not it.is_medium})
         )
@@ -68,7 +69,7 @@ def _shortest_found(messages: list[Message], text: str) -> int:
     at, shortest = 0, _TELLING_LENGTH
     for message in messages:
         content = message["content"].strip()
-        if (at := text.find(content[:_TELLING_LENGTH], at)) < 0:
+        if (at := text.find(content, at)) < 0:
             return 0
         at += (size := len(content))
         if size < shortest:
@@ -100,6 +101,8 @@ def _things(conversation: Conversation) -> Iterator[_Thing]:
                 yield _Thing((*path, key), f"{name}: its field {key!r}")
     for number, tool in enumerate(conversation.attachments["tools"] or ()):
         yield from _of_function(tool, ("tools", number), f"tool {number}", False)
+    for number, _ in enumerate(conversation.attachments["documents"] or ()):
+        yield _Thing(("documents", number), f"document {number}")
 
 
 def _of_function(item: Any, path: Path, name: str, is_call: bool) -> Iterator[_Thing]:
@@ -151,7 +154,11 @@ def _marked(value: Any, mark: str) -> Any:
     if isinstance(value, list | tuple) and value:
         return [_marked(value[0], mark), *value[1:]]
     if isinstance(value, dict):
-        return {key: it if key == "type" else _marked(it, mark) for key, it in value.items()} | {mark: mark}
+        # A template that loops over a mapping writes only its keys, so they must not count.
+        marked = {
+            key: _marked(it, mark) for key, it in value.items() if key != "type" and _says_something(it)
+        }
+        return value | (marked or {mark: mark})
     return int(mark)
 
 
@@ -166,7 +173,7 @@ def _altered(value: Any) -> Any:
 
 def _changed(conversation: Conversation, changes: dict[Path, Any]) -> Conversation:
     """A change is the number of a mark to add, or a function of the value."""
-    root: dict[str, Any] = {"messages": conversation.messages, "tools": conversation.attachments["tools"]}
+    root: dict[str, Any] = conversation.attachments | {"messages": conversation.messages}
     copied: set[Path] = set()
     for path, change in changes.items():
         holder = root
@@ -177,13 +184,12 @@ def _changed(conversation: Conversation, changes: dict[Path, Any]) -> Conversati
             holder = holder[key]
         value = holder[path[-1]]
         holder[path[-1]] = change(value) if callable(change) else _marked(value, _MARK.format(change))
-    attachments = conversation.attachments | {"tools": root["tools"]}
-    return dataclasses.replace(conversation, messages=root["messages"], attachments=attachments)
+    return dataclasses.replace(conversation, messages=root.pop("messages"), attachments=root)
 
 
 def _place(conversation: Conversation, thing: _Thing) -> object:
     """Things of one place fare alike, which keeps the renderings of a long conversation few."""
-    if thing.path[0] == "tools":
+    if thing.path[0] != "messages":
         return thing.path
     message = conversation.messages[thing.path[1]]
     if thing.is_medium:
@@ -215,8 +221,8 @@ def _has_effect(conversation: Conversation, text: str | None, thing: _Thing) -> 
 
 
 def _complaint(conversation: Conversation, thing: _Thing) -> str:
-    if thing.path[0] == "tools":
-        advice = "describe the tools in a system message and leave them out"
+    if thing.path[0] != "messages":
+        advice = f"put the {thing.path[0]} in a system message and leave them out"
     elif thing.path[2] == "content":
         role = conversation.messages[thing.path[1]]["role"]
         advice = f"change or remove this message of the role {role!r:.60}"

@@ -15,7 +15,7 @@ Kind = Literal["texts", "words", "ids", "conversations"]
 ANSWERS = ("completion", "chosen", "rejected")
 PREFERENCES = ANSWERS[1:]
 # What belongs to a conversation, beside its messages.
-ATTACHMENTS = ("system", "tools", "documents", "chat_template_kwargs")
+ATTACHMENTS = ("system", "system_prompt", "tools", "functions", "documents", "chat_template_kwargs")
 # Tables often keep the messages of these as JSON.
 CONVERSATION_COLUMNS = ("messages", "conversations")
 # A record may lack these where others have them.
