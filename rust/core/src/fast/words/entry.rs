@@ -54,17 +54,17 @@ impl Entry {
         is_ours
     }
 
-    /// With their count.
+    /// Whether it holds the key, and if so its inline cells with their count.
     #[cfg(not(target_arch = "x86_64"))]
     #[inline(always)]
-    pub fn inline_cells_of(&self, key: &Key) -> Option<([u32; INLINE_CELLS], usize)> {
-        (self.key() == *key).then(|| unpacked(self.cells()))
+    pub fn read(&self, key: &Key) -> (bool, ([u32; INLINE_CELLS], usize)) {
+        (self.key() == *key, unpacked(self.cells()))
     }
 
-    /// With their count. It takes fewer instructions than atomics, so more fetches are under way at once.
+    /// The same. It takes fewer instructions than atomics, so more fetches are under way at once.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    pub fn inline_cells_of(&self, key: &Key) -> Option<([u32; INLINE_CELLS], usize)> {
+    pub fn read(&self, key: &Key) -> (bool, ([u32; INLINE_CELLS], usize)) {
         let (own, cells, count): (__m128i, __m128i, usize);
         // SAFETY: the entry is aligned, and SSE2 is part of x86-64. Loads keep their order there, so a key's
         // second half, which is written last, comes with its cells. Were the first load torn, the first half
@@ -80,8 +80,8 @@ impl Entry {
                 count = lateout(reg) count,
                 options(nostack, readonly, preserves_flags),
             );
-            (_mm_movemask_epi8(_mm_cmpeq_epi8(own, cast(*key))) == 0xFFFF)
-                .then(|| (cast(_mm_and_si128(cells, cast(u128::MAX >> 8))), count))
+            let holds = _mm_movemask_epi8(_mm_cmpeq_epi8(own, cast(*key))) == 0xFFFF;
+            (holds, (cast(_mm_and_si128(cells, cast(u128::MAX >> 8))), count))
         }
     }
 }

@@ -12,15 +12,17 @@ pub(super) const BLOCK: usize = 4096;
 /// A copy of this fixed size needs no call, and no branch on its length.
 const SHORT_RUN: usize = 16;
 
+#[derive(Default)]
 pub(super) struct Gaps {
     pub list: Vec<Gap>,
+    pub missed: Vec<(usize, usize)>,
     /// For each gap, what the table has by now.
     pub stored: Vec<Stored>,
     /// For each gap, its cells in `found`.
     pub cells: Vec<Range<usize>>,
     pub found: Vec<u32>,
     /// By hash, a gap that may be equal to the next. Stale values do no harm, so it is never cleared.
-    pub recent: [u16; BLOCK],
+    pub recent: Vec<u16>,
     /// Gaps whose piece is new, and those that repeat one, with the earlier one.
     pub fresh: Vec<usize>,
     pub repeats: Vec<(usize, usize)>,
@@ -33,27 +35,6 @@ pub(super) struct Gaps {
     pub fragments: Shares,
     /// The output from the first gap on, while the gaps are opened.
     moved: Vec<u32>,
-}
-
-impl Default for Gaps {
-    fn default() -> Self {
-        let (list, stored, cells, found, fresh, repeats, long, cut, heads, fragments, moved) =
-            Default::default();
-        Self {
-            list,
-            stored,
-            cells,
-            found,
-            recent: [0; _],
-            fresh,
-            repeats,
-            long,
-            cut,
-            heads,
-            fragments,
-            moved,
-        }
-    }
 }
 
 impl Gaps {

@@ -3,6 +3,7 @@
 //! It is bound by reads that miss the CPU's cache, so each entry is fetched well before its turn.
 #![allow(unsafe_code)]
 
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::entry::{Entry, INLINE_CELLS, Key};
@@ -17,6 +18,8 @@ const AHEAD: usize = 64;
 
 /// A piece that the table did not give at once. Its cells belong at `at` of the output.
 pub(super) struct Gap {
+    /// Among the pieces that were looked up together.
+    pub index: usize,
     pub at: usize,
     pub piece: Span,
     pub probe: Probe,
@@ -30,18 +33,42 @@ pub(super) struct Known<'a> {
     pub alternate: bool,
     pub out: &'a mut Vec<u32>,
     pub gaps: &'a mut Vec<Gap>,
+    /// Working memory: indices of pieces, each with its place in the output.
+    pub missed: &'a mut Vec<(usize, usize)>,
 }
 
 impl<'a> Known<'a> {
     /// Appends the cells of each piece, or notes a gap. `passed` is told the length of the output after each.
+    #[inline]
+    pub fn copy(&mut self, pieces: Bounds, passed: impl FnMut(usize)) -> Result<()> {
+        let (Some(&start), Some(&end)) = (pieces.starts.first(), pieces.ends.last()) else { return Ok(()) };
+        let text = &self.text[start as usize..end as usize];
+        if (0..4).fold(0, |all, quarter| all | text[text.len() * quarter / 4]).is_ascii() {
+            return self.run::<false>(pieces, passed);
+        }
+        self.missed.clear();
+        self.missed.try_reserve(pieces.len())?;
+        self.run::<true>(pieces, passed)?;
+        self.gaps.try_reserve(self.missed.len())?;
+        self.gaps.extend(self.missed.iter().map(|&(index, at)| {
+            let piece = pieces.get(index);
+            let probe = self.table.probe(self.text, piece.clone(), self.alternate);
+            Gap { index, at, piece: Span::new(piece.start, piece.end), probe }
+        }));
+        Ok(())
+    }
+
+    /// Beyond ASCII, so many pieces are long or new that a branch on it costs more than it saves. The loop then
+    /// only `LISTS` them in `missed`, which has room for all.
     #[inline(never)]
-    pub fn copy(&mut self, pieces: Bounds, mut passed: impl FnMut(usize)) -> Result<()> {
+    fn run<const LISTS: bool>(&mut self, pieces: Bounds, mut passed: impl FnMut(usize)) -> Result<()> {
         let (count, text, homes) = (pieces.len(), self.text, self.table.homes(self.alternate));
         let last_start = text.len().checked_sub(size_of::<Key>()).expect("the text is padded");
         let mut keys = [MaybeUninit::<Key>::uninit(); AHEAD];
         let mut entries = [MaybeUninit::<&'a Entry>::uninit(); AHEAD];
         self.out.try_reserve(INLINE_CELLS * count)?;
-        let mut end = self.end();
+        let (start_of_out, mut end) = (self.out.as_ptr(), self.end());
+        let (missed, mut misses) = (self.missed.as_mut_ptr(), 0);
         // Macros, since closures that shared all this state would keep it in memory.
         macro_rules! ask {
             ($place:expr, $start:expr, $end:expr) => {{
@@ -58,13 +85,18 @@ impl<'a> Known<'a> {
                 // SAFETY: each piece is asked for before its turn, and its place is not reused until after.
                 // The output has room for the inline cells of every piece to come, and no count is more.
                 unsafe {
-                    end = match entries[$place].assume_init().inline_cells_of(keys[$place].assume_init_ref())
-                    {
-                        Some((cells, count)) => {
-                            (end.cast::<[u32; INLINE_CELLS]>().write(cells), end.add(count)).1
-                        }
-                        None => self.away_from_home(pieces, $piece, end)?,
-                    };
+                    let (holds, (cells, count)) =
+                        entries[$place].assume_init().read(keys[$place].assume_init_ref());
+                    if LISTS {
+                        missed.add(misses).write(($piece, end.offset_from_unsigned(start_of_out)));
+                        misses += usize::from(!holds);
+                    }
+                    if LISTS || holds {
+                        end.cast::<[u32; INLINE_CELLS]>().write(cells);
+                        end = end.add(select_unpredictable(holds, count, 0));
+                    } else {
+                        end = self.away_from_home(pieces, $piece, end)?;
+                    }
                     passed(end.offset_from_unsigned(self.out.as_ptr()));
                 }
             }};
@@ -82,8 +114,11 @@ impl<'a> Known<'a> {
         for piece in rest.len()..count {
             answer!(piece % AHEAD, piece);
         }
-        // SAFETY: `end` is in the output, and all cells before it were written.
-        unsafe { self.out.set_len(end.offset_from_unsigned(self.out.as_ptr())) };
+        // SAFETY: `end` is in the output, and all cells before it were written, as were all the misses.
+        unsafe {
+            self.out.set_len(end.offset_from_unsigned(self.out.as_ptr()));
+            self.missed.set_len(misses);
+        }
         Ok(())
     }
 
@@ -99,18 +134,21 @@ impl<'a> Known<'a> {
     #[cold]
     #[inline(never)]
     unsafe fn away_from_home(&mut self, pieces: Bounds, index: usize, end: *mut u32) -> Result<*mut u32> {
-        let Self { table, text, alternate, out, gaps } = self;
+        let Self { table, text, alternate, out, gaps, .. } = self;
         // SAFETY: the caller's promise.
         unsafe { out.set_len(end.offset_from_unsigned(out.as_ptr())) };
         let piece = pieces.get(index);
         let probe = table.probe(text, piece.clone(), *alternate);
-        // In other scripts so many pieces come here that it pays to let their waits overlap, as gaps.
+        // Other scripts come in runs, whose waits overlap if they are left as gaps.
         let stored = if text[piece.end - 1].is_ascii() { table.find(&probe) } else { Stored::Nothing };
         if let Stored::Spilled { len, .. } = stored {
             out.try_reserve(len as usize + INLINE_CELLS * (pieces.len() - index))?;
         }
         if !table.read(stored, text, piece.clone(), out) {
-            memory::push(gaps, Gap { at: out.len(), piece: Span::new(piece.start, piece.end), probe })?;
+            memory::push(
+                gaps,
+                Gap { index, at: out.len(), piece: Span::new(piece.start, piece.end), probe },
+            )?;
         }
         Ok(self.end())
     }

@@ -115,8 +115,8 @@ impl<'a> Lookup<'a> {
         passed: impl FnMut(usize),
     ) -> Result<()> {
         let alternate = kind != PieceKind::Words && self.tells_words_from_parts();
-        Known { table: self.table, text: text.as_bytes(), alternate, out, gaps: &mut gaps.list }
-            .copy(pieces, passed)
+        let Gaps { list: gaps, missed, .. } = gaps;
+        Known { table: self.table, text: text.as_bytes(), alternate, out, gaps, missed }.copy(pieces, passed)
     }
 
     /// Whether the same text can encode differently as a word and as part of one.
@@ -172,6 +172,7 @@ impl<'a> Lookup<'a> {
     /// Settles the gaps that the cache has after all, and sorts the others into fresh ones and repeats.
     fn find_known(&self, text: &[u8], gaps: &mut Gaps) {
         let Gaps { list, stored, cells, found, recent, fresh, repeats, .. } = gaps;
+        recent.resize(BLOCK, 0);
         stored.clear();
         cells.clear();
         found.clear();
@@ -278,14 +279,18 @@ impl<'a> Lookup<'a> {
         let mut inner = self.fragment_gaps.take();
         cell_ends.try_reserve(pieces.bounds().len())?;
         for pieces in pieces.bounds().chunks(BLOCK) {
-            let done = cell_ends.len();
-            self.copy_known(text, pieces, kind, cells, &mut inner, |end| cell_ends.push(end))?;
+            let (done, mut end) = (cell_ends.len(), cells.len());
+            let mut before = end;
+            // Counts at first, so that each gap changes only one.
+            self.copy_known(text, pieces, kind, cells, &mut inner, |len| {
+                cell_ends.push(len - std::mem::replace(&mut before, len))
+            })?;
             self.fill(text, kind, &mut inner, sink)?;
-            let (mut gaps, mut added) = (inner.list.iter().zip(&inner.cells).peekable(), 0);
-            for (end, &start) in cell_ends[done..].iter_mut().zip(pieces.starts) {
-                added +=
-                    gaps.next_if(|(gap, _)| gap.piece.start == start).map_or(0, |(_, cells)| cells.len());
-                *end += added;
+            let counts = &mut cell_ends[done..];
+            inner.list.iter().zip(&inner.cells).for_each(|(gap, cells)| counts[gap.index] = cells.len());
+            for count in counts {
+                end += *count;
+                *count = end;
             }
             inner.open(cells)?;
             interrupt::tick(pieces.len())?;
