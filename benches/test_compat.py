@@ -46,4 +46,4 @@ def test_drop_in_line(race, documents, model):
         return lambda: sum(encode(line) is None for line in lines)
 
     rivals = {"native": native, "tokenizers": drop_in(tokenizers)}
-    race(drop_in(compat), rivals, floor=0.3, size=size(lines), rival_rounds=3)
+    race(drop_in(compat), rivals, floor=0.3, size=size(lines))

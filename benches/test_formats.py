@@ -23,7 +23,7 @@ def run(race, documents, file, name, encode, floor):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("mistral-v1", 8), ("bpemb-nl", 2.5), ("t5", 1.7), ("albert", 1.5)]
+    ("name", "floor"), [("mistral-v1", 18), ("bpemb-nl", 2.5), ("t5", 1.7), ("albert", 1.5)]
 )
 def test_sentence_piece(race, documents, name, floor):
     file = data.read(f"{FOLDER}/sentencepiece/{name}.model.xz")
@@ -36,4 +36,4 @@ def test_ranks(race, documents):
     file = data.read(f"{FOLDER}/tiktoken/{stated['file']}.xz")
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, file.splitlines())}
     oracle = tiktoken.Encoding("", pat_str=stated["pattern"], mergeable_ranks=ranks, special_tokens={})
-    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=7)
+    run(race, documents, file, "tiktoken", oracle.encode_ordinary, floor=10)

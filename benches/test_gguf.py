@@ -29,5 +29,4 @@ def test_gguf(race, documents, tmp_path, name):
         {"tokenizer.json": functools.partial(prepare, tokenmill.loads, plain)},
         floor=0.4,
         size=sum(len(text.encode()) for text in documents),
-        rival_rounds=3,
     )

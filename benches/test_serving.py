@@ -1,12 +1,12 @@
 """A server's work: a step of many streams, and long prompts from several threads."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tokenizers
 
 import tokenmill
+from benches.conftest import SECOND_CORE_FLOOR, two_cores
 from tests.support import data
 
 STREAMS, STEPS = 256, 500
@@ -30,10 +30,10 @@ def test_step_streams(race, documents, model, stop):
         streams = [tokenizers.decoders.DecodeStream() for _ in range(STREAMS)]
         return lambda: sum(not [it.step(tok, id) for it, id in zip(streams, ids)] for ids in steps)  # noqa: B905
 
-    race(ours, {"DecodeStream": reference}, floor=3.5, rival_rounds=2)
+    race(ours, {"DecodeStream": reference}, floor=3.5)
 
 
-@pytest.mark.skipif(os.cpu_count() < 2, reason="it needs two cores")
+@two_cores
 def test_long_prompts_from_threads(race, documents, monkeypatch):
     monkeypatch.setenv("TOKENMILL_THREADS", "1")
     prompts = ["".join(documents[at : at + 40]) for at in range(0, len(documents), 40)]
@@ -50,5 +50,4 @@ def test_long_prompts_from_threads(race, documents, monkeypatch):
 
         return prepare
 
-    # A busy machine may have no second core to give, so only a loss fails.
-    race(served_by(2), {"one thread": served_by(1)}, floor=0.6, rival_rounds=3)
+    race(served_by(2), {"one thread": served_by(1)}, floor=SECOND_CORE_FLOOR)

@@ -23,4 +23,4 @@ def test_shard(race, documents, tmp_path, threads):
         return lambda: tok.encode_batch(documents, threads=threads)
 
     size = sum(len(text.encode()) for text in documents)
-    race(ours, {"encode_batch": in_memory}, floor=0.2, size=size, rival_rounds=3)
+    race(ours, {"encode_batch": in_memory}, floor=0.2, size=size)

@@ -1,16 +1,13 @@
 """Training: beside the reference, as the text grows, on a second core, and on long DNA."""
 
-import time
-
 import numpy as np
 import pytest
 import tokenizers
 from tokenizers import pre_tokenizers, trainers
 
 import tokenmill
-from benches.conftest import report
+from benches.conftest import SECOND_CORE_FLOOR, report, seconds, two_cores
 from tests.support import child, data
-from tokenmill._core import available_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus fills only")
 
@@ -31,13 +28,8 @@ def dna(size, length):
     return [letters[at : at + length] for at in range(0, size, length)]
 
 
-def seconds(texts, preset, threads=1):
-    def once():
-        start = time.perf_counter()
-        tokenmill.train(texts, SIZE, preset=preset, threads=threads)
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(2))
+def training(texts, preset, threads=1):
+    return lambda: tokenmill.train(texts, SIZE, preset=preset, threads=threads)
 
 
 @pytest.mark.parametrize("preset", TRAINERS)
@@ -57,7 +49,7 @@ def test_train(race, documents, preset):
             texts, TRAINERS[preset](vocab_size=SIZE, show_progress=False, **special)
         )
 
-    floor = 2.4 if preset == "words" else 5
+    floor = 2.5 if preset == "words" else 5
     race(ours, {"tokenizers": reference}, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
@@ -70,21 +62,20 @@ def test_ten_times_the_text(request, documents, shape):
         "one-sequence": (lambda tenths: dna(300_000 * tenths, 10**9), "sequences"),
         "one-letter": (lambda tenths: ["A" * 100_000 * tenths], "sequences"),
     }[shape]
-    small, large = seconds(make(1), preset), seconds(make(10), preset)
+    sizes = training(make(1), preset), training(make(10), preset)
+    turns = [list(map(seconds, sizes)) for _ in range(request.config.option.runs)]
+    small, large = np.min(turns, axis=0)
     report(request, f"{large * 1e3:8.1f} ms  ", {"the time of a tenth": large / small})
-    # Leaves room for an input that outgrows the CPU's cache. Quadratic would be a hundred.
-    assert large / small < 35
+    # Near twice the highest measured ratio. Quadratic would be a hundred.
+    assert large / small < (35 if shape == "unigram" else 25)
 
 
+@two_cores
 @pytest.mark.parametrize("preset", ["gpt4", "unigram"])
-def test_a_second_core_helps(request, documents, preset):
-    if available_threads() < 2:
-        pytest.skip("there is one core")
+def test_a_second_core_helps(race, documents, preset):
     texts = documents * (12 if preset == "gpt4" else 1)
-    one, two = seconds(texts, preset, 1), seconds(texts, preset, 2)
-    report(request, f"{two * 1e3:8.1f} ms  ", {"one thread": one / two})
-    # A busy machine may have no second core to give, so only a loss fails a quick run.
-    assert one / two > (1.1 if data.SCALE > 1 else 0.6)
+    one, two = training(texts, preset, 1), training(texts, preset, 2)
+    race(lambda: two, {"one thread": lambda: one}, floor=SECOND_CORE_FLOOR)
 
 
 def test_long_dna_within_20_bytes_a_letter(request):
