@@ -44,7 +44,7 @@ def test_masked_batches_from_ids(race, documents):
     as_lists = [[{"input_ids": it["input_ids"].tolist()} for it in batch] for batch in batches]
     theirs = DataCollatorForLanguageModeling(AutoTokenizer.from_pretrained(BERT), mlm_probability=0.15)
     rivals = {"transformers": each(theirs, as_lists), "transformers on arrays": each(theirs, batches)}
-    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=10, rival_rounds=3)
+    race(each(tok.collator("input_ids", mlm_probability=0.15), batches), rivals, floor=10)
 
 
 def test_random_windows(race, shards):
@@ -75,7 +75,7 @@ def test_random_windows(race, shards):
         windows[9]["input_ids"].tolist() == bare(9)["input_ids"].tolist() == megatron(9)["input_ids"].tolist()
     )
     rivals = {"numpy.memmap": each(bare, order), "Megatron": each(megatron, order)}
-    race(each(windows.__getitem__, order), rivals, floor=0.75, rival_rounds=3)
+    race(each(windows.__getitem__, order), rivals, floor=0.75)
 
 
 @pytest.mark.parametrize(
@@ -101,4 +101,4 @@ def test_labelled_conversations(race, documents, template, characters, floor):
     def rival():
         return lambda: theirs.apply_chat_template(conversations, chat_template=TAGGED, **masks)
 
-    race(ours, {"apply_chat_template": rival}, floor=floor, rival_rounds=2)
+    race(ours, {"apply_chat_template": rival}, floor=floor)

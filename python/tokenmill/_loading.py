@@ -50,7 +50,12 @@ def load(
     roles = _roles(settings, pad=pad_token, bos=bos_token, eos=eos_token, unk=unk_token, mask=mask_token)
     location, options = Location(revision, subfolder, token, file), RankOptions(pattern, special_tokens)
     if not isinstance(source, Tokenizer):
-        found = find(source, Request(location, options, settings))
+        # A class knows only its own tokens, so one that an argument names is put in afterwards.
+        later = {f"add_{role}" for role, token in roles.items() if token is not None}
+        found = find(
+            source, Request(location, options, {k: v for k, v in settings.items() if k not in later})
+        )
+        found = replace(found, applied=found.applied - later)
         if getattr(source, "encode_special_tokens", False):
             settings.setdefault("split_special_tokens", True)
         return _build(found, strict, roles, settings)

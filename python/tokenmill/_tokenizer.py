@@ -132,7 +132,9 @@ class Tokenizer(_core.Front):
         seed: int | None,
     ) -> list[int]:
         """What the inherited `encode` calls for a pair or an unusual option."""
-        options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length)
+        options = ragged(
+            add_special_tokens, split_special_tokens, on_unknown, max_length, cuts_left=self._cuts_left()
+        )
         out = self._flat([text], None if pair is None else [pair], options, None, seed)
         return _core.to_lists([out["input_ids"]])[0]
 
@@ -165,9 +167,19 @@ class Tokenizer(_core.Front):
         seed: int | None = None,
     ) -> Rows:
         """Many texts to rows of unequal length. Never pads, and truncates only to `max_length`."""
-        options = ragged(add_special_tokens, split_special_tokens, on_unknown, max_length, return_offsets)
+        options = ragged(
+            add_special_tokens,
+            split_special_tokens,
+            on_unknown,
+            max_length,
+            return_offsets,
+            cuts_left=self._cuts_left(),
+        )
         out = self._flat(texts, pairs, options, threads, seed)
         return Rows(out["input_ids"], out["row_splits"], out.get("offset_mapping"))
+
+    def _cuts_left(self) -> bool:
+        return bool((defaults := self._companions.call_defaults) and defaults.truncates_left)
 
     def _flat(
         self, texts: Texts, pairs: Texts | None, options: _core.Options, threads: int | None, seed: int | None
@@ -641,13 +653,14 @@ class Tokenizer(_core.Front):
     def with_tokens(self, tokens: Iterable[str], special: bool = False) -> "Tokenizer":
         """A new tokenizer with these tokens too. Special ones are not normalized, and decoding skips them."""
         from ._engine.additions import add_tokens
+        from ._formats.wrapper import with_new_special_text
 
         if isinstance(tokens, str):
             raise TypeError("expected a list of tokens, not one str")
         if isinstance(tokens, Mapping) and any(isinstance(it, str | list) for it in tokens.values()):
             raise TypeError("expected a list of tokens, not a mapping of roles; load(tok, ...) assigns those")
         added = list(map(check_token, tokens))
-        compiled = add_tokens(self._compiled, added, bool(special))
+        compiled = with_new_special_text(add_tokens(self._compiled, added, bool(special)))
         roles = find_roles(compiled, self._companions, added) | self._roles
         return self._derived(compiled, roles, self._repairs)
 

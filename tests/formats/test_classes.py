@@ -164,6 +164,44 @@ def test_a_folder_of_the_first_release_gives_its_ids(tmp_path):
     assert tok.eos_token_id == reference.token_to_id("<eos>")
 
 
+def test_a_folder_of_the_first_release_ignores_the_settings_that_it_only_copied(tmp_path):
+    reference = plain_reference(data.read(T5))
+    config = {"clean_up_tokenization_spaces": True, "split_special_tokens": True}
+    config |= {"tokenizer_class": "PreTrainedTokenizerFast", "added_tokens_decoder": {}}
+    files = {"tokenizer.json": reference.to_str(), CONFIG: json.dumps(config, indent=2) + "\n"}
+    tok, text = tokenmill.load(write_folder(tmp_path, files)), "a , b != c</s>"
+    assert tok.encode(text) == (ids := reference.encode(text).ids)
+    assert tok.decode(ids) == reference.decode(ids)
+
+
+def test_an_end_token_that_an_argument_names_is_the_one_added(tmp_path):
+    model = data.read("tokenizers/other/sentencepiece/mistral-v1.model.xz")
+    folder = write_folder(tmp_path, {"tokenizer.model": model}, tokenizer_class="LlamaTokenizer")
+    tok = tokenmill.load(folder, add_eos_token=True, eos_token="<unk>")
+    assert tok.encode("a", add_special_tokens=True)[2:] == [tok.token_to_id("<unk>")]
+
+
+def test_special_tokens_that_come_later_stay_text_too():
+    tok, expected = (
+        hub_model(BERT, split_special_tokens=True),
+        plain_reference(data.read(BERT)).encode("<x>").ids,
+    )
+    assert tok.with_tokens(["<x>"], special=True).encode("<x>") == expected
+    assert tokenmill.load(tok, additional_special_tokens=["<x>"]).encode("<x>") == expected
+
+
+def test_every_call_cuts_on_the_models_side():
+    tok, expected = (
+        hub_model(GPT2, truncation_side="left"),
+        plain_reference(data.read(GPT2)).encode(" c d").ids,
+    )
+    assert (
+        tok.encode("a b c d", max_length=2)
+        == tok.encode_batch(["a b c d"], max_length=2).ids.tolist()
+        == expected
+    )
+
+
 def test_the_hashes_in_manifests_of_the_first_release_are_known(tmp_path):
     write_folder(tmp_path, shared_vocabulary("bert"), tokenizer_class="BertTokenizer")
     toks = [hub_model(T5), hub_model("sentence-transformers/all-MiniLM-L6-v2"), tokenmill.load(tmp_path)]

@@ -149,12 +149,12 @@ def test_chat_templates(load):
     data.need("jinja2")
     templates = {
         "tokenizer.chat_template": "{{ messages[0].content }}{{ eos_token }}",
-        "tokenizer.chat_template.rag": "rag",
+        "tokenizer.chat_template.rag": "rag {{ messages[0].content }}",
         "tokenizer.chat_templates": ["rag"],
     }
     tokenizer, messages = load(BYTES | templates), [{"role": "user", "content": "ab"}]
     assert tokenizer.render_chat(messages) == "ab<|end|>"
-    assert tokenizer.render_chat(messages, chat_template="rag") == "rag"
+    assert tokenizer.render_chat(messages, chat_template="rag") == "rag ab"
 
 
 def test_text_keeps_its_spaces(load):

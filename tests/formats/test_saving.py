@@ -293,3 +293,33 @@ def test_a_page_replaces_only_an_earlier_page(tmp_path, command):
             )
     assert contents(tmp_path) == before
     assert [run(*arguments, "--html", tmp_path / "out.html").returncode for _ in range(2)] == [0, 0]
+
+
+def test_training_never_removes_its_input(tmp_path):
+    corpus = write(tmp_path / "vocab.txt", b"some\nwords\nto\nlearn\n")
+    done = run("train", corpus, "-o", tmp_path, "--size", "260", "--overwrite")
+    assert done.returncode
+    assert "it is an input" in done.stderr
+    assert os.listdir(tmp_path) == ["vocab.txt"]
+
+
+def test_one_file_is_not_saved_under_a_config_that_would_undo_it(tmp_path):
+    write_folder(
+        tmp_path,
+        {"vocab.txt": "[UNK]\n[CLS]\n[SEP]\na\nA\n"},
+        tokenizer_class="BertTokenizer",
+        do_lower_case=True,
+    )
+    tokenmill.load(tmp_path).save(tmp_path / "tokenizer.json")
+    with pytest.raises(tokenmill.ConfigError, match="would undo"):
+        tokenmill.load(tmp_path, do_lower_case=False).save(tmp_path / "tokenizer.json")
+
+
+def test_saving_back_spares_what_was_written_since(tmp_path):
+    tok = tokenmill.load(write_folder(tmp_path, {"tokenizer.json": data.read("protein-bpe")}))
+    for token in ("<x>", "<y>"):
+        tok.with_tokens([token]).save(tmp_path)
+    template = write(tmp_path / "chat_template.jinja", TEMPLATE.encode())
+    with pytest.raises(FileExistsError, match="changed after"):
+        tok.save(tmp_path)
+    assert template.read_text() == TEMPLATE

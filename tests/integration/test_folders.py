@@ -106,12 +106,21 @@ def test_a_vocabulary_for_each_language(tmp_path):
         tokenmill.load(tmp_path)
 
 
+def test_a_setting_keeps_the_prompt_of_a_live_whisper():
+    theirs = auto(WHISPER)
+    theirs.set_prefix_tokens(language="de", task="translate")
+    tok = tokenmill.load(theirs, predict_timestamps=True)
+    theirs.set_prefix_tokens(predict_timestamps=True)
+    assert tok.encode("a") == theirs.encode("a")
+
+
 def test_targets_get_their_own_language(tmp_path):
     files = {"sentencepiece.bpe.model": data.read("tokenizers/other/sentencepiece/bpemb-nl.model.xz")}
     tokenmill.load(write_folder(tmp_path, files, tokenizer_class="NllbTokenizer")).save(tmp_path)
     languages = {"src_lang": "fra_Latn", "tgt_lang": "deu_Latn"}
     theirs, tok = auto(tmp_path, **languages), tokenmill.load(tmp_path, **languages)
     tok.save(f"{tmp_path}/copy/")
+    assert auto(tmp_path / "copy")(text_target=["die katze"]) == theirs(text_target=["die katze"])
     for same in (tok, tokenmill.load(tmp_path / "copy"), tokenmill.load(theirs)):
         found = same(["le chat"], text_target=["die katze"])
         assert {field: rows.tolist() for field, rows in found.items()} == dict(

@@ -37,8 +37,9 @@ def run(
         arguments.size, arguments.preset or DEFAULT_PRESET, like, extend, special_tokens, *limits
     )
     output, guards = os.path.join(arguments.output or ".", ""), (arguments.overwrite, arguments.approximate)
+    home = extend._home() if extend else Home()
     # Better to fail now than after hours.
-    check_folder(arguments.output or ".", learner.config, extend._home() if extend else Home(), *guards)
+    check_folder(arguments.output or ".", learner.config, home, arguments.files, *guards)
     with _terminal.progress_bar() as progress:
         counts, sample = count_files(
             learner.pipeline, arguments.files, Reading(**reading), threads, arguments.scheduler, progress

@@ -72,9 +72,10 @@ def ragged(
     max_length: int | None = None,
     offsets: bool = False,
     tokens: bool = False,
+    cuts_left: bool = False,
 ) -> _core.Options:
     """For the calls that never pad, and ignore the file's truncation."""
-    cut = {"strategy": "longest_first", "left": False, "stride": 0, "overflow": False}
+    cut = {"strategy": "longest_first", "left": cuts_left, "stride": 0, "overflow": False}
     return compile_options(
         **text_fields(add_special_tokens, split_special_tokens, on_unknown),
         truncation=None if max_length is None else {"max_length": whole("max_length", max_length), **cut},

@@ -20,7 +20,15 @@ from .classes.table import ADDS, BOS_EOS, CLASSES, Class
 from .classes.values import template_of, values_of
 from .roles import CallDefaults, Companions
 from .settings import READ, TOKEN_SETTINGS, check_setting, from_mapping, to_mapping, type_ids_of
-from .wrapper import CLEAN_UP, CLEAN_UP_BPE, cleaning, cleans_up, with_clean_up, with_special_text
+from .wrapper import (
+    CLEAN_UP,
+    CLEAN_UP_BPE,
+    cleaning,
+    cleans_up,
+    with_clean_up,
+    with_new_special_text,
+    with_special_text,
+)
 
 _SHAPING = (
     "do_lower_case", "strip_accents", "tokenize_chinese_chars", "keep_accents", "split_by_punct", "legacy",
@@ -56,7 +64,7 @@ def with_arguments(
     except (ValueError, TypeError) as error:
         raise ConfigError(str(error)) from None
     if added := new_tokens.tokens_to_add(compiled, {}):
-        compiled = compiled.with_tokens(added)
+        compiled = with_new_special_text(compiled.with_tokens(added))
     for name in named:
         # Its value is not shown, since a mistaken name may come with an access token.
         if not isinstance(given[name], str) or compiled.engine.token_to_id(given[name]) is None:

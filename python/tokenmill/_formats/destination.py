@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import glob
+import operator
 import os
 import signal
 import tempfile
@@ -15,10 +17,11 @@ from .._config.schema import Config
 from .._files import check_output, is_same_file, read_file, refusal, write_atomically
 from ..errors import ConfigError
 from .choice import TOKENIZER, candidates
+from .model import as_trained, name_class
 from .recognition import HEAD, recognize
 from .saving import Saved, check_not_forced, folder_files, one_file
-from .settings import CONFIG, FILES, MODEL_CONFIG, named_templates_in, read_folder, read_object
-from .source import Home, named, stamp
+from .settings import CONFIG, MODEL_CONFIG, read_folder, read_object
+from .source import Home, Source, named, stamp, stamps_in
 
 # The names under which transformers, or a saved folder, keeps the files that a tokenizer was built from.
 _SOURCES = (
@@ -39,12 +42,22 @@ def save(path: str, saved: Saved, home: Home, overwrite: bool, approximate: bool
             _save_folder(path, saved, home, overwrite, approximate)
         else:
             _save_file(path, saved, home, overwrite, approximate)
+    if home.folder and any(is_same_file(it, home.folder) for it in (path, os.path.dirname(path) or ".")):
+        home.seen.update(stamps_in(home.folder))
 
 
-def check_folder(path: str, config: Config, home: Home, overwrite: bool, approximate: bool) -> None:
+def check_folder(
+    path: str, config: Config, home: Home, inputs: list[str], overwrite: bool, approximate: bool
+) -> None:
     """Raises now what saving a new tokenizer with these stages there would raise."""
     with named(path), _draft(path):
         _model_in(path, config, is_same_file(path, home.folder) or approximate)
+        read = [found for it in inputs for found in (it, *glob.glob(it, recursive=True))]
+        for file in (
+            os.path.join(path, it) for it in _files_to_replace(path, {}, home, True) if it in _SOURCES
+        ):
+            if any(is_same_file(it, file) or is_same_file(it, path) for it in read):
+                raise refusal(file, "it is an input, and saving there would remove it; choose another folder")
         _files_to_replace(path, {}, home, overwrite)
 
 
@@ -61,7 +74,18 @@ def _save_file(path: str, saved: Saved, home: Home, overwrite: bool, approximate
     if is_own and not is_home and (tokens := beside.tokens_to_add(saved.compiled)):
         cause = f"the config beside it would add tokens to it, such as {tokens[0].content!r:.80}"
         raise ConfigError(f"{cause}; save to the folder, which replaces that config too")
+    if is_own and is_same_file(folder or ".", home.folder) and not approximate and _would_undo(folder, saved):
+        raise ConfigError(
+            "the config beside it would undo its settings; save to the folder, which replaces that too"
+        )
     write_atomically(path, data)
+
+
+def _would_undo(folder: str, saved: Saved) -> bool:
+    settings, name = name_class(read_folder(folder, with_model=True), "tokenizer.json", {})
+    again = as_trained(saved.compiled, Source(b"", "", settings, standing="model", class_name=name))[0]
+    stages = operator.attrgetter("normalizer", "pre_tokenizer", "post_processor", "decoder", "rules")
+    return bool(stages(again.config) != stages(saved.compiled.config))
 
 
 def _save_folder(path: str, saved: Saved, home: Home, overwrite: bool, approximate: bool) -> None:
@@ -110,8 +134,13 @@ def _files_to_replace(path: str, files: dict[str, bytes], home: Home, overwrite:
         return []
     folder = Path(path)
     _check_tokenizer_file(str(folder / TOKENIZER))
-    present = [name for name in (TOKENIZER, *FILES, *named_templates_in(path)) if (folder / name).is_file()]
+    present = list(stamps := stamps_in(path))
     if is_same_file(path, home.folder):
+        if (changed := [it for it in present if stamps[it] != home.seen.get(it)]) and not overwrite:
+            cause = (
+                "it changed after this tokenizer was loaded; give overwrite=True (--overwrite) to replace it"
+            )
+            raise refusal(str(folder / changed[0]), cause)
         return present
     others = [it for it in _other_tokenizers(path) if not is_same_file(folder / it, home.file)]
     for name in set(files).intersection(_SOURCES) - set(others):

@@ -15,7 +15,7 @@ from .wrapper import CLEAN_UP, CLEAN_UP_BPE
 _LIVE_SETTINGS = (
     "chat_template", "model_max_length", "padding_side", "truncation_side", "model_input_names",
     "split_special_tokens", "clean_up_tokenization_spaces", "response_template", "chat_control_tokens",
-    "sanitize_control_tokens", "src_lang", "tgt_lang",
+    "sanitize_control_tokens", "src_lang", "tgt_lang", "language", "task", "predict_timestamps",
 )  # fmt: skip
 
 

@@ -107,9 +107,15 @@ def as_trained(compiled: Compiled, source: Source) -> tuple[Compiled, Companions
         elif tokens := settings.tokens_to_add(compiled, {}):
             compiled = compiled.with_tokens(tokens)
     is_wanted = _is_set(settings, CLEAN_UP, default=is_built and CLEAN_UP in kind.settings)
-    if is_wanted and (is_built or source.is_wrapped or _both_clean_up(compiled, settings, kind)):
+    # The first release copied these two settings without following them. Now they come with a supplement.
+    follows = bool(settings.supplement) or not settings.is_ours
+    if follows and is_wanted and (is_built or source.is_wrapped or _both_clean_up(compiled, settings, kind)):
         compiled = with_clean_up(compiled, True)
-    if _is_set(settings, "split_special_tokens") and not (settings.is_ours and compiled.config.rules):
+    if (
+        follows
+        and _is_set(settings, "split_special_tokens")
+        and not (settings.is_ours and compiled.config.rules)
+    ):
         compiled = with_special_text(compiled, True)
     notes = (*source.notes, *(five.notes(name, settings, compiled.config, is_built) if name else ()))
     companions = replace(settings.companions, class_name=name, notes=notes)

@@ -31,6 +31,7 @@ from .settings import (
     to_mapping,
 )
 from .source import Source
+from .translation import marks_language
 from .wrapper import CLEAN_UP, CLEAN_UP_BPE, cleaning, cleans_up
 
 
@@ -68,12 +69,15 @@ def folder_files(saved: Saved, model: Mapping[str, Any], is_home: bool) -> dict[
     if cleans_up(config.decoder) and not isinstance(config.model, s.BPE):
         compiled, settings[CLEAN_UP] = compiled.changed(decoder=cleaning(config.decoder, False)), True
     files[TOKENIZER] = compiled.export()
-    if is_home and (kept := _for_its_class(saved, compiled, settings, model)):
+    # Only its own class makes transformers mark targets with their language.
+    if (is_home or marks_language(compiled, settings.get("src_lang"))) and (
+        kept := _for_its_class(saved, compiled, settings, model)
+    ):
         settings = kept
     else:
         settings = _for_a_plain_file(saved, compiled, settings)
         not_added = [token.content for token in from_mapping(settings).tokens_to_add(compiled)]
-        if config.rules or not_added:
+        if config.rules or not_added or settings.get(CLEAN_UP):
             files[SUPPLEMENT] = supplement.dump(files[TOKENIZER], config.rules or None, not_added)
     if all(re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII) for name in companions.chat_templates):
         for name, template in companions.chat_templates.items():

@@ -9,7 +9,8 @@ import msgspec
 
 from .._serialize import serialize
 from ..errors import ConfigError
-from .settings import Settings
+from .choice import TOKENIZER
+from .settings import FILES, Settings, named_templates_in
 
 if TYPE_CHECKING:
     from .converted import Converted
@@ -23,10 +24,17 @@ class Home(msgspec.Struct, frozen=True):
     folder: str | None = None
     # For a file that a saved folder is to keep: its name there, and its size and time when it was read.
     kept: tuple[str, tuple[int, int]] | None = None
+    # The stamps of the tokenizer's files in the folder, as they were loaded or last saved.
+    seen: dict[str, tuple[int, int]] = {}
 
 
 def stamp(path: str) -> tuple[int, int]:
     return (status := os.stat(path)).st_size, status.st_mtime_ns
+
+
+def stamps_in(folder: str) -> dict[str, tuple[int, int]]:
+    paths = {name: os.path.join(folder, name) for name in (TOKENIZER, *FILES, *named_templates_in(folder))}
+    return {name: stamp(path) for name, path in paths.items() if os.path.isfile(path)}
 
 
 class Source(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from ..errors import ConfigError
 from .choice import EXPECTED, TOKENIZER, choose
 from .recognition import HEAD, Format, RankOptions, convert, recognize
 from .settings import MODEL_CONFIG, Settings, read_folder
-from .source import Home, Source, named, stamp
+from .source import Home, Source, named, stamp, stamps_in
 
 _KEPT_AS = {"SentencePiece": "tokenizer.model", "ranks": "tokenizer.model", "Tekken": "tekken.json"}
 
@@ -76,7 +76,8 @@ def find(source: object, request: Request) -> Source:
     if not is_model and _may_have_class(folder, found.settings):
         # The folder then means more than this file.
         model = None
-    return replace(found, home=replace(found.home, file=os.path.abspath(path), folder=model))
+    seen = stamps_in(model) if model else {}
+    return replace(found, home=replace(found.home, file=os.path.abspath(path), folder=model, seen=seen))
 
 
 def from_content(data: bytes, options: RankOptions) -> Source:

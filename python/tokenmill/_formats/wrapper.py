@@ -48,3 +48,9 @@ def with_special_text(compiled: Compiled, stays_text: bool) -> Compiled:
     differences = [it for it in rules.differences if it != _SPLIT] + [_SPLIT] * stays_text
     rules = replace(rules, unmatched=list(dict.fromkeys(special)), differences=differences)
     return compiled.changed(rules=UNSET if rules == NO_RULES else rules)
+
+
+def with_new_special_text(compiled: Compiled) -> Compiled:
+    """Special tokens that were just added stay text if the others do."""
+    is_split = _SPLIT in (compiled.config.rules or NO_RULES).differences
+    return with_special_text(compiled, True) if is_split else compiled
