@@ -13,12 +13,12 @@ from .errors import ConfigError, EncodeError, RepairWarning, TokenmillError
 if TYPE_CHECKING:
     from . import compat as compat
     from . import corpus as corpus
-    from ._accelerate import accelerate
+    from ._neighbours import accelerate
     from ._rows.pack import pack
     from ._train import count_words, from_alphabet, train
 else:
     _IMPORTED_ON_USE = {
-        "accelerate": "._accelerate",
+        "accelerate": "._neighbours",
         "count_words": "._train",
         "from_alphabet": "._train",
         "pack": "._rows.pack",

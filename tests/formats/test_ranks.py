@@ -11,14 +11,8 @@ import tiktoken
 
 import tokenmill
 from tests.support import data
+from tests.support.ranks import BYTES, FOLDER, encodings, published
 from tests.support.texts import awkward
-
-FOLDER = "tokenizers/other/tiktoken"
-BYTES = {bytes([byte]): byte for byte in range(256)}
-
-
-def encodings():
-    return json.loads(data.read(f"{FOLDER}/encodings.json"))
 
 
 def lines_of(ranks):
@@ -45,10 +39,8 @@ def texts_with(extra):
 )
 def test_published_ranks(name, given, tmp_path):
     stated = encodings()[name]
-    (path := tmp_path / "ranks").write_bytes(file := data.read(f"{FOLDER}/{stated['file']}.xz"))
-    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, file.splitlines())}
-    special = stated["special_tokens"]
-    oracle = tiktoken.Encoding(name, pat_str=stated["pattern"], mergeable_ranks=ranks, special_tokens=special)
+    (path := tmp_path / "ranks").write_bytes(data.read(f"{FOLDER}/{stated['file']}.xz"))
+    special, oracle = stated["special_tokens"], published(name)
     tok = tokenmill.load(path, **{key: stated[key] for key in given})
     assert "scanner         on" in tok.explain()
     texts = texts_with([*list(special)[:5], "<|reserved_200018|>"])

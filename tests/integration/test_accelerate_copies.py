@@ -9,7 +9,7 @@ import pytest
 
 import tokenmill
 from tests.support.data import fixture, need
-from tokenmill._accelerate.mirror import Mirror
+from tokenmill._neighbours.transformers.mirror import Mirror
 
 TEXT = "Hello newtoken"
 

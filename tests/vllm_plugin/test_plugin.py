@@ -28,7 +28,8 @@ from tests.support.chats import MODEL as SMOL
 from tests.support.chats import chat
 from tests.support.data import corpus, read
 from tests.support.texts import awkward
-from tokenmill import _vllm, compat
+from tokenmill import compat
+from tokenmill._neighbours import vllm as plug_in
 
 MODES = ("hf", "tokenmill")
 # Long enough to be worth the engine for every model.
@@ -75,7 +76,7 @@ def pair(request, tmp_path_factory):
 
 
 def test_importing_the_plugin_loads_no_vllm():
-    program = "import sys, tokenmill._vllm; assert not {'vllm', 'torch', 'transformers'} & set(sys.modules)"
+    program = "import sys, tokenmill._neighbours.vllm; assert not {'vllm', 'torch', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
 
@@ -83,7 +84,7 @@ def test_registering_again_is_silent(caplog, monkeypatch):
     parser()
     monkeypatch.setattr(logging.getLogger("vllm"), "propagate", True)
     caplog.clear()
-    _vllm.register()
+    plug_in.register()
     assert caplog.records == []
 
 

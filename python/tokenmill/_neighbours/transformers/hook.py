@@ -1,12 +1,11 @@
 """What an accelerated transformers tokenizer holds, and how it survives copying."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..compat import Tokenizer
-from . import accelerate
+from ...compat import Tokenizer
+from .. import accelerate
 from .direct import encode_directly
 from .mirror import Mirror
 
@@ -14,12 +13,6 @@ _ATTRIBUTES = ("__reduce_ex__", "_encode_plus")
 
 
 def install(tokenizer: Any) -> None:
-    base = getattr(sys.modules.get("transformers.tokenization_utils_base"), "PreTrainedTokenizerBase", ())
-    if not isinstance(tokenizer, base):
-        raise TypeError(
-            f"expected a transformers tokenizer, not {type(tokenizer).__name__}; "
-            "tokenmill.load and tokenmill.compat serve the others"
-        )
     if not hasattr(tokenizer, "backend_tokenizer"):
         cause = f"{type(tokenizer).__name__} does not run on the tokenizers library"
         warnings.warn(f"tokenmill leaves this to the original tokenizer: {cause}", stacklevel=3)

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from .._config import schema
-from .._engine.compile import Compiled
-from .._engine.plan import Tuning
-from .._formats.live import adopt
-from .._loading import compile_source
-from ..compat._added_token import to_schema
-from ..compat._encoding import Encoding
-from ..compat._inputs import unzip
-from ..compat._lazy import LazyFields, settings_of
-from ..errors import ConfigError, EncodeError
+from ..._config import schema
+from ..._engine.compile import Compiled
+from ..._engine.plan import Tuning
+from ..._formats.live import adopt
+from ..._loading import compile_source
+from ...compat._added_token import to_schema
+from ...compat._encoding import Encoding
+from ...compat._inputs import unzip
+from ...compat._lazy import LazyFields, settings_of
+from ...errors import ConfigError, EncodeError
 
 # These change tables that are too large to compare on each call.
 _ADDERS, _TRAINERS = ("add_tokens", "add_special_tokens"), ("train", "train_from_iterator")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
-from ..compat._encoding import Encoding
-from ..compat._lazy import LazyFields, settings_of
-from ..errors import EncodeError
+from ... import _core
+from ...compat._encoding import Encoding
+from ...compat._lazy import LazyFields, settings_of
+from ...errors import EncodeError
 from .mirror import Mirror
 
 
