@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _core, _stored  # noqa: F401
+from . import _stored
+from ._core import VERSION
 from ._engine.diagnostics import Diagnostic
 from ._engine.results import Batch, Rows
 from ._loading import load, loads
@@ -15,14 +16,14 @@ if TYPE_CHECKING:
     from . import corpus as corpus
     from ._neighbours import accelerate
     from ._rows.pack import pack
-    from ._train import count_words, from_alphabet, train
+    from ._training import count_words, from_alphabet, train
 else:
     _IMPORTED_ON_USE = {
         "accelerate": "._neighbours",
-        "count_words": "._train",
-        "from_alphabet": "._train",
+        "count_words": "._training",
+        "from_alphabet": "._training",
         "pack": "._rows.pack",
-        "train": "._train",
+        "train": "._training",
     }
 
     def __getattr__(name: str) -> object:
@@ -31,13 +32,17 @@ else:
         if name not in _IMPORTED_ON_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(_IMPORTED_ON_USE[name], __name__), name)
+        _stored.publish(__name__, globals()[name])
         return globals()[name]
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 
-__version__: str = _core.VERSION
+__version__: str = VERSION
+
+_stored.publish(__name__, Batch, Diagnostic, Rows, Tokenizer, load, loads)
+_stored.answer_pickles()
 
 __all__ = [
     "Batch",

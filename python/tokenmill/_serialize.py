@@ -3,6 +3,7 @@
 import msgspec
 
 _JSON = msgspec.json.Encoder()
+SORTED_JSON = msgspec.json.Encoder(order="deterministic")
 MSGPACK = msgspec.msgpack.Encoder()
 
 

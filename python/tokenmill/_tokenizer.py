@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from . import _core
-from ._config.schema import Config
+from . import _stored
+from ._core import Engine, Front, Options, Stream, step_streams, to_lists
 from ._engine.compile import Compiled, compile_file
 from ._engine.diagnostics import Diagnostic, diagnostics, explain
 from ._engine.options import (
@@ -25,9 +25,10 @@ from ._engine.options import (
     whole,
 )
 from ._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
-from ._files import check_pickle_version
+from ._formats.bundle import Bundle, Origin
 from ._formats.roles import CallDefaults, Companions, find_roles
 from ._formats.source import Home
+from ._serialize import SORTED_JSON, serialize
 from .errors import EncodeError, TokenmillError
 
 Text = str | bytes
@@ -37,87 +38,47 @@ OnUnknown = Literal["default", "error"]
 Side = Literal["left", "right"]
 Crop = Literal["right", "left", "random"]
 
-PICKLE_VERSION = 1
 _REMEMBERED_CALLS = 256
 _MOST_GAPS = 2**24
 
 
-class Origin(msgspec.Struct, frozen=True):
-    """Where a tokenizer was loaded from. Pickles leave it out, since they go by content."""
-
-    # What `AutoTokenizer.from_pretrained` finds it by.
-    pretrained_name: str | None
-    # How many of the added tokens are those of the tokenizer.json, and not of the files beside it.
-    tokens_in_file: int
-    home: Home
-    # As its file has it, before the other files had their say.
-    in_file: Config | None = None
-
-
-class Tokenizer(_core.Front):
+class Tokenizer(Front):
     """Made by `tokenmill.load` or `tokenmill.loads`. Immutable, and safe to share between threads.
 
     Every encoding call takes `split_special_tokens=True`, which keeps text that spells a special token as
     text; `on_unknown="error"`, which refuses text that has no token; and `seed`, for BPE dropout.
     """
 
-    __module__ = "tokenmill"
-    __slots__ = (
-        "__weakref__",
-        "_calls",
-        "_companions",
-        "_compiled",
-        "_engine",
-        "_origin",
-        "_repairs",
-        "_roles",
-        "_target",
-    )
+    __slots__ = ("__weakref__", "_bundle", "_calls", "_engine")
 
-    _compiled: Compiled
-    _engine: _core.Engine
-    _roles: dict[str, int]
-    _companions: Companions
-    _repairs: tuple[str, ...]
-    _origin: Origin | None
-    _target: "Tokenizer | None"
-    _calls: dict[tuple[Any, ...], tuple[_core.Options, np.dtype[Any] | None]]
+    _bundle: Bundle
+    _engine: Engine
+    _calls: dict[tuple[Any, ...], tuple[Options, np.dtype[Any] | None]]
 
     def __new__(cls) -> Self:
         raise TypeError("use tokenmill.load or tokenmill.loads to make a Tokenizer")
 
     @classmethod
-    def _create(
-        cls,
-        compiled: Compiled,
-        roles: dict[str, int],
-        companions: Companions,
-        repairs: tuple[str, ...],
-        origin: Origin | None = None,
-    ) -> Self:
-        self = _core.Front.__new__(cls, compiled.engine)
-        self._compiled, self._engine, self._calls, self._target = compiled, compiled.engine, {}, None
-        self._roles, self._companions, self._repairs, self._origin = roles, companions, repairs, origin
+    def _create(cls, bundle: Bundle) -> Self:
+        self = Front.__new__(cls, bundle.compiled.engine)
+        self._bundle, self._engine, self._calls = bundle, bundle.compiled.engine, {}
         return self
 
-    def _derived(
-        self, compiled: Compiled, roles: dict[str, int], repairs: tuple[str, ...] = ()
-    ) -> "Tokenizer":
-        """A changed tokenizer, which may be saved back where this one came from."""
-        origin = self._origin and Origin(
-            None, len(compiled.config.added_tokens), replace(self._origin.home, kept=None)
-        )
-        return self._create(compiled, roles, self._companions, repairs, origin)
+    @property
+    def _compiled(self) -> Compiled:
+        return self._bundle.compiled
 
-    def _for_targets(self) -> "Tokenizer":
-        """What encodes the targets. A model for translation marks them with another language."""
-        if '"src_lang"' not in self._companions.other_settings:
-            return self
-        if self._target is None:
-            from ._formats.translation import for_targets
+    @property
+    def _roles(self) -> dict[str, int]:
+        return self._bundle.roles
 
-            self._target = self._derived(for_targets(self._compiled, self._companions), self._roles)
-        return self._target
+    @property
+    def _companions(self) -> Companions:
+        return self._bundle.companions
+
+    @property
+    def _origin(self) -> Origin | None:
+        return self._bundle.origin
 
     # Encoding
 
@@ -136,7 +97,7 @@ class Tokenizer(_core.Front):
             add_special_tokens, split_special_tokens, on_unknown, max_length, cuts_left=self._cuts_left()
         )
         out = self._flat([text], None if pair is None else [pair], options, None, seed)
-        return _core.to_lists([out["input_ids"]])[0]
+        return to_lists([out["input_ids"]])[0]
 
     def tokenize(
         self,
@@ -182,7 +143,7 @@ class Tokenizer(_core.Front):
         return bool((defaults := self._companions.call_defaults) and defaults.truncates_left)
 
     def _flat(
-        self, texts: Texts, pairs: Texts | None, options: _core.Options, threads: int | None, seed: int | None
+        self, texts: Texts, pairs: Texts | None, options: Options, threads: int | None, seed: int | None
     ) -> dict[str, Any]:
         out: dict[str, Any] = {}
         self._engine.encode(out, texts, pairs, options, check_threads(threads), check_seed(seed))
@@ -248,14 +209,10 @@ class Tokenizer(_core.Front):
             share_with_torch(batch)
         return batch
 
-    def _with_defaults(self, call: Call) -> tuple[Config, Call]:
-        config, defaults = self._compiled.config, self._companions.call_defaults
-        return defaults.apply(config, call) if defaults else (config, call)
-
-    def _compile_call(self, key: tuple[Any, ...]) -> tuple[_core.Options, np.dtype[Any] | None]:
+    def _compile_call(self, key: tuple[Any, ...]) -> tuple[Options, np.dtype[Any] | None]:
         if len(self._calls) >= _REMEMBERED_CALLS:
             self._calls.clear()
-        config, call = self._with_defaults(Call(*key))
+        config, call = self._bundle.with_defaults(Call(*key))
         known = self._calls[key] = rectangular(config, self.pad_token_id, call)
         return known
 
@@ -268,14 +225,14 @@ class Tokenizer(_core.Front):
         threads: int | None,
         seed: int | None,
     ) -> None:
-        call = for_targets(*self._with_defaults(call))
+        call = for_targets(*self._bundle.with_defaults(call))
         options, _ = self._calls.get(call) or self._compile_call(call)
         targets = (
             [targets] if isinstance(targets, str | bytes) else list(targets) if may_be_words else targets
         )
         out, are_words = Batch(), may_be_words and not _is_list_of_words(targets)
         try:
-            self._for_targets()._engine.encode(out, targets, None, options, threads, seed, are_words)
+            self._bundle.target_engine.encode(out, targets, None, options, threads, seed, are_words)
         except (EncodeError, TypeError) as error:
             raise type(error)(f"text_target: {error}") from None
         labels = np.where(out["attention_mask"], out["input_ids"], IGNORED_LABEL)
@@ -538,7 +495,7 @@ class Tokenizer(_core.Front):
         stop: str | Iterable[str] | None = None,
         include_stop: bool = False,
         stop_ids: int | Iterable[int] | None = None,
-    ) -> _core.Stream:
+    ) -> Stream:
         """A decoder for ids as they arrive, with `step(ids)` and `flush()`. The prompt gives context only.
 
         The text ends before the first `stop` string or `stop_ids` id, or with it under `include_stop`.
@@ -550,13 +507,11 @@ class Tokenizer(_core.Front):
                 raise TypeError(f"a stop is a str, not {type(it).__name__}")
         given = () if stop_ids is None else stop_ids if isinstance(stop_ids, Iterable) else [stop_ids]
         ids = [whole("a stop id", id, most=2**32 - 1) for id in given]
-        return _core.Stream(
-            self._engine, prompt_ids, bool(skip_special_tokens), stops, bool(include_stop), ids
-        )
+        return Stream(self._engine, prompt_ids, bool(skip_special_tokens), stops, bool(include_stop), ids)
 
-    def step_streams(self, streams: Iterable[_core.Stream], ids: Iterable[Any]) -> list[str | None]:
+    def step_streams(self, streams: Iterable[Stream], ids: Iterable[Any]) -> list[str | None]:
         """One step of each stream, with its id or its list of ids. After an error, none has moved."""
-        return _core.step_streams(self._engine, streams, ids)
+        return step_streams(self._engine, streams, ids)
 
     # The vocabulary
 
@@ -571,7 +526,7 @@ class Tokenizer(_core.Front):
 
     def get_vocab(self) -> dict[str, int]:
         """Every token with its id, added tokens included."""
-        return self._engine.model_vocab() | dict(self._engine.added_ids())
+        return self._bundle.vocab()
 
     def token_to_id(self, token: str) -> int | None:
         return self._engine.token_to_id(token)
@@ -590,16 +545,7 @@ class Tokenizer(_core.Front):
     @property
     def special_ids(self) -> frozenset[int]:
         """The ids of the added tokens that are marked special, and of SentencePiece's unknown piece."""
-        tokens = {token.content for token in self._compiled.config.added_tokens if token.special}
-        ids = {id for token, id in self._engine.added_ids() if token in tokens}
-        # In a tokenizer.json the unknown token may be ordinary text, such as a protein's X.
-        if (
-            (rules := self._compiled.config.rules)
-            and rules.is_another_format
-            and self.unk_token_id is not None
-        ):
-            ids.add(self.unk_token_id)
-        return frozenset(ids)
+        return self._bundle.special_ids()
 
     @property
     def pad_token_id(self) -> int | None:
@@ -636,12 +582,12 @@ class Tokenizer(_core.Front):
 
     @property
     def padding_side(self) -> Side:
-        config, call = self._with_defaults(Call())
+        config, call = self._bundle.with_defaults(Call())
         return "left" if is_left("padding_side", call.padding_side, config.padding) else "right"
 
     @property
     def truncation_side(self) -> Side:
-        config, call = self._with_defaults(Call())
+        config, call = self._bundle.with_defaults(Call())
         return "left" if is_left("truncation_side", call.truncation_side, config.truncation) else "right"
 
     @property
@@ -662,7 +608,7 @@ class Tokenizer(_core.Front):
         added = list(map(check_token, tokens))
         compiled = with_new_special_text(add_tokens(self._compiled, added, bool(special)))
         roles = find_roles(compiled, self._companions, added) | self._roles
-        return self._derived(compiled, roles, self._repairs)
+        return self._create(self._bundle.derived(compiled, roles, self._bundle.repairs))
 
     def extend(
         self,
@@ -676,8 +622,8 @@ class Tokenizer(_core.Front):
         """A new BPE tokenizer with this many more tokens. No id changes, and the old merges rank first."""
         from ._train.extension import Extension
 
-        extension = Extension(self, new_tokens, min_frequency, max_token_length)
-        return extension.learn(extension.pipeline.count(texts, threads), threads)
+        extension = Extension(self._bundle, new_tokens, min_frequency, max_token_length)
+        return self._create(extension.learn(extension.pipeline.count(texts, threads), threads))
 
     def prune(
         self, texts: Texts, vocab_size: int, *, threads: int | None = None
@@ -688,17 +634,15 @@ class Tokenizer(_core.Front):
         """
         from ._train.pruning import prune
 
-        return prune(self, texts, vocab_size, threads)
-
-    def _unmaskable_ids(self) -> list[int]:
-        return [*self.special_ids, *self._roles.values()]
+        bundle, old_ids = prune(self._bundle, texts, vocab_size, threads)
+        return self._create(bundle), old_ids
 
     # The file
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """The repairs that loading made, and notes on oddities that needed none."""
-        return tuple(diagnostics(self._compiled, self._repairs, self._companions.notes))
+        return tuple(diagnostics(self._compiled, self._bundle.repairs, self._companions.notes))
 
     def explain(self) -> str:
         """The stages of this tokenizer, the fast paths that it gets, and why it misses the others."""
@@ -709,9 +653,9 @@ class Tokenizer(_core.Front):
 
         If no such file can give them, it is an error, or with `approximate=True` the nearest one.
         """
-        from ._formats.saving import Saved, one_file
+        from ._formats.saving import one_file
 
-        return one_file(Saved(self._compiled, self._roles, self._companions), approximate).decode()
+        return one_file(self._bundle, approximate).decode()
 
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, approximate: bool = False
@@ -721,10 +665,8 @@ class Tokenizer(_core.Front):
         Another model's tokenizer is replaced only with `overwrite=True`, and any other file never.
         """
         from ._formats.destination import save
-        from ._formats.saving import Saved
 
-        saved = Saved(self._compiled, self._roles, self._companions)
-        save(os.fspath(path), saved, self._home(), overwrite, approximate)
+        save(os.fspath(path), self._bundle, self._home(), overwrite, approximate)
 
     def _former_dumps(self) -> list[bytes]:
         """What `_compiled.dump()` was in earlier releases, where those gave the same ids."""
@@ -748,9 +690,15 @@ class Tokenizer(_core.Front):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # JSON and not objects: a pickle of those depends on which equal strings happen to be shared.
-        state = _State(self._compiled.exact_scores, self._roles, self._companions, self._repairs)
-        settings = msgspec.json.encode(state, order="deterministic")
-        return _unpickle, (PICKLE_VERSION, self._compiled.dump(), settings)
+        state = _State(self._compiled.exact_scores, self._roles, self._companions, self._bundle.repairs)
+        settings = serialize(state, SORTED_JSON)
+        return _stored.tokenizer, (_stored.TOKENIZER_VERSION, self._compiled.dump(), settings)
+
+    @classmethod
+    def _restore(cls, config: bytes, settings: bytes) -> Self:
+        state = msgspec.json.decode(settings, type=_State)
+        compiled, _ = compile_file(config, "the pickle", exact_scores=state.exact_scores)
+        return cls._create(Bundle(compiled, state.roles, state.companions, state.repairs))
 
 
 def _given(**options: object) -> dict[str, Any]:
@@ -766,11 +714,3 @@ class _State(msgspec.Struct):
     roles: dict[str, int]
     companions: Companions
     repairs: tuple[str, ...]
-
-
-def _unpickle(version: int, *content: bytes) -> Tokenizer:
-    """Stored pickles name this function, so it must stay where it is."""
-    check_pickle_version(version, PICKLE_VERSION)
-    state = msgspec.json.decode(content[1], type=_State)
-    compiled, _ = compile_file(content[0], "the pickle", exact_scores=state.exact_scores)
-    return Tokenizer._create(compiled, state.roles, state.companions, state.repairs)

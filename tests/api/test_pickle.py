@@ -1,13 +1,16 @@
+import io
 import os
 import pickle
+import re
 import subprocess
 import sys
 
 import pytest
 
 import tokenmill
+from tests.support import picklable
 from tests.support.compare import plain_reference
-from tests.support.data import REGULAR, fixture, read
+from tests.support.data import FIXTURES, REGULAR, fixture, read
 
 
 @pytest.mark.parametrize("name", [*REGULAR, "google-t5/t5-small"])
@@ -64,3 +67,52 @@ def test_results_pickle_without_their_tokenizer():
     assert (rows.to_lists(), rows.offsets.shape) == (expected, (len(expected[0]), 2))
     batch = pickle.loads(pickle.dumps(tok("MKV")))
     assert (type(batch), batch["input_ids"].tolist()) == (tokenmill.Batch, expected)
+
+
+class Naming(pickle.Unpickler):
+    """Notes the modules that a pickle names."""
+
+    def __init__(self, data):
+        super().__init__(io.BytesIO(data))
+        self.modules = set()
+
+    def find_class(self, module, name):
+        self.modules.add(module)
+        return super().find_class(module, name)
+
+
+def test_a_new_pickle_names_nothing_private_but_the_one_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    private = {}
+    for name, thing in picklable.things():
+        (reader := Naming(pickle.dumps(thing))).load()
+        if found := [
+            it for it in reader.modules - {"tokenmill._stored"} if re.match(r"tokenmill(?!\.corpus).*\._", it)
+        ]:
+            private[name] = found
+    assert private == {}
+
+
+@pytest.mark.parametrize("release", ["68f22f3", "efcab9a"])
+def test_all_that_a_release_pickled_opens_whole(release, tmp_path, monkeypatch):
+    path = FIXTURES / f"stored/everything-{release}.pkl"
+    # In a new process too, where nothing has imported the modules that they name.
+    script = f"import pickle; [*map(pickle.loads, [*pickle.load(open({str(path)!r}, 'rb')).values()][::-1])]"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    monkeypatch.chdir(tmp_path)
+    old = {name: pickle.loads(it) for name, it in pickle.loads(path.read_bytes()).items()}
+    new, texts = dict(picklable.things()), picklable.TEXTS
+    assert all(old[name] == new[name] for name in old if ":" in name)
+
+    ids = [it.ids for it in plain_reference(read("protein-wordlevel")).encode_batch(texts)]
+    assert old["tokenizer"].encode_batch(texts).to_lists() == old["method"](texts).to_lists() == ids
+    assert old["rows"].to_lists() == [it.ids for it in old["drop-in"].encode_batch(texts)] == ids
+    assert old["mapper"]({"text": texts})["input_ids"] == ids
+    assert old["collator"](texts[:1])["labels"].tolist() == [old["encoding"].ids] == ids[:1]
+    assert old["batch"]["input_ids"][0].tolist() == ids[0]
+    assert [it.kind for it in old["diagnostics"]] == ["note"] * len(new["diagnostics"])
+    tokens = sum(map(len, ids))
+    assert old["counts"][0].tokens == old["manifest"].tokens == old["report"].corpus.tokens == tokens
+    if release != "68f22f3":
+        assert sorted(at for batch in old["batches"] for at in batch) == [0, 1, 2]
+        assert old["comparison"].tokenizers[0].tokens == tokens

@@ -1,6 +1,7 @@
 """The same tokenizer with other accelerators, caches and task sizes."""
 
 import pytest
+from msgspec.structs import replace
 
 from tokenmill import compat
 from tokenmill._engine.compile import compile_config
@@ -17,7 +18,7 @@ def random_tuning(rng):
 
 def tuned(tok, tuning):
     compiled = compile_config(tok._compiled.config, tuning=tuning)
-    return tok._create(compiled, tok._roles, tok._companions, tok._repairs)
+    return tok._create(replace(tok._bundle, compiled=compiled, origin=None))
 
 
 def compat_of(tok):

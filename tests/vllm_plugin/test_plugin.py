@@ -76,7 +76,8 @@ def pair(request, tmp_path_factory):
 
 
 def test_importing_the_plugin_loads_no_vllm():
-    program = "import sys, tokenmill._neighbours.vllm; assert not {'vllm', 'torch', 'transformers'} & set(sys.modules)"
+    program = "import sys, tokenmill._neighbours.vllm\n"
+    program += "assert not {'vllm', 'torch', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
 

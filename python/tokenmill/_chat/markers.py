@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from .. import _core
+from .._core import Engine
 from .._engine.compile import Compiled
 from .habits import TEXT, Habits
 from .template import Template
@@ -19,7 +19,7 @@ class Markers(NamedTuple):
     of_answers: frozenset[str]
 
 
-_KNOWN = weakref.WeakKeyDictionary[_core.Engine, dict[object, Markers]]()
+_KNOWN = weakref.WeakKeyDictionary[Engine, dict[object, Markers]]()
 _MOST_KNOWN = 4
 _STOP_NAME = re.compile(r"eo[mst](id)?|endof(text|turn|message|sentence)")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from .. import _core
+from .._core import check_pattern
 from ..errors import ConfigError
 from . import schema
 from .document import SECTIONS, Document
@@ -32,7 +32,7 @@ def check_patterns(document: Document) -> None:
         match node:
             case {"type": "Split" | "Replace", "pattern": {"Regex": str(source)}}:
                 try:
-                    _core.check_pattern(source)
+                    check_pattern(source)
                 except ConfigError as error:
                     document.faults.append(f"{path}: {error}")
 

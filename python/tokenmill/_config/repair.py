@@ -1,8 +1,8 @@
 """Repairs to the settings of a file that the reference refuses. Each is reported, and none is a guess."""
 
-import msgspec
 from msgspec import Raw
 
+from .._serialize import serialize
 from .document import SECTIONS, Document, Json, starts_with
 from .schema import Config
 
@@ -73,7 +73,7 @@ def repair(document: Document) -> None:
 
 def _fill(document: Document, path: str, node: object, defaults: Json) -> None:
     if isinstance(node, dict) and (missing := {k: v for k, v in defaults.items() if node.get(k) is None}):
-        document.repairs.append(f"{path}: took the missing {msgspec.json.encode(missing).decode()}")
+        document.repairs.append(f"{path}: took the missing {serialize(missing).decode()}")
         node.update(missing)
 
 

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from .. import _core
 from .._config import legacy, read, repair
 from .._config.check import check, check_patterns
 from .._config.document import Document
 from .._config.repair_template import repair_templates
 from .._config.rules import NO_RULES, Rules
 from .._config.schema import BPE, AddedToken, Config, Model, Unigram
+from .._core import Decoder, Engine, Options, Splitter, Template, respell_scores
+from .._core import Model as CoreModel
 from .._serialize import serialize
 from ..errors import ConfigError
 from .plan import Tuning, plan_decoder, plan_model, splitter_of
@@ -20,17 +21,17 @@ from .templates import plan_templates
 
 
 class Parts(NamedTuple):
-    splitter: _core.Splitter
-    model: _core.Model
-    template: _core.Template
-    decoder: _core.Decoder
+    splitter: Splitter
+    model: CoreModel
+    template: Template
+    decoder: Decoder
 
 
 class Compiled(msgspec.Struct, frozen=True):
     """A config and its engine."""
 
     config: Config
-    engine: _core.Engine
+    engine: Engine
     # Unigram scores are to be read with correct rounding, because a live tokenizer wrote them.
     exact_scores: bool
     parts: Parts
@@ -72,7 +73,7 @@ class Compiled(msgspec.Struct, frozen=True):
         """Format 1.0, from which any reader gets these results, but for the `differences` of the rules."""
         config = replace(self._with_true_ids(), rules=msgspec.UNSET)
         if self.exact_scores and isinstance(config.model, Unigram):
-            table = _core.respell_scores(bytes(config.model.vocab).decode())
+            table = respell_scores(bytes(config.model.vocab).decode())
             config = replace(config, model=replace(config.model, vocab=msgspec.Raw(table.encode())))
         return serialize(config)
 
@@ -109,21 +110,21 @@ def compile_config(
     if old := kept("added_tokens", "normalizer", "pre_tokenizer", "model", "rules"):
         splitter = old.splitter
     else:
-        splitter = _core.Splitter(serialize(splitter_of(config)), model, serialize(tuning))
+        splitter = Splitter(serialize(splitter_of(config)), model, serialize(tuning))
     if old := kept("post_processor"):
         template = old.template
     else:
-        template = _core.Template(serialize(plan_templates(config.post_processor)))
+        template = Template(serialize(plan_templates(config.post_processor)))
     old = kept("decoder", "rules")
-    decoder = old.decoder if old else _core.Decoder(serialize(plan_decoder(config.decoder, rules)))
+    decoder = old.decoder if old else Decoder(serialize(plan_decoder(config.decoder, rules)))
     parts = Parts(splitter, model, template, decoder)
-    engine = _core.Engine(*parts, serialize(tuning), previous.engine if previous else None)
+    engine = Engine(*parts, serialize(tuning), previous.engine if previous else None)
     return Compiled(config, engine, exact_scores, parts, tuning)
 
 
-def compile_model(model: Model, exact_scores: bool, rules: Rules = NO_RULES) -> _core.Model:
+def compile_model(model: Model, exact_scores: bool, rules: Rules = NO_RULES) -> CoreModel:
     merges = model.merges if isinstance(model, BPE) else b"[]"
-    return _core.Model(serialize(plan_model(model, exact_scores, rules)), model.vocab, merges)
+    return CoreModel(serialize(plan_model(model, exact_scores, rules)), model.vocab, merges)
 
 
 def compile_file(
@@ -170,7 +171,7 @@ def _encode_literal(document: Document, text: str) -> tuple[list[int], list[str]
         # The same faults are found again when the whole document is checked.
         return [], []
     out: dict[str, Any] = {}
-    options = _core.Options(b'{"columns": ["input_ids"], "tokens": true}')
+    options = Options(b'{"columns": ["input_ids"], "tokens": true}')
     try:
         compiled.engine.encode(out, [text], None, options, 1, 0)
     except ValueError as error:

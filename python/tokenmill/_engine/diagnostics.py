@@ -12,7 +12,6 @@ _TOKENS_SHOWN = 20
 class Diagnostic(str):
     """One sentence about a file. Its `kind` tells a repair from a note on something that needed none."""
 
-    __module__ = "tokenmill"
     kind: Literal["repair", "note"]
 
 

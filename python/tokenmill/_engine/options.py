@@ -4,12 +4,12 @@ import functools
 import operator
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 
-from .. import _core
 from .._config.document import Json
 from .._config.schema import Config, Padding, Truncation
+from .._core import Options
+from .._serialize import serialize
 from ..errors import EncodeError
 from .templates import sets_type_ids
 
@@ -18,8 +18,8 @@ T = TypeVar("T")
 STRATEGIES = {"LongestFirst": "longest_first", "OnlyFirst": "only_first", "OnlySecond": "only_second"}
 
 
-def compile_options(**fields: object) -> _core.Options:
-    return _core.Options(msgspec.json.encode(fields))
+def compile_options(**fields: object) -> Options:
+    return Options(serialize(fields))
 
 
 def choice(name: str, value: T, *allowed: object) -> T:
@@ -73,7 +73,7 @@ def ragged(
     offsets: bool = False,
     tokens: bool = False,
     cuts_left: bool = False,
-) -> _core.Options:
+) -> Options:
     """For the calls that never pad, and ignore the file's truncation."""
     cut = {"strategy": "longest_first", "left": cuts_left, "stride": 0, "overflow": False}
     return compile_options(
@@ -149,7 +149,7 @@ def columns_of(config: Config, call: Call) -> list[str]:
     return [column for column, is_wanted in columns.items() if is_wanted]
 
 
-def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[_core.Options, np.dtype[Any] | None]:
+def rectangular(config: Config, pad_id: int | None, call: Call) -> tuple[Options, np.dtype[Any] | None]:
     """The options, and the type to cast the arrays to if it is not int64."""
     choice("return_tensors", call.return_tensors, "np", "pt")
     truncation, padding, narrow_type = shape_of(config, pad_id, call)

@@ -8,7 +8,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
+from .._core import to_lists
 from .._runtime import require
 from ..errors import EncodeError
 
@@ -21,7 +21,6 @@ IGNORED_LABEL = -100
 class Batch(dict[str, Any]):
     """Arrays or tensors by name, one row for each text: ready for `model(**batch)`."""
 
-    __module__ = "tokenmill"
     __slots__ = ()
 
     def to(self, device: Any, *, non_blocking: bool = False) -> Self:
@@ -95,7 +94,6 @@ class Rows:
     them, or None.
     """
 
-    __module__ = "tokenmill"
     __slots__ = ("fields", "ids", "row_splits")
 
     offsets, labels, logprobs = _Field("offset_mapping"), _Field("labels"), _Field("logprobs")
@@ -163,7 +161,7 @@ class Rows:
         return (self.ids[start:end] for start, end in itertools.pairwise(self.row_splits.tolist()))
 
     def to_lists(self) -> list[list[int]]:
-        return _core.to_lists(self)
+        return to_lists(self)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         lists = require("pyarrow").LargeListArray.from_arrays(self.row_splits, self.ids)

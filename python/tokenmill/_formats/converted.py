@@ -6,8 +6,8 @@ from typing import Any, AnyStr, NamedTuple
 
 import msgspec
 
-from .. import _core
 from .._config.schema import AddedToken, Config
+from .._core import list_merges
 from .._serialize import serialize
 
 
@@ -27,7 +27,7 @@ def added_token(id: int, content: str, *, special: bool) -> AddedToken:
 
 def merges_of(tokens: Sequence[str]) -> msgspec.Raw:
     """Every way to join two of `tokens` into a third, in the order of the third."""
-    return msgspec.Raw(_core.list_merges(tokens))
+    return msgspec.Raw(list_merges(tokens))
 
 
 def merges_into_one(parts: list[AnyStr], rank: Callable[[AnyStr, AnyStr], int | None]) -> bool:

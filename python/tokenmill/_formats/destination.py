@@ -16,10 +16,11 @@ from .._config.read import read
 from .._config.schema import Config
 from .._files import check_output, is_same_file, read_file, refusal, write_atomically
 from ..errors import ConfigError
+from .bundle import Bundle
 from .choice import TOKENIZER, candidates
 from .model import as_trained, name_class
 from .recognition import HEAD, recognize
-from .saving import Saved, check_not_forced, folder_files, one_file
+from .saving import check_not_forced, folder_files, one_file
 from .settings import CONFIG, MODEL_CONFIG, read_folder, read_object
 from .source import Home, Source, named, stamp, stamps_in
 
@@ -36,7 +37,7 @@ _SOURCES = (
 _ANOTHER = "it holds another model's tokenizer; give overwrite=True (--overwrite) to replace that"
 
 
-def save(path: str, saved: Saved, home: Home, overwrite: bool, approximate: bool) -> None:
+def save(path: str, saved: Bundle, home: Home, overwrite: bool, approximate: bool) -> None:
     with named(path):
         if os.path.isdir(path) or (path and not os.path.basename(path)):
             _save_folder(path, saved, home, overwrite, approximate)
@@ -61,7 +62,7 @@ def check_folder(
         _files_to_replace(path, {}, home, overwrite)
 
 
-def _save_file(path: str, saved: Saved, home: Home, overwrite: bool, approximate: bool) -> None:
+def _save_file(path: str, saved: Bundle, home: Home, overwrite: bool, approximate: bool) -> None:
     folder, name = os.path.split(path)
     replaces, beside = _check_tokenizer_file(path), read_folder(folder)
     data = one_file(saved, approximate, beside.companions)
@@ -81,14 +82,14 @@ def _save_file(path: str, saved: Saved, home: Home, overwrite: bool, approximate
     write_atomically(path, data)
 
 
-def _would_undo(folder: str, saved: Saved) -> bool:
+def _would_undo(folder: str, saved: Bundle) -> bool:
     settings, name = name_class(read_folder(folder, with_model=True), "tokenizer.json", {})
     again = as_trained(saved.compiled, Source(b"", "", settings, standing="model", class_name=name))[0]
     stages = operator.attrgetter("normalizer", "pre_tokenizer", "post_processor", "decoder", "rules")
     return bool(stages(again.config) != stages(saved.compiled.config))
 
 
-def _save_folder(path: str, saved: Saved, home: Home, overwrite: bool, approximate: bool) -> None:
+def _save_folder(path: str, saved: Bundle, home: Home, overwrite: bool, approximate: bool) -> None:
     is_home = is_same_file(path, home.folder)
     files = folder_files(saved, _model_in(path, saved.compiled.config, is_home or approximate), is_home)
     if home.kept and home.file and not is_same_file(path, os.path.dirname(home.file)):

@@ -117,7 +117,7 @@ class Repository:
             raise ConnectionError(f"{self._name}: {CONFIG} is not cached, and {cause}; {advice}") from error
         if unknown:
             lack = f"without {', '.join(unknown)}; if the model has such files, load it once online"
-            warnings.warn(f"{self._name} was loaded from the cache {lack}", stacklevel=6)
+            warnings.warn(f"{self._name} was loaded from the cache {lack}", stacklevel=7)
         return path, settings
 
     def _cached_names(self) -> list[str]:

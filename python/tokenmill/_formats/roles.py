@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from .._config import schema
 from .._engine.compile import Compiled
 from .._engine.options import Call
+from .._serialize import serialize
 from ..errors import ConfigError
 
 # In the order in which transformers gives ids to those that the vocabulary lacks.
@@ -134,7 +135,7 @@ def _by_convention(compiled: Compiled, spellings: Iterable[str]) -> int | None:
     """The first of these that the file sets apart from text, by the plainest sign that any of them has."""
     ids = {it: id for it in spellings if (id := compiled.engine.token_to_id(it)) is not None}
     added = {token.content: token.special for token in compiled.config.added_tokens if token.content in ids}
-    template = msgspec.json.encode(compiled.config.post_processor).decode() if ids else ""
+    template = serialize(compiled.config.post_processor).decode() if ids else ""
     for is_meant in (
         lambda token: f'"{token}"' in template,
         lambda token: added.get(token),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from .._engine.templates import sets_type_ids
 from .._serialize import serialize
 from ..errors import ConfigError
 from . import supplement
+from .bundle import Bundle
 from .choice import TOKENIZER
 from .classes import five, naming
 from .model import as_trained
@@ -35,16 +36,7 @@ from .translation import marks_language
 from .wrapper import CLEAN_UP, CLEAN_UP_BPE, cleaning, cleans_up
 
 
-class Saved(NamedTuple):
-    compiled: Compiled
-    roles: dict[str, int]
-    companions: Companions
-
-    def role_token(self, role: str) -> str | None:
-        return self.compiled.token_at(self.roles[role]) if role in self.roles else None
-
-
-def one_file(saved: Saved, approximate: bool, beside: Companions = Companions()) -> bytes:  # noqa: B008
+def one_file(saved: Bundle, approximate: bool, beside: Companions = Companions()) -> bytes:  # noqa: B008
     """`beside` is what the other files of its folder state."""
     if (rules := saved.compiled.config.rules) and rules.differences and not approximate:
         title = f"a tokenizer.json alone can give other ids than this {rules.format} tokenizer:"
@@ -61,7 +53,7 @@ def one_file(saved: Saved, approximate: bool, beside: Companions = Companions())
     return b"%b,%b:%b}}" % (data[:-2], serialize(ROLES), serialize(roles))
 
 
-def folder_files(saved: Saved, model: Mapping[str, Any], is_home: bool) -> dict[str, bytes]:
+def folder_files(saved: Bundle, model: Mapping[str, Any], is_home: bool) -> dict[str, bytes]:
     """By name. `model` is the folder's config.json, and `is_home` whether the tokenizer came from there."""
     compiled, companions, config = saved.compiled, saved.companions, saved.compiled.config
     settings, files = _settings(saved), {}
@@ -90,8 +82,8 @@ def folder_files(saved: Saved, model: Mapping[str, Any], is_home: bool) -> dict[
     return files | {CONFIG: config_text({key: settings[key] for key in order})}
 
 
-def _settings(saved: Saved) -> Json:
-    compiled, roles, companions = saved
+def _settings(saved: Bundle) -> Json:
+    compiled, roles, companions = saved.compiled, saved.roles, saved.companions
     ids = dict(compiled.engine.added_ids())
     added = {ids[it.content]: it for it in compiled.config.added_tokens if it.content in ids}
     settings, found = to_mapping(companions), find_roles(compiled, companions)
@@ -110,7 +102,7 @@ def _settings(saved: Saved) -> Json:
     return settings
 
 
-def _for_its_class(saved: Saved, in_file: Compiled, stated: Json, model: Mapping[str, Any]) -> Json | None:
+def _for_its_class(saved: Bundle, in_file: Compiled, stated: Json, model: Mapping[str, Any]) -> Json | None:
     """The config, if the model's own class gives this tokenizer back. Then transformers goes on as it did."""
     if rules := in_file.config.rules:
         if rules.is_another_format:
@@ -140,7 +132,7 @@ def _fields(has_types: bool) -> Json:
     return {"model_input_names": ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]}
 
 
-def _for_a_plain_file(saved: Saved, in_file: Compiled, settings: Json) -> Json:
+def _for_a_plain_file(saved: Bundle, in_file: Compiled, settings: Json) -> Json:
     """A model's own class would build its own pipeline, and may need files that are not there."""
     config, defaults = in_file.config, saved.companions.call_defaults or CallDefaults()
     dropped = ("auto_map", "return_token_type_ids", "fix_mistral_regex", CLEAN_UP_BPE)

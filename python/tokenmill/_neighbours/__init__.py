@@ -3,6 +3,8 @@
 import sys
 from typing import TypeVar, cast
 
+from .._stored import publish
+
 T = TypeVar("T")
 
 
@@ -25,6 +27,10 @@ def accelerate(tokenizer: T) -> T:
 
     install(tokenizer)
     return tokenizer
+
+
+# The plug-in comes to it without passing the package.
+publish("tokenmill", accelerate)
 
 
 def _is_a(thing: object, module: str, name: str) -> bool:

@@ -45,7 +45,6 @@ def twin_of(encoding: Any) -> Any:
     return twin
 
 
-@functools.cache
 def _class_for(kind: Any) -> type["Encoding"]:
     if kind is tiktoken.Encoding:
         return Encoding
@@ -107,7 +106,9 @@ class Encoding(tiktoken.Encoding):
         except (EncodeError, TypeError):
             return super().encode_ordinary(text)
 
-    def encode(self, text: str, *, allowed_special: Any = _NONE, disallowed_special: Any = "all") -> list[int]:
+    def encode(
+        self, text: str, *, allowed_special: Any = _NONE, disallowed_special: Any = "all"
+    ) -> list[int]:
         if (ids := self._ids(text, allowed_special, disallowed_special)) is not None:
             return ids
         return super().encode(text, allowed_special=allowed_special, disallowed_special=disallowed_special)

@@ -4,13 +4,13 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .. import _stored
 from .._engine.options import choice
 from .._engine.results import IGNORED_LABEL, Batch, Rows, cast_arrays, share_with_torch
+from .._formats.bundle import Holder
 from ..errors import EncodeError
 from .columns import as_array
 from .feed import Feed
@@ -20,25 +20,19 @@ from .pack import are_packed, keep_apart
 from .pad import pad
 from .records import as_list, first_value, read_records, select
 
-if TYPE_CHECKING:
-    from .._tokenizer import Tokenizer
-
 
 class Collator:
     """Made by `Tokenizer.collator`."""
 
     def __init__(
-        self, tokenizer: "Tokenizer", column: Any, pair_column: str | None, options: dict[str, Any]
+        self, tokenizer: Holder, column: Any, pair_column: str | None, options: dict[str, Any]
     ) -> None:
         self._feed, self._options = Feed(tokenizer, column, pair_column, options), options
         self._is_for_torch = choice("return_tensors", options["return_tensors"], "np", "pt") == "pt"
         self._calls: tuple[object, Iterator[int]] = None, itertools.count()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        feed = self._feed
-        return _stored.reduce_feeder(
-            "collator", feed.tokenizer, feed.columns, feed.pair_column, self._options
-        )
+        return self._feed.reduce("collator", self._options)
 
     def __call__(self, samples: Iterable[Any]) -> Batch:
         feed = self._feed

@@ -33,8 +33,8 @@ def encode_texts(
         **feed.text_options, truncation=truncation, padding=padding, columns=columns, wide=bool(padding)
     )
     out: dict[str, Any] = {}
-    tokenizer = feed.tokenizer._for_targets() if are_targets else feed.tokenizer
-    tokenizer._engine.encode(out, texts, pairs, options, feed.threads, seed, are_words)
+    engine = feed.bundle.target_engine if are_targets else feed.bundle.compiled.engine
+    engine.encode(out, texts, pairs, options, feed.threads, seed, are_words)
     sources = out.pop("overflow_to_sample_mapping", None)
     rows = Rows(out.pop("input_ids"), out.pop("row_splits"), fields=out)
     return rows, np.arange(len(rows)) if sources is None else sources
@@ -102,7 +102,7 @@ def texts_of(column: Any, name: str) -> list[str]:
 def join_answers(feed: Feed, records: Records, prompt: str | None, answer: str) -> tuple[list[str], Ints]:
     """The text of each prompt with its answer, and the number of characters that are the prompt's."""
     # The end token is added as an id, and so stays one where special tokens are kept as text.
-    end = feed.tokenizer.id_to_token(feed.end_token("a prompt's answer")) or ""
+    end = feed.bundle.compiled.engine.id_to_token(feed.end_token("a prompt's answer")) or ""
     answers = [it.removesuffix(end) for it in texts_of(records[answer], answer)]
     if prompt is not None:
         prompts = texts_of(records[prompt], prompt)
@@ -136,10 +136,9 @@ def encode_conversations(
         conversations = {"messages": conversations} | attached
     if feed.truncation and not (feed.has_own_labels or feed.call.return_overflowing_tokens):
         options["budget"] = feed.truncation["max_length"]
-    tokenizer = feed.tokenizer
     rows, texts = encode_with_texts(
-        tokenizer._compiled,
-        tokenizer._companions,
+        feed.bundle.compiled,
+        feed.bundle.companions,
         conversations,
         variables=options.pop("chat_template_kwargs", None) or {},
         split_special_tokens=feed.split_special_tokens is not False,

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +19,11 @@ from .._engine.options import (
 )
 from .._engine.plan import splitter_of
 from .._engine.results import Ints
+from .._formats.bundle import Holder
+from .._stored import FEEDER_VERSION, feeder
 from ..errors import ConfigError, EncodeError
 from .frame import Frame, Frames
 from .records import Kind
-
-if TYPE_CHECKING:
-    from .._tokenizer import Tokenizer
 
 _CHAT_OPTIONS = (
     "train_on", "chat_template", "add_generation_prompt", "continue_final_message", "tools", "documents",
@@ -41,12 +40,13 @@ _INSTEAD = {
 class Feed:
     def __init__(
         self,
-        tokenizer: "Tokenizer",
+        tokenizer: Holder,
         column: str | Iterable[str],
         pair_column: str | None,
         options: Mapping[str, Any],
     ) -> None:
-        self.tokenizer, self.pair_column, options = tokenizer, pair_column, dict(options)
+        self.tokenizer, self.bundle = tokenizer, tokenizer._bundle
+        self.pair_column, options = pair_column, dict(options)
         self.columns = (column,) if isinstance(column, str) else tuple(column)
         take = options.pop
         self.causal, self.eos = bool(take("causal", False)), bool(take("eos", False))
@@ -70,8 +70,9 @@ class Feed:
         for name in options.keys() - Call._fields[1:]:
             advice = f"; give {_INSTEAD[name]}" if name in _INSTEAD else ""
             raise TypeError(f"{name} is no option of collators and mappers{advice}")
-        config, self.call = tokenizer._with_defaults(Call(pair_column is not None, **options))
-        self.truncation, self.padding, self.narrow_type = shape_of(config, tokenizer.pad_token_id, self.call)
+        config, self.call = self.bundle.with_defaults(Call(pair_column is not None, **options))
+        pad_id = self.bundle.roles.get("pad_token")
+        self.truncation, self.padding, self.narrow_type = shape_of(config, pad_id, self.call)
         # What encoding is to give, beside the ids.
         self.fields = [
             it for it in columns_of(config, self.call) if it not in ("input_ids", "attention_mask")
@@ -109,7 +110,7 @@ class Feed:
         if self.mlm_probability is not None:
             if not 0 <= self.mlm_probability <= 1:
                 raise EncodeError(f"mlm_probability must be from 0 to 1, not {self.mlm_probability}")
-            if self.tokenizer.mask_token_id is None:
+            if "mask_token" not in self.bundle.roles:
                 raise ConfigError(
                     "mlm_probability needs a mask token, and this tokenizer has none: name one with "
                     "load(..., mask_token=...), or add one by with_tokens(['<mask>'], special=True)"
@@ -139,6 +140,10 @@ class Feed:
                 raise EncodeError(f"{name} is for {purpose}, and {column!r} holds {kind}")
         self._checked_kind = kind
 
+    def reduce(self, method: str, options: dict[str, Any]) -> tuple[Any, ...]:
+        """Pickles what this method of the tokenizer made, as the call that makes it again."""
+        return feeder, (FEEDER_VERSION, method, self.tokenizer, self.columns, self.pair_column, options)
+
     def on_threads(self, threads: int) -> "Feed":
         twin = copy.copy(self)
         twin.threads = threads
@@ -150,7 +155,7 @@ class Feed:
         return (self.mlm_probability, self.target_column, self.label_column) != (None, None, None)
 
     def end_token(self, asker: str) -> int:
-        if (id := self.tokenizer.eos_token_id) is None:
+        if (id := self.bundle.roles.get("eos_token")) is None:
             raise ConfigError(
                 f"{asker} needs an end token, and none is known: load(..., eos_token=...) names it"
             )
@@ -158,13 +163,13 @@ class Feed:
 
     @functools.cached_property
     def frames(self) -> Frames:
-        config, adds = self.tokenizer._compiled.config, bool(self.call.add_special_tokens)
+        config, adds = self.bundle.compiled.config, bool(self.call.add_special_tokens)
         return Frames(Frame.of(config, False, adds), Frame.of(config, True, adds))
 
     @functools.cached_property
     def words_need_spaces(self) -> bool:
         """Byte-level BPE tells the start of a word by its space, and most such files add none."""
-        plan = splitter_of(self.tokenizer._compiled.config)
+        plan = splitter_of(self.bundle.compiled.config)
         steps = {step["op"] for step in plan["normalizers"] + plan["steps"]}
         return "bytes" in steps and not steps & {"prefix", "prepend"}
 
@@ -176,5 +181,5 @@ class Feed:
     @functools.cached_property
     def vocabulary(self) -> tuple[Ints, Ints]:
         """The ids that masking leaves alone, and all the others, in order."""
-        special = np.unique(np.array(self.tokenizer._unmaskable_ids(), np.int64))
-        return special, np.setdiff1d(np.fromiter(self.tokenizer.get_vocab().values(), np.int64), special)
+        special = np.unique(np.array([*self.bundle.special_ids(), *self.bundle.roles.values()], np.int64))
+        return special, np.setdiff1d(np.fromiter(self.bundle.vocab().values(), np.int64), special)

@@ -112,6 +112,6 @@ def mask_tokens(feed: Feed, rows: Rows, random: np.random.Generator) -> None:
     labels = fields["labels"] = np.full(len(ids), IGNORED_LABEL, np.int64)
     labels[places] = ids[places]
     fate = random.random(len(places))
-    ids[places[fate < _MASKED_SHARE]] = feed.tokenizer.mask_token_id
+    ids[places[fate < _MASKED_SHARE]] = feed.bundle.roles["mask_token"]
     replaced = places[fate >= 1 - _REPLACED_SHARE]
     ids[replaced] = ordinary_ids[random.integers(len(ordinary_ids), size=len(replaced))]

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _stored
 from .._engine.results import Rows
+from .._formats.bundle import Holder
 from .._runtime import require
 from ..errors import EncodeError
 from .columns import as_arrow, as_lists
@@ -17,9 +17,6 @@ from .fields import KNOWN, is_number
 from .line import Made, make_rows
 from .records import Records, as_list, is_arrow, is_lazy_batch, is_sequence, library, read_records, select
 
-if TYPE_CHECKING:
-    from .._tokenizer import Tokenizer
-
 _PADDING_OPTIONS = ("padding", "pad_id", "padding_side", "pad_to_multiple_of", "dtype", "return_tensors")
 
 
@@ -27,15 +24,14 @@ class Mapper:
     """Made by `Tokenizer.mapper`. Use does not change its pickle, by which datasets finds its cache."""
 
     def __init__(
-        self, tokenizer: "Tokenizer", column: Any, pair_column: str | None, options: dict[str, Any]
+        self, tokenizer: Holder, column: Any, pair_column: str | None, options: dict[str, Any]
     ) -> None:
         for name in options.keys() & _PADDING_OPTIONS:
             raise TypeError(f"a mapper leaves padding to the collator, so give {name} to that")
         self._feed, self._options = Feed(tokenizer, column, pair_column, options), options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        feed = self._feed
-        return _stored.reduce_feeder("mapper", feed.tokenizer, feed.columns, feed.pair_column, self._options)
+        return self._feed.reduce("mapper", self._options)
 
     def __call__(self, batch: Any, indices: Any = None, rank: int | None = None) -> Any:
         """`indices` and `rank` are what datasets passes under `with_indices` and `with_rank`."""

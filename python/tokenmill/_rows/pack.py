@@ -74,9 +74,6 @@ def pack(
     return batch
 
 
-pack.__module__ = "tokenmill"
-
-
 def _documents(source: Any) -> Rows:
     records = read_records(source, "input_ids", same_fields=False)
     if "input_ids" not in records:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._engine.options import whole
-from .._tokenizer import Tokenizer
+from .._formats.bundle import Bundle as Tokenizer
 from ..errors import ConfigError
 from .blueprint import distinct_strings
 from .presets import choose_blueprint

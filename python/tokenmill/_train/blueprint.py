@@ -12,8 +12,8 @@ from .._config.respelling import keeping_spelled
 from .._config.rules import NO_RULES, Rules
 from .._engine.compile import compile_config
 from .._engine.options import check_token
+from .._formats.bundle import Bundle
 from .._formats.roles import Companions, find_roles
-from .._tokenizer import Tokenizer
 from ..errors import ConfigError
 from .renumber import renumber, stated_tokens
 
@@ -34,8 +34,8 @@ class Blueprint(msgspec.Struct, frozen=True):
     caveat: str | None = None
 
     @classmethod
-    def like(cls, tok: Tokenizer, special_tokens: list[str]) -> Self:
-        config, token_at = tok._compiled.config, tokens_by_id(tok)
+    def like(cls, tok: Bundle, special_tokens: list[str]) -> Self:
+        config, token_at = tok.compiled.config, tokens_by_id(tok)
         known = {token.content for token in config.added_tokens}
         special_tokens = [token for token in special_tokens if token not in known]
         reserved = list(dict.fromkeys(fixed_tokens(tok) + special_tokens))
@@ -50,10 +50,10 @@ class Blueprint(msgspec.Struct, frozen=True):
         config = replace(renumber(config, move), added_tokens=added, rules=UNSET)
         if isinstance(config.model, schema.Unigram) and config.model.unk_id is not None:
             config = replace(config, model=replace(config.model, unk_id=move("", config.model.unk_id)[1]))
-        roles = {role: token for role, id in tok._roles.items() if (token := token_at(id))}
-        return cls(config, reserved, special_tokens, roles, replace(tok._companions, notes=()), caveat)
+        roles = {role: token for role, id in tok.roles.items() if (token := token_at(id))}
+        return cls(config, reserved, special_tokens, roles, replace(tok.companions, notes=()), caveat)
 
-    def build(self, model: schema.Model) -> Tokenizer:
+    def build(self, model: schema.Model) -> Bundle:
         """The vocabulary of `model` begins with the reserved tokens."""
         ids = {token: id for id, token in enumerate(self.reserved)}
         added = self.config.added_tokens + [
@@ -66,7 +66,7 @@ class Blueprint(msgspec.Struct, frozen=True):
         # A learned token may happen to be spelled like one that has a role.
         roles = {role: id for role, id in found.items() if id < len(ids)}
         roles |= {role: ids[token] for role, token in self.roles.items()}
-        return Tokenizer._create(compiled, roles, self.companions, ())
+        return Bundle(compiled, roles, self.companions)
 
 
 def _caveat(rules: Rules) -> str | None:
@@ -76,23 +76,25 @@ def _caveat(rules: Rules) -> str | None:
     return f"{fact} {', and '.join(causes)}" if causes else None
 
 
-def tokens_by_id(tok: Tokenizer) -> Callable[[int], str | None]:
+def tokens_by_id(tok: Bundle) -> Callable[[int], str | None]:
     """Like `id_to_token`, but an added token is spelled as its content, and never normalized."""
-    added = {id: token for token, id in tok._engine.added_ids()}
-    return lambda id: added.get(id) or tok.id_to_token(id)
+    added = {id: token for token, id in tok.compiled.engine.added_ids()}
+    return lambda id: added.get(id) or tok.compiled.engine.id_to_token(id)
 
 
-def fixed_tokens(tok: Tokenizer) -> list[str]:
+def fixed_tokens(tok: Bundle) -> list[str]:
     """The tokens that something other than the vocabulary relies on, in the order of their ids."""
-    config, companions, token_at = tok._compiled.config, tok._companions, tokens_by_id(tok)
+    config, companions, token_at = tok.compiled.config, tok.companions, tokens_by_id(tok)
     tokens = [token.content for token in config.added_tokens]
     tokens += [token_at(id) or stated for stated, id in stated_tokens(config)]
-    tokens += [token_at(id) or "" for id in (*tok._roles.values(), tok._engine.unk_id()) if id is not None]
+    tokens += [
+        token_at(id) or "" for id in (*tok.roles.values(), tok.compiled.engine.unk_id()) if id is not None
+    ]
     named = (*companions.special_tokens.values(), *companions.unnamed_special_tokens)
-    tokens += [token for token in named if tok.token_to_id(token) is not None]
+    tokens += [token for token in named if tok.compiled.engine.token_to_id(token) is not None]
     if not isinstance(config.model, schema.Unigram) and config.model.unk_token:
         tokens.append(config.model.unk_token)
-    ids = {token: tok.token_to_id(token) for token in tokens if token}
+    ids = {token: tok.compiled.engine.token_to_id(token) for token in tokens if token}
     return sorted(ids, key=lambda token: (ids[token] is None, ids[token]))
 
 

@@ -6,7 +6,7 @@ from .._config import schema
 from .._config.alphabets import BYTE_TOKENS
 from .._core import WordCounts
 from .._engine.options import whole
-from .._tokenizer import Tokenizer
+from .._formats.bundle import Bundle
 from ..errors import ConfigError
 from .blueprint import fixed_tokens
 from .counting import Pipeline
@@ -20,9 +20,9 @@ class Extension:
     """Checks its arguments when it is made, so before any text is read."""
 
     def __init__(
-        self, tok: Tokenizer, new_tokens: int, min_frequency: int, max_token_length: int | None
+        self, tok: Bundle, new_tokens: int, min_frequency: int, max_token_length: int | None
     ) -> None:
-        config = tok._compiled.config
+        config = tok.compiled.config
         if not isinstance(config.model, schema.BPE):
             kind = type(config.model).__name__
             raise ConfigError(
@@ -33,17 +33,19 @@ class Extension:
                 f"this {config.rules.format} model does not run by merges, so it cannot get more"
             )
         self.config, self.pipeline, self._tok, self._model = config, Pipeline.of(config), tok, config.model
-        self._first_id = 1 + max([tok._engine.largest_id() or 0, *(id for _, id in stated_tokens(config))])
+        self._first_id = 1 + max(
+            [tok.compiled.engine.largest_id() or 0, *(id for _, id in stated_tokens(config))]
+        )
         self._count = whole("the number of new tokens", new_tokens, 1, LARGEST_SIZE - len(tok))
         if self._first_id + self._count > 2**32:
             raise ConfigError(f"the ids reach {self._first_id - 1:,}, which leaves no room for more")
         self._min_frequency, self._longest = check_limits(min_frequency, max_token_length)
 
-    def learn(self, counts: WordCounts, threads: int | None) -> Tokenizer:
+    def learn(self, counts: WordCounts, threads: int | None) -> Bundle:
         check_not_empty(counts)
         tok, model = self._tok, self._model
         # An added token that the model lacks takes the next free id, so it must join the model to stay put.
-        vocab = dict(sorted(tok.get_vocab().items(), key=lambda entry: (entry[1], entry[0])))
+        vocab = dict(sorted(tok.vocab().items(), key=lambda entry: (entry[1], entry[0])))
         places, old_merges = {token: at for at, token in enumerate(vocab)}, read_merges(model)
         prefix, suffix = marks(model)
         tokens, merges = BpeTrainer(
@@ -64,7 +66,7 @@ class Extension:
         warn_if_unfilled(len(new), self._count, "new tokens")
         vocab |= {token: id for id, token in enumerate(new, self._first_id)}
         model = replace(model, vocab=table(vocab), merges=table([merge[:2] for merge in old_merges] + merges))
-        return tok._derived(tok._compiled.changed(model=model), tok._roles)
+        return tok.derived(tok.compiled.changed(model=model), tok.roles)
 
     def _most_new_characters(self) -> int:
         """Characters that would be lost come first. If bytes can spell them, half the room is for merges."""

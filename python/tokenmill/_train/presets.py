@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from .._config import schema as s
 from .._config.framing import frame
 from .._config.patterns import GPT4
+from .._formats.loading import load
 from .._formats.roles import CONVENTIONS, Companions
-from .._loading import load
 from ..errors import ConfigError
 from . import DEFAULT_PRESET
 from .blueprint import Blueprint, check_special_tokens

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from .._config import schema
 from .._config.alphabets import BYTE_TOKENS
-from .._engine.options import whole
-from .._formats.roles import Companions
-from .._tokenizer import Tokenizer
+from .._engine.options import check_threads, ragged, whole
+from .._formats.bundle import Bundle
 from ..errors import ConfigError, EncodeError
 from .blueprint import fixed_tokens, tokens_by_id
 from .counting import Pipeline
@@ -28,14 +27,14 @@ Parts = dict[str, tuple[str, str]]
 
 
 def prune(
-    tok: Tokenizer, texts: Iterable[Any], vocab_size: int, threads: int | None
-) -> tuple[Tokenizer, NDArray[np.int64]]:
-    config, vocab = tok._compiled.config, tok.get_vocab()
+    tok: Bundle, texts: Iterable[Any], vocab_size: int, threads: int | None
+) -> tuple[Bundle, NDArray[np.int64]]:
+    config, vocab = tok.compiled.config, tok.vocab()
     size = whole("vocab_size", vocab_size, 1)
     if size > len(vocab):
         raise ConfigError(f"a size of {size:,} is more than the {len(vocab):,} tokens that there are")
     for token, id in stated_tokens(config):
-        if tok.id_to_token(id) is None:
+        if tok.compiled.engine.id_to_token(id) is None:
             raise ConfigError(f"the template or padding gives {token!r:.80} the id {id}, which no token has")
     merges = read_merges(config.model) if isinstance(config.model, schema.BPE) else []
     parts, protected = _parts(merges, marks(config.model)[0]), _protected(tok, vocab)
@@ -49,15 +48,11 @@ def prune(
     return _rebuild(tok, kept, merges), np.array([vocab[token] for token in kept], np.int64)
 
 
-def _protected(tok: Tokenizer, vocab: dict[str, int]) -> set[str]:
-    model, tokens = tok._compiled.config.model, fixed_tokens(tok)
+def _protected(tok: Bundle, vocab: dict[str, int]) -> set[str]:
+    model, tokens = tok.compiled.config.model, fixed_tokens(tok)
     if getattr(model, "byte_fallback", False):
         tokens += BYTE_TOKENS
-    if (
-        (rules := tok._compiled.config.rules)
-        and rules.is_another_format
-        and isinstance(model, schema.Unigram)
-    ):
+    if (rules := tok.compiled.config.rules) and rules.is_another_format and isinstance(model, schema.Unigram):
         # SentencePiece's user-defined symbols, which are no added tokens there. Only they score above 0.
         pieces = msgspec.json.decode(model.vocab, type=list[tuple[str, float]])
         tokens += [piece for piece, score in pieces if score > 0]
@@ -113,24 +108,25 @@ def _with_parts(tokens: set[str], parts: Parts) -> set[str]:
     return found
 
 
-def _uses(tok: Tokenizer, words: dict[str, int], threads: int | None) -> dict[int, float]:
+def _uses(tok: Bundle, words: dict[str, int], threads: int | None) -> dict[int, float]:
     """By id, how often the model gives each token for these words."""
-    model = tok._compiled.config.model
+    model = tok.compiled.config.model
     if isinstance(model, schema.BPE):
         model = replace(model, dropout=None)
-    compiled = tok._compiled.changed(added_tokens=[], normalizer=None, pre_tokenizer=None, model=model)
+    compiled = tok.compiled.changed(added_tokens=[], normalizer=None, pre_tokenizer=None, model=model)
     # In a fixed order, so that sums too large to be exact are still repeatable.
     spellings = sorted(words)
+    out: dict[str, Any] = {}
     try:
-        rows = Tokenizer._create(compiled, {}, Companions(), ()).encode_batch(
-            spellings, None, False, threads=threads
+        compiled.engine.encode(
+            out, spellings, None, ragged(False, False, "default"), check_threads(threads), None
         )
     except EncodeError as error:
         raise EncodeError(
             f"a word of the corpus cannot be encoded: {str(error).partition(': ')[2]}"
         ) from None
-    weights = np.repeat(np.array([words[word] for word in spellings], np.float64), np.diff(rows.row_splits))
-    ids, places = np.unique(rows.ids, return_inverse=True)
+    weights = np.repeat(np.array([words[word] for word in spellings], np.float64), np.diff(out["row_splits"]))
+    ids, places = np.unique(out["input_ids"], return_inverse=True)
     return dict(zip(ids.tolist(), np.bincount(places, weights).tolist(), strict=True))
 
 
@@ -153,8 +149,8 @@ def _choose(
     return sorted(uses, key=lambda token: (vocab[token], token))
 
 
-def _rebuild(tok: Tokenizer, kept: list[str], merges: list[Merge]) -> Tokenizer:
-    config, ids = tok._compiled.config, {token: id for id, token in enumerate(kept)}
+def _rebuild(tok: Bundle, kept: list[str], merges: list[Merge]) -> Bundle:
+    config, ids = tok.compiled.config, {token: id for id, token in enumerate(kept)}
     token_at = tokens_by_id(tok)
 
     def new_id(old: int) -> int:
@@ -169,14 +165,12 @@ def _rebuild(tok: Tokenizer, kept: list[str], merges: list[Merge]) -> Tokenizer:
             model, vocab=table(pieces), unk_id=None if model.unk_id is None else new_id(model.unk_id)
         )
     else:
-        own = tok._engine.model_vocab().keys()
+        own = tok.compiled.engine.model_vocab().keys()
         are_last = all(token in own for token in kept[: len(own & ids)])
         model = replace(model, vocab=numbered(token for token in kept if token in own or not are_last))
     if isinstance(model, schema.BPE):
         model = replace(model, merges=table([it[:2] for it in merges if all(token in ids for token in it)]))
     config = renumber(config, lambda token, id: (token, new_id(id)))
-    compiled = tok._compiled.changed(
-        model=model, post_processor=config.post_processor, padding=config.padding
-    )
-    roles = {role: new_id(id) for role, id in tok._roles.items()}
-    return tok._derived(compiled, roles)
+    compiled = tok.compiled.changed(model=model, post_processor=config.post_processor, padding=config.padding)
+    roles = {role: new_id(id) for role, id in tok.roles.items()}
+    return tok.derived(compiled, roles)

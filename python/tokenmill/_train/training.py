@@ -7,7 +7,7 @@ from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._core import WordCounts
 from .._engine.options import whole
-from .._tokenizer import Tokenizer
+from .._formats.bundle import Bundle as Tokenizer
 from ..errors import ConfigError, TokenmillError
 from .blueprint import Blueprint
 from .counting import Pipeline

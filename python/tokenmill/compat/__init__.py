@@ -1,5 +1,6 @@
 """Stands in for tokenizers 0.23, with its modules, classes, mutability, results and exception types."""
 
+from .._stored import publish
 from . import decoders, implementations, models, normalizers, pre_tokenizers, processors, trainers
 from ._added_token import AddedToken
 from ._encoding import Encoding
@@ -70,3 +71,5 @@ __all__ = [
     "processors",
     "trainers",
 ]
+
+publish(__name__, *map(globals().get, __all__))

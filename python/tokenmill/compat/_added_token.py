@@ -12,8 +12,6 @@ _FIELDS = schema.AddedToken.__struct_fields__[1:]
 
 
 class AddedToken:
-    __module__ = "tokenmill.compat"
-
     def __init__(
         self,
         content: str | None = None,

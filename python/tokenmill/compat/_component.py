@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from .. import _core
 from .._config import schema
+from .._core import note_change
 from .._serialize import serialize
 from ..errors import ConfigError
 from ._arguments import field_types, typed, unsigned
@@ -24,7 +24,7 @@ class Changes:
 
     def note(self) -> None:
         self.stamp = object()
-        _core.note_change()
+        note_change()
 
 
 changes = Changes()

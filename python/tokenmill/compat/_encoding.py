@@ -24,8 +24,6 @@ _PICKLED = ("ids", "type_ids", "tokens", "words", "offsets", "special_tokens_mas
 class Encoding(EncodingView):
     """Ids, type ids and the mask come from the call's own result, and the other fields from `_origin`."""
 
-    __module__ = "tokenmill.compat"
-
     _kept: dict[str, Any] | None = None
 
     def __init__(self, source: Any = None, row: int = 0) -> None:

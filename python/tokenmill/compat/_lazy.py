@@ -4,13 +4,12 @@ import bisect
 import functools
 from typing import Any
 
-import msgspec
-
-from .. import _core
 from .._config.document import Json
+from .._core import Options
 from .._engine.compile import Compiled
 from .._engine.templates import describe_row
 from .._runtime import fresh_seed
+from .._serialize import serialize
 from ._row import FIELDS
 
 _ALL = {
@@ -18,7 +17,7 @@ _ALL = {
     "tokens": True,
     "windows": True,
 }
-_options = functools.lru_cache(maxsize=256)(_core.Options)
+_options = functools.lru_cache(maxsize=256)(Options)
 
 
 def settings_of(tokenizer: Any) -> Json:
@@ -62,7 +61,7 @@ class LazyFields:
         self._overflow: LazyFields | None = None
 
     def _arguments(self, outputs: Json) -> tuple[Any, ...]:
-        options = _options(msgspec.json.encode(self._settings | outputs | {"add_special_tokens": self._add}))
+        options = _options(serialize(self._settings | outputs | {"add_special_tokens": self._add}))
         return self._texts, self._pairs, options, None, self._seed, self._pre_split
 
     def compute(self, outputs: Json) -> Json:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from .. import _core
+from .._core import Engine, Stream
 from ..errors import TokenmillError
 from ._arguments import LARGEST_ID, InputTypeError, unsigned
 
@@ -19,22 +19,18 @@ _CONTEXT_IDS = 64
 class DecodeStream:
     """`ids` is the prompt: it gives context, and none of its text comes out."""
 
-    __module__ = "tokenmill.compat"
-
     def __init__(self, ids: Iterable[int] | None = None, skip_special_tokens: bool = False) -> None:
         self._skip_special_tokens = bool(skip_special_tokens)
         # The tokenizer comes with each step, and may have changed. The stream is then made again from these.
         self._recent = deque(unsigned("id", id, LARGEST_ID) for id in (() if ids is None else ids))
-        self._engine: _core.Engine | None = None
-        self._stream: _core.Stream | None = None
+        self._engine: Engine | None = None
+        self._stream: Stream | None = None
 
     def step(self, tokenizer: "Tokenizer", id: int | list[int]) -> str | None:
         """The text that the id or ids complete, or None if there is none yet."""
         engine = tokenizer._current().engine
         if self._stream is None or engine is not self._engine:
-            self._stream = _core.Stream(
-                engine, self._recent, self._skip_special_tokens, holds_replacement=True
-            )
+            self._stream = Stream(engine, self._recent, self._skip_special_tokens, holds_replacement=True)
             self._engine = engine
             self._recent = deque(self._recent, _CONTEXT_IDS)
         ids: Any = id if isinstance(id, list | tuple) or getattr(id, "ndim", 0) > 0 else [id]

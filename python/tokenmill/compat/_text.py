@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NoReturn
 
-import msgspec
-
-from .. import _core
 from .._config import schema
+from .._core import Splitter, check_pattern
 from .._engine.options import choice
 from .._engine.plan import Tuning, plan_splitter
+from .._serialize import serialize
 from ..errors import ConfigError
 from ._arguments import typed, written_in_python
 
@@ -37,10 +36,8 @@ class SplitDelimiterBehavior(Enum):
 
 
 class Regex:
-    __module__ = "tokenmill.compat"
-
     def __init__(self, pattern: str) -> None:
-        _core.check_pattern(pattern)
+        check_pattern(pattern)
         self._source = pattern
 
 
@@ -62,8 +59,6 @@ hidden_pattern = property(_refuse_pattern, _refuse_pattern)
 class Token:
     """What a model's `tokenize` gives. Its offsets count UTF-8 bytes."""
 
-    __module__ = "tokenmill.compat"
-
     def __init__(self, id: int, value: str, offsets: Span) -> None:
         self.id, self.value, self.offsets = id, value, offsets
 
@@ -72,16 +67,16 @@ class Token:
 
 
 @functools.lru_cache(maxsize=16)
-def _compile_splitter(plan: bytes) -> _core.Splitter:
-    return _core.Splitter(plan, None, msgspec.json.encode(Tuning.from_environment()))
+def _compile_splitter(plan: bytes) -> Splitter:
+    return Splitter(plan, None, serialize(Tuning.from_environment()))
 
 
 def splitter(
     normalizer: schema.Normalizer | None = None, pre_tokenizer: schema.PreTokenizer | None = None
-) -> _core.Splitter:
+) -> Splitter:
     # With a step, even an idle one, no normalizer is turned into one.
     plan = plan_splitter([], normalizer, pre_tokenizer if normalizer is None else schema.WhitespaceSplit())
-    return _compile_splitter(msgspec.json.encode(plan))
+    return _compile_splitter(serialize(plan))
 
 
 def byte_starts(text: str) -> Sequence[int]:
@@ -108,8 +103,6 @@ def _step(normalizer: schema.Normalizer) -> Callable[["NormalizedString"], None]
 
 class NormalizedString:
     """A text and its normalized form. It keeps no alignment, which only components written in Python use."""
-
-    __module__ = "tokenmill.compat"
 
     def __init__(self, sequence: str) -> None:
         self.original: str = typed("sequence", sequence, str)
@@ -162,8 +155,6 @@ class NormalizedString:
 
 class PreTokenizedString:
     """A text and the pre-tokenizers that have been applied to it."""
-
-    __module__ = "tokenmill.compat"
 
     split = normalize = tokenize = to_encoding = _for_python_components
 

@@ -19,7 +19,7 @@ from .._engine.options import STRATEGIES, choice
 from .._engine.templates import added_token_count, describe_row
 from .._files import check_pickle_version, read_file, write_atomically
 from .._formats.hub import Repository
-from .._loading import as_bytes, warn_of_repairs
+from .._formats.loading import as_bytes, warn_of_repairs
 from .._serialize import serialize
 from .._train import counting
 from ..errors import EncodeError
@@ -67,8 +67,6 @@ class _Section(Generic[T]):
 
 
 class Tokenizer(DropInFront):
-    __module__ = "tokenmill.compat"
-
     normalizer = _Section[Any](Normalizer)
     pre_tokenizer = _Section[Any](PreTokenizer)
     model = _Section[Any](Model)

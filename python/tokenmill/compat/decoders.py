@@ -4,17 +4,16 @@ import functools
 from collections.abc import Iterable
 from typing import NoReturn
 
-import msgspec
-
-from .. import _core
 from .._config import schema
+from .._core import Decoder as CoreDecoder
 from .._engine.plan import plan_decoder
+from .._serialize import serialize
 from ._arguments import checked, written_in_python
 from ._component import ComponentView, Setting
 from ._stream import DecodeStream as DecodeStream
 from ._text import Regex, to_pattern
 
-_compile = functools.lru_cache(maxsize=16)(_core.Decoder)
+_compile = functools.lru_cache(maxsize=16)(CoreDecoder)
 
 
 class Decoder(ComponentView, section="decoder"):
@@ -23,7 +22,7 @@ class Decoder(ComponentView, section="decoder"):
         raise written_in_python("Decoder.custom")
 
     def decode(self, tokens: list[str]) -> str:
-        return _compile(msgspec.json.encode(plan_decoder(self._config))).decode(tokens)
+        return _compile(serialize(plan_decoder(self._config))).decode(tokens)
 
 
 class ByteLevel(Decoder, of=schema.ByteLevel):

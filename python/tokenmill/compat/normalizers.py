@@ -4,8 +4,8 @@ import base64
 from collections.abc import Iterable
 from typing import NoReturn
 
-from .. import _core
 from .._config import schema
+from .._core import Splitter
 from .._engine.options import choice
 from ._arguments import checked, written_in_python
 from ._component import ComponentView, SequenceView, Setting
@@ -13,7 +13,7 @@ from ._text import NormalizedString, Regex, hidden_pattern, splitter, to_pattern
 
 
 class Normalizer(ComponentView, section="normalizer"):
-    _kept: tuple[object, _core.Splitter] | None = None
+    _kept: tuple[object, Splitter] | None = None
 
     @staticmethod
     def custom(normalizer: object) -> NoReturn:

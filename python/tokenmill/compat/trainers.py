@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from .._config import schema
 from .._config.schema import Size
 from .._core import WordCounts
+from .._serialize import serialize
 from .._train import counting
 from .._train import trainers as native
 from ..errors import ConfigError
@@ -154,7 +155,7 @@ class Trainer:
         return self._config
 
     def __getstate__(self) -> bytes:
-        return msgspec.json.encode({self._classes[self._model].__name__: self._state()})
+        return serialize({self._classes[self._model].__name__: self._state()})
 
     def __setstate__(self, state: bytes) -> None:
         (options,) = msgspec.json.decode(state).values()

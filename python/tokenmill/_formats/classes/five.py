@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ... import _core
 from ..._config import schema as s
+from ..._core import Splitter
 from ..._engine.plan import Tuning, plan_splitter
 from ..._engine.templates import ids_round_a_text
 from ..._serialize import serialize
@@ -69,6 +69,6 @@ def notes(name: str, settings: Settings, config: s.Config, is_built: bool) -> It
 def _words(stages: Stages, tokens: list[s.AddedToken]) -> list[list[str]]:
     sections = stages.sections()
     plan = plan_splitter(tokens, sections["normalizer"], sections["pre_tokenizer"])
-    splitter = _core.Splitter(serialize(plan), None, serialize(Tuning()))
+    splitter = Splitter(serialize(plan), None, serialize(Tuning()))
     texts = (*_PROBES, *(f"a  {token.content}  b" for token in tokens))
     return [[word for word, _, _ in splitter.words(text)] for text in texts]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _core
+from ..._core import to_lists
 from ...compat._encoding import Encoding
 from ...compat._lazy import LazyFields, settings_of
 from ...errors import EncodeError
@@ -125,5 +125,5 @@ def _rows(cells: NDArray[np.int64], splits: list[int]) -> list[NDArray[np.int64]
 def _lists(cells: NDArray[np.int64], splits: list[int]) -> list[list[Any]]:
     rows = _rows(cells, splits)
     if cells.ndim == 1:
-        return _core.to_lists(rows)
+        return to_lists(rows)
     return [list(zip(*row.T.tolist(), strict=True)) for row in rows]

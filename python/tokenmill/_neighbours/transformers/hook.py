@@ -1,9 +1,9 @@
 """What an accelerated transformers tokenizer holds, and how it survives copying."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
+from ... import _stored
 from ...compat import Tokenizer
 from .. import accelerate
 from .direct import encode_directly
@@ -35,11 +35,6 @@ def _is_stock(tokenizer: Any) -> bool:
     return all(getattr(method, "__module__", None) in modules for method in methods)
 
 
-def rebuild(make: Callable[..., Any], *arguments: Any) -> Any:
-    """Pickles name this function."""
-    return accelerate(make(*arguments))
-
-
 class Hook:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
@@ -58,7 +53,7 @@ class Hook:
             # Such as vLLM's classes, which compute again what they have cached.
             make, arguments, *state = self._tokenizer.__reduce__()
             if not state:
-                return rebuild, (make, *arguments)
+                return _stored.accelerated, (make, *arguments)
         plain = object.__new__(kind)
         vars(plain).update({key: it for key, it in vars(self._tokenizer).items() if key not in _ATTRIBUTES})
         return accelerate, (plain,)

@@ -15,7 +15,7 @@ from ..._config import schema
 from ..._engine.compile import Compiled
 from ..._engine.plan import Tuning
 from ..._formats.live import adopt
-from ..._loading import compile_source
+from ..._formats.loading import compile_source
 from ...compat._added_token import to_schema
 from ...compat._encoding import Encoding
 from ...compat._inputs import unzip

@@ -1,5 +1,6 @@
 """Stands in for `tokenizers.implementations`: five ready-made pipelines."""
 
+from ..._stored import publish
 from ._base import BaseTokenizer
 from ._bpe import ByteLevelBPETokenizer, CharBPETokenizer, SentencePieceBPETokenizer
 from ._unigram import SentencePieceUnigramTokenizer
@@ -13,3 +14,5 @@ __all__ = [
     "SentencePieceBPETokenizer",
     "SentencePieceUnigramTokenizer",
 ]
+
+publish(__name__, *map(globals().get, __all__))

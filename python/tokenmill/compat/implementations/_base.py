@@ -38,8 +38,6 @@ def _given(name: str, value: Any) -> Any:
 
 
 class BaseTokenizer:
-    __module__ = "tokenmill.compat.implementations"
-
     def __init__(self, tokenizer: Tokenizer, parameters: dict[str, Any] | None = None) -> None:
         self._tokenizer, self._parameters = tokenizer, parameters or {}
 

@@ -29,8 +29,6 @@ class _FromFiles(_Trainable):
 class ByteLevelBPETokenizer(_FromFiles):
     """GPT-2's pipeline."""
 
-    __module__ = "tokenmill.compat.implementations"
-
     def __init__(
         self,
         vocab: Vocab = None,
@@ -78,8 +76,6 @@ class ByteLevelBPETokenizer(_FromFiles):
 
 class CharBPETokenizer(_FromFiles):
     """BPE over characters, with a suffix at the end of each word."""
-
-    __module__ = "tokenmill.compat.implementations"
 
     def __init__(
         self,
@@ -131,8 +127,6 @@ class CharBPETokenizer(_FromFiles):
 
 class SentencePieceBPETokenizer(_FromFiles):
     """BPE on Metaspace words."""
-
-    __module__ = "tokenmill.compat.implementations"
 
     def __init__(
         self,

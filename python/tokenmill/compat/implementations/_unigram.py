@@ -14,8 +14,6 @@ from ._base import Tokens, _Trainable
 
 
 class SentencePieceUnigramTokenizer(_Trainable):
-    __module__ = "tokenmill.compat.implementations"
-
     def __init__(
         self,
         vocab: list[tuple[str, float]] | None = None,

@@ -13,8 +13,6 @@ from ._base import Tokens, Vocab, _Trainable
 
 
 class BertWordPieceTokenizer(_Trainable):
-    __module__ = "tokenmill.compat.implementations"
-
     def __init__(
         self,
         vocab: Vocab = None,

@@ -15,8 +15,7 @@ from .sample import Sample
 
 if TYPE_CHECKING:
     from ..._train.counting import Pipeline
-    from ..._train.extension import Extension
-    from ..._train.training import Training
+    from ..._training import Extension, Training
 
 
 def train(
@@ -59,9 +58,8 @@ def choose_learner(
     min_frequency: int,
     max_token_length: int | None,
 ) -> "Training | Extension":
-    from ..._train.extension import Extension
     from ..._train.presets import choose_blueprint
-    from ..._train.training import Training
+    from ..._training import Extension, Training
 
     if extend is None:
         return Training(
