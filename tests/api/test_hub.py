@@ -53,6 +53,8 @@ def test_an_outage_with_only_the_tokenizer_cached(tmp_path):
         assert "ConnectionError: 'a/b'" in load(environment)[1]
         assert load(environment, "tokenmill.compat.Tokenizer.from_pretrained")[0]
         assert f"ConnectionError: a/b: {CONFIG} is not cached" in load(environment)[1]
-        found, said = load(environment, HF_HUB_OFFLINE="1")
+        assert f"a/b: {CONFIG} can decide ids" in load(environment, HF_HUB_OFFLINE="1")[1]
+        alone = "(lambda name: tokenmill.load(name, file='tokenizer.json'))"
+        found, said = load(environment, alone, HF_HUB_OFFLINE="1")
     assert found
     assert f"from the cache without {CONFIG}" in said

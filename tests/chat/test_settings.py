@@ -42,11 +42,21 @@ def test_what_cannot_be_continued(tok, method):
 
 
 @pytest.mark.parametrize("method", ["render_chat", "encode_chat"])
-@pytest.mark.parametrize("name", ["max_lenght", "m", "add_special_tokens"])
+@pytest.mark.parametrize("name", ["enable_thinking", "m", "add_special_tokens"])
 def test_a_variable_that_the_template_never_reads(tok, method, name):
     with pytest.warns(match=f"{name} has no effect") as caught:
         getattr(tok, method)(CHAT, chat_template=simple(), **{name: 3})
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("method", ["render_chat", "encode_chat"])
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("max_lenght", "max_length"), ("tool", "tools"), ("enable_thiking", "enable_thinking")],
+)
+def test_a_misspelled_name_raises(tok, method, name, meant):
+    with pytest.raises(TypeError, match=f"did you mean {meant}"):
+        getattr(tok, method)(CHAT, chat_template="{{ enable_thinking }}" + simple(), **{name: 3})
 
 
 def test_a_variable_that_it_may_read(tok):

@@ -123,12 +123,16 @@ def test_files_that_are_cut_between_tokens(tmp_path):
     start = b"\n".join(files["merges.txt"].split(b"\n")[:9000])
     with pytest.raises(tokenmill.ConfigError, match="cut off: it has 8999 merges"):
         tokenmill.load(write_folder(tmp_path, files | {"merges.txt": start}, tokenizer_class="GPT2Tokenizer"))
-    with pytest.warns(UserWarning, match="may be cut off"):
+    with pytest.raises(tokenmill.ConfigError, match="cut off: it has 8999 merges"):
         tokenmill.load(write_folder(tmp_path, {"merges.txt": start + b"\n"}))
-    with pytest.warns(UserWarning, match="may be cut off: it has 9 lines"):
+    with pytest.raises(tokenmill.ConfigError, match="cut off: it has 9 lines"):
         tokenmill.load(
             write_folder(tmp_path / "b", WORDS | {"config.json": {"model_type": "bert", "vocab_size": 30522}})
         )
+    # Added tokens account for the rest.
+    added = {f"<{id}>": id for id in range(9, 2000)}
+    files = {"config.json": {"model_type": "bert", "vocab_size": 2000}, "added_tokens.json": added}
+    assert tokenmill.load(write_folder(tmp_path / "c", WORDS | files)).token_to_id("<1999>") == 1999
 
 
 SETTINGS = [

@@ -53,6 +53,13 @@ CALLS = {
         "variant(model={'type': 'BPE', 'vocab': {f'{i:900}': i for i in range(n // 20)}, 'merges': []})",
         "(pickle.dumps(x), x.to_str())",
     ),
+    "pickling a template": (
+        "tokenmill.load(protein, chat_template='x' * 30 * n)",
+        "pickle.dumps(x)",
+    ),
+    "a decoder": ("compat.decoders.Replace('a', 'x' * 30 * n)", "x.decode(['b'])"),
+    "a normalizer": ("compat.normalizers.Prepend('x' * 30 * n)", "x.normalize_str('')"),
+    "a trainer": ("compat.trainers.BpeTrainer(special_tokens=['x' * 30 * n])", "pickle.dumps(x)"),
     "adding": ("[f'<{i}>' for i in range(n // 10)]", "protein.with_tokens(x)"),
 }
 

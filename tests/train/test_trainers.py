@@ -11,8 +11,9 @@ from tokenizers import models, pre_tokenizers, trainers
 import tokenmill
 from tests.support import data
 from tokenmill._config import schema
+from tokenmill._formats.converted import raw as table
 from tokenmill._train.counting import Pipeline
-from tokenmill._train.trainers import BpeTrainer, UnigramTrainer, WordLevelTrainer, WordPieceTrainer, table
+from tokenmill._train.trainers import BpeTrainer, UnigramTrainer, WordLevelTrainer, WordPieceTrainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus fills only")
 

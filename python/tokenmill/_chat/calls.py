@@ -1,5 +1,6 @@
 """`Tokenizer.render_chat` and `Tokenizer.encode_chat`."""
 
+import difflib
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -26,6 +27,10 @@ _ALTERNATIVES = {
     "sanitize_control_tokens": "encode_chat takes split_special_tokens",
     "tokenizer_kwargs": "encode_chat takes its options as keywords",
 }
+_ARGUMENTS = (
+    "add_generation_prompt", "chat_template", "continue_final_message", "documents", "on_unknown", "seed",
+    "split_special_tokens", "threads", "tools", "train_on",
+)  # fmt: skip
 
 
 def render_chat(
@@ -88,10 +93,12 @@ def _template_variables(keywords: Mapping[str, Any], done: Mapping[str, bool]) -
 
 
 def _unread(reader: Reader) -> list[str]:
-    return [
-        f"{name} has no effect: it is no argument of this call, and the chat template never reads it"
-        for name in reader.unread_variables()
-    ]
+    """Another template's variable does no harm, but a misspelled one would."""
+    unread, read = reader.unread_variables()
+    for name in unread:
+        for meant in difflib.get_close_matches(name, {*read, *_ARGUMENTS, *_ALTERNATIVES} - {name}, 1, 0.85):
+            raise TypeError(f"{name} is no argument, nor read by the chat template; did you mean {meant}?")
+    return [f"{name} has no effect: it is no argument, nor read by the chat template" for name in unread]
 
 
 def _warn(messages: list[str]) -> None:

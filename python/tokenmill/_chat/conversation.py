@@ -150,10 +150,10 @@ class Reader:
                 found[template] = self._habits_of(template)
         return found
 
-    def unread_variables(self) -> list[str]:
-        """Those that were given, and that none of the templates used so far reads."""
-        unread = self._given.difference(*(template.variables for template in self._used))
-        return sorted(map(str, unread)) if self._used else []
+    def unread_variables(self) -> tuple[list[str], set[str]]:
+        """The given ones that no template used so far reads, and all that those templates read."""
+        read = {name for template in self._used for name in template.variables}
+        return sorted(map(str, self._given - read)) if self._used else [], read
 
     def _source(self, has_tools: bool) -> str:
         if self._chosen is not None:

@@ -8,7 +8,8 @@ from msgspec import UNSET, Meta, Raw, UnsetType
 
 from .rules import Rules
 
-Id = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+LARGEST_ID = 2**32 - 1
+Id = Annotated[int, Meta(ge=0, le=LARGEST_ID)]
 Size = Annotated[int, Meta(ge=0)]
 Char = Annotated[str, Meta(min_length=1, max_length=1)]
 Direction = Literal["Left", "Right"]

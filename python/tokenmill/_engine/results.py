@@ -14,6 +14,8 @@ from ..errors import EncodeError
 
 Ints = NDArray[np.int64]
 
+# Of one padded batch, as in the core.
+MOST_CELLS = 2**31
 # What PyTorch's losses skip.
 IGNORED_LABEL = -100
 

@@ -113,8 +113,12 @@ class Repository:
         settings = read_files(find, named_templates_in(str(Path(path).parent)))
         if CONFIG in unknown and not is_offline:
             cause = f"the Hub does not say whether there is one: {error}"
-            advice = "HF_HUB_OFFLINE=1 loads the model without it"
+            advice = f"HF_HUB_OFFLINE=1 and file={Path(path).name!r} load that file without it"
             raise ConnectionError(f"{self._name}: {CONFIG} is not cached, and {cause}; {advice}") from error
+        if CONFIG in unknown and not wanted:
+            advice = f"load it once online, or give file={Path(path).name!r} to load that file without it"
+            raise FileNotFoundError(f"{self._name}: {CONFIG} can decide ids, and is not cached; {advice}")
+        # A whole download leaves no mark for the files that a model lacks, so this is mostly harmless.
         if unknown:
             lack = f"without {', '.join(unknown)}; if the model has such files, load it once online"
             warnings.warn(f"{self._name} was loaded from the cache {lack}", stacklevel=7)

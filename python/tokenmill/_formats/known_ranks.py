@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._config.patterns import GPT2
+from .._config.patterns import GPT2, GPT4
 
 
 class Known(NamedTuple):
@@ -20,7 +20,6 @@ _DIGITS_OR_MARKS = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+"
 _WORD_OR_MORE = rf"{_CONTRACTION}|{_PREFIX}\p{{L}}+|{_DIGITS_OR_MARKS}[\r\n]*"
 _SPACES = r"\s+(?!\S)|\s+"
 _CL100K = rf"{_WORD_OR_MORE}|\s++$|\s*[\r\n]|{_SPACES}"
-_LLAMA_3 = rf"{_WORD_OR_MORE}|\s*[\r\n]+|{_SPACES}"
 _O200K = (
     rf"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
     rf"|{_DIGITS_OR_MARKS}[\r\n/]*|\s*[\r\n]+|{_SPACES}"
@@ -53,7 +52,7 @@ KNOWN = {
         "o200k_base", _O200K, {_END: 199999, "<|endofprompt|>": 200018}
     ),
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": Known(
-        "Llama 3", _LLAMA_3, _from(128000, _LLAMA_3_TOKENS)
+        "Llama 3", GPT4, _from(128000, _LLAMA_3_TOKENS)
     ),
     "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": Known("Whisper", GPT2, None),
 }

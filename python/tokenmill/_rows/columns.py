@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._config.schema import LARGEST_ID
 from .._engine.results import IGNORED_LABEL, Ints, Rows, splits_of
 from .._runtime import require
 from ..errors import EncodeError
 from .records import as_list, is_arrow
 
-_LARGEST_ID = 2**32 - 1
 # datasets converts a list token by token, and an array at the price of about this many tokens.
 _TOKENS_PER_ARRAY = 256
 
@@ -68,10 +68,10 @@ def as_array(tensor: Any) -> Any:
 def read_ids(column: Any, may_ignore: bool = False) -> Rows:
     ids, lengths = flatten(column, "ids", "iu")
     rows = Rows(ids, splits_of(lengths))
-    if ids.size and not 0 <= ids.min() <= ids.max() <= _LARGEST_ID:
-        is_wrong = ((ids < 0) | (ids > _LARGEST_ID)) & ~(may_ignore & (ids == IGNORED_LABEL))
+    if ids.size and not 0 <= ids.min() <= ids.max() <= LARGEST_ID:
+        is_wrong = ((ids < 0) | (ids > LARGEST_ID)) & ~(may_ignore & (ids == IGNORED_LABEL))
         if is_wrong[at := is_wrong.argmax()]:
-            raise EncodeError(f"row {rows._row_of(at)}: ids run from 0 to {_LARGEST_ID}, not to {ids[at]}")
+            raise EncodeError(f"row {rows._row_of(at)}: ids run from 0 to {LARGEST_ID}, not to {ids[at]}")
     rows.ids = ids.astype(np.int64, copy=False)
     return rows
 

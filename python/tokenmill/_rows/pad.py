@@ -3,11 +3,9 @@
 import numpy as np
 
 from .._config.document import Json
-from .._engine.results import Batch, Ints, Rows
+from .._engine.results import MOST_CELLS, Batch, Ints, Rows
 from ..errors import EncodeError
 from .fields import FILLS
-
-_MOST_CELLS = 2**31
 
 
 def pad(rows: Rows, padding: Json | None) -> Batch:
@@ -52,7 +50,7 @@ def _width(lengths: set[int], padding: Json) -> int:
 
 def _check(lengths: Ints, width: int, padding: Json) -> None:
     row = (lengths != width).argmax()
-    if len(lengths) * width > _MOST_CELLS:
+    if len(lengths) * width > MOST_CELLS:
         raise EncodeError(f"{len(lengths)} rows of {width} tokens are more than the limit of 2^31 cells")
     if not padding:
         fault = f"while another has {width}; pass padding=True"

@@ -7,12 +7,13 @@ from .._config.alphabets import BYTE_TOKENS
 from .._core import WordCounts
 from .._engine.options import whole
 from .._formats.bundle import Bundle
+from .._formats.converted import raw
 from ..errors import ConfigError
 from .blueprint import fixed_tokens
 from .counting import Pipeline
 from .merges import read_merges
 from .renumber import stated_tokens
-from .trainers import BpeTrainer, table
+from .trainers import BpeTrainer
 from .training import LARGEST_SIZE, check_limits, check_not_empty, marks, warn_if_unfilled
 
 
@@ -65,7 +66,7 @@ class Extension:
         new = tokens[len(vocab) :][: self._count]
         warn_if_unfilled(len(new), self._count, "new tokens")
         vocab |= {token: id for id, token in enumerate(new, self._first_id)}
-        model = replace(model, vocab=table(vocab), merges=table([merge[:2] for merge in old_merges] + merges))
+        model = replace(model, vocab=raw(vocab), merges=raw([merge[:2] for merge in old_merges] + merges))
         return tok.derived(tok.compiled.changed(model=model), tok.roles)
 
     def _most_new_characters(self) -> int:

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from .._config import schema as s
 from .._config.framing import frame
 from .._config.patterns import GPT4
+from .._formats.converted import raw as table
 from .._formats.loading import load
 from .._formats.roles import CONVENTIONS, Companions
 from ..errors import ConfigError
 from . import DEFAULT_PRESET
 from .blueprint import Blueprint, check_special_tokens
-from .trainers import table
 
 
 class Preset(NamedTuple):

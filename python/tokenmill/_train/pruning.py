@@ -15,12 +15,13 @@ from .._config import schema
 from .._config.alphabets import BYTE_TOKENS
 from .._engine.options import check_threads, ragged, whole
 from .._formats.bundle import Bundle
+from .._formats.converted import raw
 from ..errors import ConfigError, EncodeError
 from .blueprint import fixed_tokens, tokens_by_id
 from .counting import Pipeline
 from .merges import Merge, read_merges
 from .renumber import renumber, stated_tokens
-from .trainers import numbered, table
+from .trainers import numbered
 from .training import check_not_empty, marks
 
 Parts = dict[str, tuple[str, str]]
@@ -162,14 +163,14 @@ def _rebuild(tok: Bundle, kept: list[str], merges: list[Merge]) -> Bundle:
         scores = dict(msgspec.json.decode(model.vocab, type=list[tuple[str, msgspec.Raw]]))
         pieces = [(token, scores[token]) for token in kept if token in scores]
         model = replace(
-            model, vocab=table(pieces), unk_id=None if model.unk_id is None else new_id(model.unk_id)
+            model, vocab=raw(pieces), unk_id=None if model.unk_id is None else new_id(model.unk_id)
         )
     else:
         own = tok.compiled.engine.model_vocab().keys()
         are_last = all(token in own for token in kept[: len(own & ids)])
         model = replace(model, vocab=numbered(token for token in kept if token in own or not are_last))
     if isinstance(model, schema.BPE):
-        model = replace(model, merges=table([it[:2] for it in merges if all(token in ids for token in it)]))
+        model = replace(model, merges=raw([it[:2] for it in merges if all(token in ids for token in it)]))
     config = renumber(config, lambda token, id: (token, new_id(id)))
     compiled = tok.compiled.changed(model=model, post_processor=config.post_processor, padding=config.padding)
     roles = {role: new_id(id) for role, id in tok.roles.items()}

@@ -11,15 +11,12 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._core import WordCounts
+from .._formats.converted import raw
 from .._serialize import serialize
 
 
-def table(value: object) -> msgspec.Raw:
-    return msgspec.Raw(serialize(value))
-
-
 def numbered(tokens: Iterable[str]) -> msgspec.Raw:
-    return table({token: id for id, token in enumerate(tokens)})
+    return raw({token: id for id, token in enumerate(tokens)})
 
 
 class Trainer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,7 +57,7 @@ class BpeTrainer(MergeTrainer, frozen=True, kw_only=True):
         return replace(
             model,
             vocab=numbered(tokens),
-            merges=table(merges),
+            merges=raw(merges),
             continuing_subword_prefix=self.prefix or None,
             end_of_word_suffix=self.suffix or None,
         )
@@ -90,4 +87,4 @@ class UnigramTrainer(Trainer, frozen=True, kw_only=True):
 
     def train(self, counts: WordCounts, model: schema.Unigram, threads: int | None = None) -> schema.Unigram:
         """The model's `unk_id` is to be a place in `first_tokens`."""
-        return replace(model, vocab=table(counts.train_unigram(serialize(self), threads)))
+        return replace(model, vocab=raw(counts.train_unigram(serialize(self), threads)))

@@ -15,7 +15,6 @@ from .._serialize import serialize
 from ..errors import ConfigError, EncodeError, TokenmillError
 
 S = TypeVar("S", bound=msgspec.Struct)
-LARGEST_ID = 2**32 - 1
 
 
 class OutOfRangeError(EncodeError, OverflowError):

@@ -6,16 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from .._config import schema
+from .._config.alphabets import WHITE_SPACE
 from .._files import read_file, write_atomically
+from .._formats.converted import raw
 from .._serialize import serialize
-from .._train.trainers import table
 from ..errors import ConfigError
 
 Path = str | os.PathLike[str]
-# Rust's white space. Python's also has U+001C to U+001F.
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 
 
 def _lines(path: Path) -> list[str]:
@@ -64,8 +61,8 @@ def canonical(model: schema.Model) -> schema.Model:
         return replace(model, vocab=msgspec.Raw(msgspec.json.format(model.vocab, indent=-1)))
     if isinstance(model, schema.BPE):
         flags = {name: bool(getattr(model, name)) for name in ("fuse_unk", "byte_fallback", "ignore_merges")}
-        model = replace(model, merges=table(_merges(model)), **flags)
-    return replace(model, vocab=table(_vocab(model)))
+        model = replace(model, merges=raw(_merges(model)), **flags)
+    return replace(model, vocab=raw(_vocab(model)))
 
 
 def save(model: schema.Model, folder: Path, prefix: str | None) -> list[str]:

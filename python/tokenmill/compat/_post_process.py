@@ -8,10 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from .._config import schema
+from .._config.alphabets import WHITE_SPACE
 from .._engine.options import STRATEGIES
 from .._engine.templates import added_token_count, describe_row, plan_templates
 from ..errors import EncodeError
-from ._model_files import WHITE_SPACE
 from ._row import Row, join, merge, truncate, window_choices
 
 _SPACES = WHITE_SPACE + "Ġ"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .._config.schema import Padding
 from .._engine.options import compile_options
+from .._engine.results import MOST_CELLS
 from ..errors import EncodeError
 
 # By the names of the engine's columns. Sequence ids follow from the ranges.
@@ -16,7 +17,6 @@ FIELDS = (
     "input_ids", "token_type_ids", "tokens", "word_ids", "offset_mapping", "special_tokens_mask",
     "attention_mask",
 )  # fmt: skip
-_MOST_CELLS = 2**31
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -95,8 +95,8 @@ def truncate(rows: list[Row], reserved: int = 0, **truncation: object) -> list[R
 
 
 def _check_size(cells: int) -> None:
-    if cells > _MOST_CELLS:
-        raise EncodeError(f"the result would have {cells} cells, and the limit is {_MOST_CELLS}")
+    if cells > MOST_CELLS:
+        raise EncodeError(f"the result would have {cells} cells, and the limit is {MOST_CELLS}")
 
 
 def join(rows: Iterable[Row], growing_offsets: bool = False) -> Row:

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
+from .._config.schema import LARGEST_ID
 from .._core import Engine, Stream
 from ..errors import TokenmillError
-from ._arguments import LARGEST_ID, InputTypeError, unsigned
+from ._arguments import InputTypeError, unsigned
 
 if TYPE_CHECKING:
     from ._tokenizer import Tokenizer

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from .._config import schema
+from .._config.schema import LARGEST_ID
 from .._core import DropInFront
 from .._engine.compile import Compiled, compile_file
 from .._engine.options import STRATEGIES, choice
@@ -25,7 +26,7 @@ from .._train import counting
 from ..errors import EncodeError
 from . import _inputs
 from ._added_token import AddedToken, from_schema, to_schemas
-from ._arguments import LARGEST_ID, direction_of, ignore, unsigned
+from ._arguments import direction_of, ignore, unsigned
 from ._calls import encodings_of, in_thread, run, with_byte_offsets
 from ._component import ComponentView, changes
 from ._encoding import Encoding, rows_of

@@ -9,11 +9,12 @@ import msgspec
 import numpy as np
 
 from .._config import schema
+from .._config.schema import LARGEST_ID
 from .._engine.compile import Compiled, compile_config
 from .._engine.options import ragged
 from ..errors import ConfigError
 from . import _model_files, trainers
-from ._arguments import LARGEST_ID, UnsupportedError, checked, ignore, to_json, typed, unsigned
+from ._arguments import UnsupportedError, checked, ignore, to_json, typed, unsigned
 from ._component import ComponentView, Setting, changes
 from ._model_files import Path
 from ._text import Token, byte_starts

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from .._config import schema
 from .._config.schema import Size
 from .._core import WordCounts
+from .._formats.converted import raw
 from .._serialize import serialize
 from .._train import counting
 from .._train import trainers as native
@@ -335,7 +336,7 @@ class ParityBpeTrainer:
         tokens, merges = _parity.learn(options, count(training), count(development or []), ratio)
         model = schema.BPE(
             vocab=native.numbered(tokens),
-            merges=native.table(merges),
+            merges=raw(merges),
             continuing_subword_prefix=options.continuing_subword_prefix,
             end_of_word_suffix=options.end_of_word_suffix,
         )

@@ -3,11 +3,11 @@
 import codecs
 import os
 import re
-import warnings
 
 import msgspec
 
 from ..._config import schema as s
+from ..._config.alphabets import WHITE_SPACE
 from ..._config.read import check_download
 from ..._files import read_file
 from ...errors import ConfigError
@@ -16,11 +16,8 @@ from ..converted import raw
 from ..settings import MODEL_CONFIG
 from . import esm, letters
 from .building import Building
+from .naming import ADVICE
 
-# Rust's idea of it, without the separators U+001C to U+001F.
-_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 _MERGE = re.compile("[^ ]+ [^ ]+").fullmatch
 # Whole files fall short of what the others state too, by padding and by reserved tokens.
 _SHARE_OF_A_WHOLE_FILE, _USUAL_SHORTFALL = 0.9, 1024
@@ -29,11 +26,12 @@ _SHARE_OF_A_WHOLE_FILE, _USUAL_SHORTFALL = 0.9, 1024
 def build(building: Building, path: str) -> s.Config:
     """The other files lie beside `path`."""
     data = read_file(path)
+    listed = {token.content for token in building.settings.all_tokens(building.kind.flags)}
     if building.kind.reads == "letters":
         return letters.build(building, _table(data, building.values["target_lang"]))
     if building.kind.reads == "vocab.json":
         ids, (folder, name) = _table(data), os.path.split(path)
-        merges = raw(_merges(os.path.join(folder, merges_for(name)), ids))
+        merges = raw(_merges(os.path.join(folder, merges_for(name)), ids, len(ids.keys() - listed)))
         unk_token, suffix = (building.unknown(ids), "</w>") if building.name == "CLIP" else (None, "")
         model = s.BPE(
             unk_token=unk_token,
@@ -44,12 +42,13 @@ def build(building: Building, path: str) -> s.Config:
         )
         return building.config(model, ids, building.added(ids), building.stages())
     lines = _lines(data)
-    if isinstance(size := building.settings.model.get("vocab_size"), int) and _falls_short(len(lines), size):
+    size = building.settings.model.get("vocab_size")
+    if isinstance(size, int) and _falls_short(len(listed.union(lines)), size):
         cause = f"it has {len(lines)} lines, and {MODEL_CONFIG} states {size} tokens"
-        warnings.warn(f"{path} may be cut off: {cause}", stacklevel=2)
+        raise ConfigError(f"it seems cut off: {cause}; download it again, or correct that vocab_size")
     if building.name == "Esm":
         return esm.build(building, [line.strip() for line in "\n".join([*lines, ""]).splitlines()])
-    ids = {line.rstrip(_WHITE_SPACE): id for id, line in enumerate(lines)}
+    ids = {line.rstrip(WHITE_SPACE): id for id, line in enumerate(lines)}
     words = s.WordPiece(building.unknown(ids), "##", 100, raw(ids))
     return building.config(words, ids, building.added(ids), building.stages())
 
@@ -87,7 +86,8 @@ def _table(data: bytes, language: str | None = None) -> dict[str, int]:
     return tables[language]
 
 
-def _merges(path: str, vocab: dict[str, int]) -> list[str]:
+def _merges(path: str, vocab: dict[str, int], ordinary: int) -> list[str]:
+    """`ordinary` counts the tokens of `vocab` that are no added ones."""
     if not os.path.exists(path):
         raise ConfigError(f"it needs its merges, and there is no {path}")
     data = read_file(path)
@@ -102,11 +102,9 @@ def _merges(path: str, vocab: dict[str, int]) -> list[str]:
             if left not in vocab or right not in vocab or left + right not in vocab:
                 raise ConfigError(f"line {number} needs a token that the vocabulary lacks: {line!r:.80}")
             merges.append(line)
-        if _falls_short(len(merges), len(vocab)):
+        if _falls_short(len(merges), ordinary):
             cause = f"it has {len(merges)} merges for {len(vocab)} tokens"
-            if not data.endswith(b"\n"):
-                raise ConfigError(f"it is cut off: {cause}, and ends within a line")
-            warnings.warn(f"{path} may be cut off: {cause}", stacklevel=2)
+            raise ConfigError(f"it seems cut off: {cause}; download it again, or if it is whole, {ADVICE}")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     return merges

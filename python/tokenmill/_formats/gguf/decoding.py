@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..._config import schema as s
 from ..._config.respelling import keeping_spelled, whole_token
-from .vocabulary import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Vocabulary
+from ..sentence_piece_file import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED
+from .vocabulary import Vocabulary
 
 _BYTES = s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
 

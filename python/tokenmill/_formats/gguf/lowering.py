@@ -7,17 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..._config import schema as s
-from ..._config.alphabets import BYTE_ALPHABET
+from ..._config.alphabets import BYTE_ALPHABET, BYTES_OF_UTF8
 from ..._config.framing import frame
 from ..._config.patterns import GPT2
 from ..._config.rules import PieceModel, Rules
 from ...errors import ConfigError
 from ..converted import Converted, merges_by_score, merges_into_one, raw
+from ..sentence_piece_file import NORMAL, USER_DEFINED
 from .decoding import decoder
 from .splits import DIGIT, Splitting
-from .vocabulary import NORMAL, USER_DEFINED, Vocabulary
+from .vocabulary import Vocabulary
 
-_BYTES_OF_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
 # Beyond this, looking for overlaps costs more than assuming one.
 _LONGEST_COMPARED = 256
 _ESCAPE = s.Replace({"String": " "}, "▁")
@@ -75,7 +75,7 @@ def _byte_steps(vocabulary: Vocabulary, splitting: Splitting) -> list[s.PreToken
     steps = [_split(pattern) for pattern in (patterns if last == GPT2 else splitting.patterns)]
     steps.append(s.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=last == GPT2))
     if lacking := [
-        BYTE_ALPHABET[byte] for byte in _BYTES_OF_UTF8 if BYTE_ALPHABET[byte] not in vocabulary.ids
+        BYTE_ALPHABET[byte] for byte in BYTES_OF_UTF8 if BYTE_ALPHABET[byte] not in vocabulary.ids
     ]:
         # Such a byte is dropped, but nothing merges across it.
         members = "".join(rf"\x{{{ord(it):x}}}" for it in lacking)

@@ -10,9 +10,8 @@ import msgspec
 from ..._config.alphabets import BYTE_TOKENS
 from ..._config.schema import AddedToken, Lowercase
 from ...errors import ConfigError
+from ..sentence_piece_file import BYTE, CONTROL, NORMAL, UNKNOWN, USER_DEFINED
 from .splits import SPLITS, Splitting
-
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 
 _PREFIX, _TEMPLATE = "tokenizer.ggml.", "tokenizer.chat_template"
 _ROLE_KEYS = {
