@@ -14,6 +14,8 @@ from .template import Template
 
 # Digits, since templates change the case of words.
 TEXT, _KEY, _VALUE, _NAME, _EXTRA = (f"x70419{n}253" for n in range(5))
+# Some templates refuse a result that does not say which call it answers.
+_ANSWERS = {"name": _NAME, "tool_call_id": "abcdefghi"}
 _ABSENT = object()
 _KNOWN = weakref.WeakKeyDictionary[Template, dict[object, Any]]()
 
@@ -52,7 +54,7 @@ class Habits:
         )
 
     def result(self, text: str = TEXT) -> Message:
-        return self.message("tool", text) | {"name": _NAME, "tool_call_id": "abcdefghi"}
+        return self.message("tool", text) | _ANSWERS
 
     def last_turns(self) -> list[str]:
         """A conversation that ends with an answer, and one that ends with a call."""
@@ -123,7 +125,7 @@ class Habits:
         role = role if role in ("system", "assistant", "tool") else "user"
 
         def is_written(content: Any) -> bool:
-            message = {"role": role, "content": content, _KEY: 0}
+            message = {"role": role, "content": content, _KEY: 0} | (_ANSWERS if role == "tool" else {})
             question = [] if role == "user" else [self.message("user", "q")]
             before = [*question, self.call()] if role == "tool" else question
             text = self.text(message, *question) if role == "system" else self.text(*before, message)
