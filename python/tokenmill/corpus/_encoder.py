@@ -16,7 +16,7 @@ from .._runtime import default_threads
 from .._tokenizer import Tokenizer
 from ..errors import EncodeError
 from ._messages import counted, log
-from ._read.records import Documents
+from ._read.documents import Documents
 from ._traits import find_traits
 from ._view import Stretch, View
 

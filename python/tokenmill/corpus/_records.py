@@ -1,7 +1,6 @@
 """Corpora whose documents have labels: conversations, and prompts with their answers."""
 
 import contextlib
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,11 +22,14 @@ from ..errors import EncodeError, TokenmillError
 from ._encoder import Encoder, text_encoder
 from ._messages import storable
 from ._read.blocks import Piece, read_blocks
+from ._read.documents import Documents
 from ._read.inputs import BESIDE_FIELD, DEFAULT_FIELD, FORMATS_WITH_FIELDS, Input, Reading
-from ._read.records import Documents, parse
+from ._read.records import parse
 from ._view import Stretch
 
 _SAMPLE_SIZE = 1 << 14
+# Where a sample has its field, beside the name that the file gives it.
+_UNNAMED = "\0"
 
 
 def choose_encoder(
@@ -41,7 +43,7 @@ def choose_encoder(
 ) -> tuple[Encoder, list[Input]]:
     """The encoder for what the field holds, and the inputs as it needs them read."""
     is_asked = chat_template is not None or train_on not in (None, "assistant")
-    kind = _kind_of_records(inputs, reading, is_asked)
+    kind, field = _kind_of_records(inputs, reading, is_asked)
     if is_asked and kind != "conversations":
         raise TokenmillError("a chat template and train_on are for conversations; name theirs with --field")
     if kind is None:
@@ -60,68 +62,50 @@ def choose_encoder(
             raise TokenmillError(
                 f"{input.name}: it holds text, and the other inputs hold records with labels"
             )
-    encoder = RecordEncoder(tok, reading.field, kind, options)
-    return encoder, [replace(input, has_records=True) for input in inputs]
+    return RecordEncoder(tok, field, kind, options), [replace(it, record_field=field) for it in inputs]
 
 
-def _kind_of_records(inputs: list[Input], reading: Reading, is_asked: bool) -> Kind | None:
-    """None for bare texts. The first records that have the field decide, as they would for a collator."""
-    field = reading.field
-    if field == DEFAULT_FIELD and not is_asked:
-        return None
-    # Messages that are kept as JSON are known by this name.
-    name = CONVERSATION_COLUMNS[0] if is_asked else field
+def _kind_of_records(inputs: list[Input], reading: Reading, is_asked: bool) -> tuple[Kind | None, str]:
+    """None for bare texts, and the field. The first records that have one decide, as for a collator."""
+    field = reading.fields[0]
+    if reading.fields == (DEFAULT_FIELD,) and not is_asked:
+        return None, field
     for input in inputs:
         if input.size is None:
             # A pipe cannot be read twice, so there the name decides.
-            if name in ("prompt", *ANSWERS):
+            if field in ("prompt", *ANSWERS) and not is_asked:
                 raise TokenmillError(
                     f"{input.name}: a pipe does not show beforehand whether {field!r} has its prompt or "
                     "answer beside it; give a file, or --chat-template for conversations"
                 )
-            return "conversations" if name in CONVERSATION_COLUMNS else None
+            return "conversations" if is_asked or field in CONVERSATION_COLUMNS else None, field
         if input.format not in FORMATS_WITH_FIELDS:
             continue
-        if samples := next(_samples(input, reading), None):
+        if found := next(_samples(input, reading), None):
+            field, samples = found
             present = {key for it in samples for key, value in it.items() if value is not None}
             parts = prompt_and_answer(field, present)
+            # Messages that are kept as JSON are known by this name.
+            name = CONVERSATION_COLUMNS[0] if is_asked else field
             for column in {field, parts[1] if parts else field}:
                 if kind_of([it.get(column) for it in samples], name) == "conversations":
-                    return "conversations"
-            return "texts" if parts else None
+                    return "conversations", field
+            return "texts" if parts else None, field
         # No record has it, which reading will report.
         if input.size:
             break
-    return "conversations" if is_asked else None
+    return "conversations" if is_asked else None, field
 
 
-def _samples(input: Input, reading: Reading) -> Iterator[list[dict[str, Any]]]:
-    """The records with the field, in each block that has any."""
-    for block in read_blocks(Piece(replace(input, has_records=True), 0), reading.field, _SAMPLE_SIZE):
-        samples = []
-        for text in parse(block, reading).texts:
-            with contextlib.suppress(EncodeError):
-                samples.append(_record(text, reading.field))
-        if samples:
-            yield samples
-
-
-def _record(text: str, field: str) -> dict[str, Any]:
-    try:
-        record = json.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise EncodeError(f"expected one JSON object a line: {error}") from None
-    if not isinstance(record, dict):
-        raise EncodeError(f"expected a JSON object with the field {field!r}")
-    if record.get(field) is None:
-        raise EncodeError(
-            f"the field {field!r} is null" if field in record else f"there is no field {field!r}"
-        )
-    return record
+def _samples(input: Input, reading: Reading) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """The field that the input uses, and the records with it, in each block that has any."""
+    for block in read_blocks(Piece(replace(input, record_field=_UNNAMED), 0), _SAMPLE_SIZE):
+        if samples := [it for it in parse(block, reading).texts if it[_UNNAMED] is not None]:
+            yield input.field_among(samples[0]) or input.fields[0], samples
 
 
 class RecordEncoder(Encoder):
-    """Takes documents whose texts are JSON objects, and leaves them with the texts that were encoded."""
+    """Takes documents whose texts are records, and leaves them with the texts that were encoded."""
 
     def __init__(self, tok: Tokenizer, field: str, kind: Kind, options: dict[str, Any]) -> None:
         is_text = kind == "texts"
@@ -142,11 +126,11 @@ class RecordEncoder(Encoder):
         self, documents: Documents, threads: int, seed: int | None = None
     ) -> tuple[Rows, list[Stretch]]:
         records: dict[int, dict[str, Any]] = {}
-        for row, text in enumerate(documents.texts):
-            try:
-                records[row] = _record(text, self.field)
-            except EncodeError as error:
-                documents.bad.append((documents.lines[row], str(error)))
+        for row, record in enumerate(documents.texts):
+            if record[self.field] is None:
+                documents.bad.append((documents.lines[row], f"the field {self.field!r} is null"))
+            else:
+                records[row] = record
         try:
             rows, documents.texts = self._encode_records(list(records.values()), threads, seed)
         except (EncodeError, TypeError):
@@ -158,7 +142,7 @@ class RecordEncoder(Encoder):
                     del records[row]
             rows, documents.texts = self._encode_records(list(records.values()), threads, seed)
         documents.lines = [documents.lines[row] for row in records]
-        documents.ids = documents.ids and [_id_of(record) for record in records.values()]
+        documents.ids = documents.ids and [documents.ids[row] for row in records]
         return rows, [] if self.traits.knows_all_text else self.stretches(documents.texts, threads)
 
     def _encode_records(self, records: list[Any], threads: int, seed: int | None) -> tuple[Rows, list[str]]:
@@ -170,8 +154,3 @@ class RecordEncoder(Encoder):
             columns["completion" if self.field == "prompt" else "prompt"] = [None] * len(records)
         made = make_rows(self._feed.on_threads(threads), columns, seed, kind=self.kind)
         return made.rows, made.texts or []
-
-
-def _id_of(record: dict[str, Any]) -> str | None:
-    id = record.get("id")
-    return None if id is None else storable(id) if isinstance(id, str) else json.dumps(id)

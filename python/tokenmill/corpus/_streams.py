@@ -1,7 +1,7 @@
 """One pass over a corpus, from its start to its end: `encode`, `count` and `decode`."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,10 +14,12 @@ from ..errors import TokenmillError
 from ._encoder import Encoder, Loss, as_tokenizer, seed_at, thread_count
 from ._messages import counted, log
 from ._read.blocks import Block, Piece, read_blocks
-from ._read.inputs import Files, Input, Reading, ReadingKeywords, find_inputs
+from ._read.discovery import find_inputs
+from ._read.documents import ArrowTexts, Documents
+from ._read.inputs import Files, Input, Reading, ReadingKeywords
 from ._read.parallel import in_order
 from ._read.places import bad_records
-from ._read.records import Documents, parse
+from ._read.records import parse
 from ._records import choose_encoder
 from ._view import Stretch
 
@@ -52,7 +54,7 @@ class Encoded(Struct, frozen=True):
 
     @property
     def utf8_size(self) -> int:
-        if isinstance(texts := self.documents.texts, JsonTexts):
+        if isinstance(texts := self.documents.texts, JsonTexts | ArrowTexts):
             return texts.utf8_size
         return sum(len(text) if text.isascii() else len(text.encode()) for text in texts)
 
@@ -87,7 +89,7 @@ def read_inputs(
         return documents, use(block, documents, threads)
 
     pieces = (Piece(input, index) for index, input in enumerate(inputs))
-    blocks = (block for piece in pieces for block in read_blocks(piece, reading.field))
+    blocks = (block for piece in pieces for block in read_blocks(piece))
     meter, lines, skipped = Meter(progress, total_size(inputs)), 0, 0
     for block, (documents, result) in in_order(work, blocks, thread_count(threads)):
         lines = lines if block.number else 0
@@ -174,7 +176,8 @@ def decode(
     """The text of each line of the files, which is a JSON array of ids, or an object with `input_ids`."""
     tok, decoder = as_tokenizer(tokenizer, revision), msgspec.json.Decoder(list[Id] | _Row)
     for index, input in enumerate(find_inputs(files, Reading(input_format="lines"))):
-        lines = (line for block in read_blocks(Piece(input, index), "") for line in block.data.splitlines())
+        blocks = (cast(bytes, block.content) for block in read_blocks(Piece(input, index)))
+        lines = (line for block in blocks for line in block.splitlines())
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():

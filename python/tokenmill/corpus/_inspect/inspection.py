@@ -8,7 +8,8 @@ from ..._engine.options import whole
 from ..._files import write_atomically
 from ...errors import TokenmillError
 from .._encoder import Encoder, as_tokenizer
-from .._read.inputs import Files, Reading, ReadingKeywords, StrPath, find_inputs
+from .._read.discovery import find_inputs
+from .._read.inputs import Files, Reading, ReadingKeywords, StrPath
 from .._records import choose_encoder
 from .._streams import Progress, encode_inputs
 from .findings import findings

@@ -8,10 +8,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ..._core import crc32
 from ...errors import TokenmillError
 from . import arrow, compression, fastq, json_array, parquet, sheets
-from .inputs import BESIDE_FIELD, DEFAULT_FIELD, READ_WHOLE, STDIN, Input, damaged
-from .rows import MAX_RECORD, gather
+from .contents import content_of, reading_faults
+from .documents import MAX_RECORD, TOO_LONG, Documents, Row, collect
+from .inputs import COLUMNS, DEFAULT_FIELD, READ_WHOLE, STDIN, Input
+from .json_records import field_of_lines
+from .storage import open_stored
 
 # Small enough to stay in a core's cache from parsing to writing. Shards of compressed files end at blocks,
 # and dropout is seeded by block, so another size needs another version of the manifest.
@@ -33,90 +37,92 @@ class Block(Struct, frozen=True):
     # Its place in the piece.
     number: int
     format: str
-    # The file's own bytes, or what the reader of its format made of them.
-    data: bytes
+    # The file's own bytes where they can be cut without parsing them, which is then left to other threads.
+    content: bytes | Documents
+    size: int
     # How many bytes of the file as stored it stands for.
     progress: int
+    # For JSON Lines, the one that the file uses, once a record has shown it.
+    field: str | None = None
 
     @property
     def place(self) -> tuple[int, int, int]:
         """Tells it from all other blocks of a run."""
         return self.piece.index, self.piece.start, self.number
 
+    def crc32(self, so_far: int = 0) -> int:
+        return crc32(self.content, so_far) if isinstance(self.content, bytes) else self.content.crc32(so_far)
 
-def read_blocks(piece: Piece, field: str, block_size: int = BLOCK_SIZE) -> Iterator[Block]:
+
+def read_blocks(piece: Piece, block_size: int = BLOCK_SIZE) -> Iterator[Block]:
     input = piece.input
-    if input.format in ("parquet", "arrow"):
+    if input.format in COLUMNS:
         batches = (
-            arrow.read_batches(input, field, block_size)
+            arrow.read_batches(input, block_size)
             if input.format == "arrow"
-            else parquet.read_batches(input, field, piece.start, piece.end, block_size)
+            else parquet.read_batches(input, piece.start, piece.end, block_size)
         )
-        for number, (data, share) in enumerate(batches):
-            yield Block(piece, number, input.format, data, round(share * (input.size or 0)))
+        for number, (documents, size, share) in enumerate(batches):
+            yield Block(piece, number, input.format, documents, size, round(share * (input.size or 0)))
         return
     is_stdin = input.path == STDIN
     if is_stdin and sys.stdin is None:
         raise TokenmillError("standard input is closed")
-    with open(sys.stdin.fileno() if is_stdin else input.path, "rb", closefd=not is_stdin) as stored:
-        try:
-            yield from _cut(piece, stored, field, block_size)
-        except compression.Damaged as error:
-            raise damaged(input.name, error) from None
+    with (
+        open(sys.stdin.fileno(), "rb", closefd=False) if is_stdin else open_stored(input.path) as stored,
+        reading_faults(input),
+    ):
+        file = content_of(stored, input)
+        format = input.format or _format_of_pipe(input, file.peek(compression.HEAD_SIZE))
+        yield from (_gather if format in READ_WHOLE else _cut)(piece, stored, file, format, block_size)
 
 
-def _cut(piece: Piece, stored: io.BufferedReader, field: str, block_size: int) -> Iterator[Block]:
-    input, position = piece.input, piece.start
-    file = compression.decompressed(stored)
-    head = file.peek(compression.HEAD_SIZE)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]:
-        raise TokenmillError(f"{input.name}: it is UTF-16 or binary; save it as UTF-8")
-    if compression.is_binary(head):
-        raise TokenmillError(
-            f"{input.name}: it is binary: a damaged archive, or not gzip, zstd, xz or bzip2 of text"
-        )
-    format = input.format or _format_of_pipe(input, head, field)
-    if format in READ_WHOLE:
-        file.read(len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
-        reported = 0
-        for number, data in enumerate(_read_whole(file, input, format, field, block_size)):
-            reached = reported + len(data) if input.size is None else stored.tell()
-            yield Block(piece, number, format, data, reached - reported)
-            reported = reached
-        return
+def _gather(
+    piece: Piece, stored: io.BufferedReader, file: io.BufferedReader, format: str, block_size: int
+) -> Iterator[Block]:
+    file.read(len(codecs.BOM_UTF8) * file.peek().startswith(codecs.BOM_UTF8))
+    rows, number, reported = _rows(file, piece.input, format), 0, 0
+    while (collected := collect(rows, block_size))[0].line_count:
+        reached = reported + collected[1] if piece.input.size is None else stored.tell()
+        yield Block(piece, number, format, *collected, reached - reported)
+        number, reported = number + 1, reached
+
+
+def _rows(file: io.BufferedReader, input: Input, format: str) -> Iterator[Row]:
+    if format == "json":
+        return json_array.read_rows(file, input)
+    return fastq.read_rows(file, input.name) if format == "fastq" else sheets.read_rows(file, input, format)
+
+
+def _cut(
+    piece: Piece, stored: io.BufferedReader, file: io.BufferedReader, format: str, block_size: int
+) -> Iterator[Block]:
+    input, position, field = piece.input, piece.start, None
     end = sys.maxsize if piece.end is None else piece.end
     if position:
+        field = field_of_lines(file, input) if format == "jsonl" else None
         position = _seek_record(file, format, position, end)
     number, reported = 0, piece.start
     while position < end and (data := file.read(min(block_size, end - position))):
         data = _finish_record(file, format, data)
         if len(data) > block_size + MAX_RECORD:
             advice = "; for one document a line, give --input-format lines" if format == "text" else ""
-            limit = f"a record is longer than the limit of {MAX_RECORD >> 20} MiB"
+            limit = TOO_LONG.format(MAX_RECORD >> 20)
             raise TokenmillError(f"{input.name}: after byte {position:,}, {limit}{advice}")
         is_first, position = position == 0, position + len(data)
         reached = position if input.size is None else min(stored.tell(), end)
         data = data.removeprefix(codecs.BOM_UTF8) if is_first else data
-        yield Block(piece, number, format, data, reached - reported)
+        if format == "jsonl" and field is None:
+            field = field_of_lines(io.BytesIO(data), input)
+        yield Block(piece, number, format, data, len(data), reached - reported, field)
         number, reported = number + 1, reached
 
 
-def _read_whole(
-    file: io.BufferedReader, input: Input, format: str, field: str, block_size: int
-) -> Iterator[bytes]:
-    if format == "json":
-        return json_array.read_lines(file, input.name, field, block_size)
-    if format == "fastq":
-        return gather(fastq.read_rows(file, input.name), block_size)
-    beside = BESIDE_FIELD if input.has_records else None
-    return gather(sheets.read_rows(file, input.name, format, field, beside), block_size)
-
-
-def _format_of_pipe(input: Input, head: bytes, field: str) -> str:
+def _format_of_pipe(input: Input, head: bytes) -> str:
     head = head.removeprefix(codecs.BOM_UTF8)
     if re.match(rb'\s*\[\s*\{\s*"', head):
         return "json"
-    if field != DEFAULT_FIELD:
+    if input.fields != (DEFAULT_FIELD,):
         return "jsonl"
     if re.match(rb"\s*+@.*+\n[A-Za-z]++\r?\n\+", head):
         raise TokenmillError(f"{input.name}: it could be FASTQ; give --input-format fastq or lines")
@@ -138,7 +144,7 @@ def _seek_record(file: io.BufferedReader, format: str, start: int, end: int) -> 
 
 def _is_at_record(file: io.BufferedReader, format: str) -> bool:
     """For a file that is at the start of a line."""
-    return format != "fasta" or file.peek(1).startswith(b">")
+    return format not in ("fasta", "a3m") or file.peek(1).startswith(b">")
 
 
 def _finish_record(file: io.BufferedReader, format: str, data: bytes) -> bytes:

@@ -63,20 +63,20 @@ def _is_utf8(head: bytes) -> bool:
 def decompressed(file: io.BufferedReader) -> io.BufferedReader:
     """The content. A first `peek` sees a whole buffer of it, however its bytes arrive."""
     if not file.seekable():
-        file = _joined(iter(functools.partial(file.read1, _BUFFER_SIZE), b""))
+        file = joined(chunks(file))
     head = file.peek(HEAD_SIZE)
     if head.startswith(_GZIP):
         # gzip itself passes over the zeros with which a tape or a disk fills its last block.
-        return _joined(_frames(file, lambda: zlib.decompressobj(31), zlib.error, lambda _, at_end: at_end))
+        return joined(_frames(file, lambda: zlib.decompressobj(31), zlib.error, lambda _, at_end: at_end))
     if head.startswith(_XZ):
         new_stream = functools.partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)
-        return _joined(_frames(file, new_stream, lzma.LZMAError, lambda zeros, _: zeros % 4 == 0))
+        return joined(_frames(file, new_stream, lzma.LZMAError, lambda zeros, _: zeros % 4 == 0))
     if head.startswith(_BZIP2):
-        return _joined(_frames(file, bz2.BZ2Decompressor, OSError))
+        return joined(_frames(file, bz2.BZ2Decompressor, OSError))
     if head.startswith(_ZSTD):
         zstandard = require("zstandard")
         decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-        return _joined(_frames(file, decompressor.decompressobj, zstandard.ZstdError))
+        return joined(_frames(file, decompressor.decompressobj, zstandard.ZstdError))
     return file
 
 
@@ -116,8 +116,12 @@ def _output(frame: Any, data: bytes) -> Iterator[bytes]:
         yield frame.decompress(b"", _BUFFER_SIZE)
 
 
-def _joined(chunks: Iterator[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Chunks(chunks), _BUFFER_SIZE)
+def chunks(file: io.BufferedReader) -> Iterator[bytes]:
+    return iter(functools.partial(file.read1, _BUFFER_SIZE), b"")
+
+
+def joined(parts: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Chunks(parts), _BUFFER_SIZE)
 
 
 class _Chunks(io.RawIOBase):

@@ -5,7 +5,11 @@ import io
 from collections.abc import Iterator
 
 from ...errors import TokenmillError
-from .rows import MAX_RECORD, Row
+from .documents import MAX_RECORD, TOO_LONG, Row
+
+
+def name_in(header: bytes) -> str | None:
+    return words[0].decode(errors="backslashreplace") if (words := header.split(None, 1)) else None
 
 
 def read_rows(file: io.BufferedReader, name: str) -> Iterator[Row]:
@@ -25,7 +29,7 @@ def read_rows(file: io.BufferedReader, name: str) -> Iterator[Row]:
             sequence += line.strip()
             count += 1
             if len(sequence) >= MAX_RECORD:
-                raise TokenmillError(f"{name}: a record is longer than the limit of {MAX_RECORD >> 20} MiB")
+                raise TokenmillError(f"{name}: {TOO_LONG.format(MAX_RECORD >> 20)}")
         if has_qualities := line.startswith(b"+"):
             count += 1
             while line := next(lines, b""):
@@ -43,5 +47,5 @@ def read_rows(file: io.BufferedReader, name: str) -> Iterator[Row]:
             fault = "the sequence holds a character that is not ASCII"
         elif not sequence:
             fault = "the record has no sequence"
-        yield Row(bytes(sequence), next(iter(header[1:].split(None, 1)), None), fault, count)
+        yield Row(sequence.decode("latin-1"), name_in(header[1:]), fault, count, len(sequence) + 1)
         header, is_lost = line, fault is not None

@@ -1,13 +1,20 @@
-"""Reads a JSON array a few items at a time, as if each were a line of JSON Lines."""
+"""Reads a JSON array an item at a time.
+
+Python's own parser reads the items. ijson refuses the NaN that Python writes, and turns half a surrogate
+pair into another character in silence.
+"""
 
 import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from ...errors import TokenmillError
-from .rows import MAX_RECORD
+from .documents import MAX_RECORD, TOO_LONG, Row, escaped_byte
+from .inputs import Input
+from .json_records import field_of_record, row_of
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STEP = 1 << 20
@@ -15,30 +22,26 @@ _STEP = 1 << 20
 _LONGEST_WORD = 16
 
 
-def read_lines(file: io.BufferedReader, name: str, field: str, block_size: int) -> Iterator[bytes]:
-    lines, size, key = [], 0, json.dumps(field)
-    for item in _Items(file, name):
+def read_rows(file: io.BufferedReader, input: Input) -> Iterator[Row]:
+    field = None
+    for item, source in _Items(file, input.name):
         # An array of bare texts or conversations has no field to choose.
-        line = f"{{{key}:{item}}}" if item[0] in '"[' else item
-        lines.append(line.replace("\n", " ").replace("\r", " ").encode(errors="surrogateescape") + b"\n")
-        if (size := size + len(line)) >= block_size:
-            yield b"".join(lines)
-            lines, size = [], 0
-    if lines:
-        yield b"".join(lines)
+        record = {field or input.fields[0]: item} if isinstance(item, str | list) else item
+        field = field_of_record(record, input) if field is None else field
+        fault = escaped_byte(source)
+        yield Row(fault=fault, size=len(source)) if fault else row_of(record, input, field, len(source) + 1)
 
 
 class _Items:
-    """The text of each item."""
+    """The value and the text of each item."""
 
     def __init__(self, file: io.BufferedReader, name: str) -> None:
         self._file, self._name = file, name
         self._decode = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode
-        # Numbers stay as they are written, since only where an item ends is of interest.
-        self._parse = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+        self._parse = json.JSONDecoder().raw_decode
         self._text, self._at, self._line = "", 0, 1
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[tuple[Any, str]]:
         self._take("[", "expected a JSON array; for one object a line, give --input-format jsonl")
         while self._peek() != "]":
             yield self._item()
@@ -50,7 +53,7 @@ class _Items:
 
     def _read_on(self) -> bool:
         if (held := len(self._text) - self._at) > MAX_RECORD:
-            raise self._fault(f"a record is longer than the limit of {MAX_RECORD >> 20} MiB")
+            raise self._fault(TOO_LONG.format(MAX_RECORD >> 20))
         if not (data := self._file.read(max(_STEP, held))):
             self._text += self._decode(b"", True)
             return False
@@ -69,12 +72,10 @@ class _Items:
             raise self._fault(fault if found else "the array is cut short")
         self._at += 1
 
-    def _item(self) -> str:
+    def _item(self) -> tuple[Any, str]:
         while True:
             try:
-                _, end = self._parse(self._text, self._at)
-            except RecursionError:
-                raise self._fault("the JSON is nested too deeply") from None
+                item, end = self._parse(self._text, self._at)
             except json.JSONDecodeError as error:
                 is_open = error.msg.startswith("Unterminated")
                 if (is_open or error.pos + _LONGEST_WORD > len(self._text)) and self._read_on():
@@ -84,9 +85,11 @@ class _Items:
                 raise self._fault(
                     "the array is cut short" if is_cut else error.msg.removesuffix(" at")
                 ) from None
+            except (ValueError, RecursionError):
+                raise self._fault("the JSON is nested too deeply, or has too long a number") from None
             if end + _LONGEST_WORD <= len(self._text) or not self._read_on():
                 start, self._at = self._at, end
-                return self._text[start:end]
+                return item, self._text[start:end]
 
     def _fault(self, cause: str) -> TokenmillError:
         line = self._line + self._text.count("\n", 0, self._at)

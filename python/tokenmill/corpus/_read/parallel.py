@@ -38,7 +38,7 @@ def in_order(
                 raise
             if block is None:
                 break
-            if len(block.data) > 4 * BLOCK_SIZE:
+            if block.size > 4 * BLOCK_SIZE:
                 yield from finish(0)
                 yield block, work(block, threads)
             else:

@@ -6,8 +6,10 @@ from typing import Any
 
 from ..._runtime import require
 from ...errors import TokenmillError
-from .columns import block_data, choose_columns, rows_in_block
+from .columns import choose_columns, documents_of, rows_in_block
+from .documents import Documents
 from .inputs import Input
+from .storage import open_stored
 
 
 @contextlib.contextmanager
@@ -15,7 +17,7 @@ def _opened(input: Input) -> Iterator[Any]:
     if input.size is None or input.is_compressed:
         raise TokenmillError(f"{input.name}: Parquet is read from a plain file, not a pipe or an archive")
     arrow, parquet = require("pyarrow"), require("pyarrow.parquet")
-    with open(input.path, "rb") as file:
+    with open_stored(input.path) as file:
         try:
             # Without a buffer size, a row group's whole column is read at once.
             yield parquet.ParquetFile(
@@ -32,13 +34,13 @@ def row_group_sizes(input: Input) -> list[int]:
 
 
 def read_batches(
-    input: Input, field: str, start: int, end: int | None, block_size: int
-) -> Iterator[tuple[bytes, float]]:
-    """The data of each block in a range of row groups, with the share of the file's rows that it is."""
+    input: Input, start: int, end: int | None, block_size: int
+) -> Iterator[tuple[Documents, int, float]]:
+    """The documents of each block in a range of row groups, their size, and their share of the rows."""
     with _opened(input) as file:
-        columns = choose_columns(input, file.schema_arrow, field)
+        columns = choose_columns(input, file.schema_arrow)
         for at in range(file.num_row_groups)[start:end]:
             group = file.metadata.row_group(at)
             rows = rows_in_block(group.num_rows, group.total_byte_size, block_size)
             for batch in file.iter_batches(rows, [at], columns, use_threads=False):
-                yield block_data(input, batch, field), batch.num_rows / max(file.metadata.num_rows, 1)
+                yield *documents_of(input, batch, columns[0]), batch.num_rows / max(file.metadata.num_rows, 1)

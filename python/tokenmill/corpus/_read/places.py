@@ -4,10 +4,11 @@ from msgspec import Struct
 
 from ...errors import TokenmillError
 from .blocks import Block, Piece, read_blocks
-from .inputs import Reading
-from .records import Documents, count_lines
+from .documents import Documents
+from .inputs import COLUMNS, SHEETS, Reading
+from .records import count_lines
 
-_UNITS = {**dict.fromkeys(["parquet", "arrow", "csv", "tsv"], "row"), "json": "item"}
+_UNITS = {**dict.fromkeys([*COLUMNS, *SHEETS], "row"), "json": "item"}
 
 
 def place_in(name: str, format: str | None, line: int) -> str:
@@ -28,12 +29,12 @@ def bad_records(block: Block, documents: Documents, lines_before: int, reading: 
     records = [BadRecord(lines_before + line + 1, cause) for line, cause in sorted(documents.bad)]
     if records and not reading.skip_bad:
         piece = block.piece
-        first = BadRecord(_lines_above(piece, reading) + records[0].line, records[0].cause)
+        first = BadRecord(_lines_above(piece) + records[0].line, records[0].cause)
         place = first.describe(piece.input.name, block.format)
         raise TokenmillError(f"{place} (--skip-bad leaves such records out)")
     return records
 
 
-def _lines_above(piece: Piece, reading: Reading) -> int:
+def _lines_above(piece: Piece) -> int:
     above = Piece(piece.input, piece.index, 0, piece.start)
-    return sum(map(count_lines, read_blocks(above, reading.field))) if piece.start else 0
+    return sum(map(count_lines, read_blocks(above))) if piece.start else 0

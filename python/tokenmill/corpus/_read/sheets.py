@@ -1,78 +1,49 @@
-"""Reads CSV and TSV as spreadsheets export them.
+"""Reads CSV and TSV as spreadsheets export them: finds the header, and whether quotes enclose cells."""
 
-pyarrow reads the cells. It is given only runs of rows that a pattern has found sound, since by itself it
-would let a quote that is never closed swallow the rows below, and say nothing.
-"""
-
+import csv
 import io
 import itertools
-import json
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+import string
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
-from ..._runtime import require
 from ...errors import TokenmillError
-from .._messages import log, some
-from .rows import MAX_RECORD, Row
+from .._messages import some, storable
+from . import compression
+from .documents import MAX_RECORD, TOO_LONG, Row, escaped_byte
+from .inputs import BESIDE_FIELD, Input
 
 HEAD_SIZE = 1 << 20
 
-_SEPARATORS = {"csv": b",;\t|", "tsv": b"\t,;|"}
+_BOM = "\ufeff"
 # For a sheet of one column, in which a comma is text.
-_NO_SEPARATOR = b"\x1f"
-_STATED_SEPARATOR = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_NO_SEPARATOR = "\x1f"
+_STATED_SEPARATOR = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]+', re.IGNORECASE)
 _MOST_TITLE_ROWS = 50
-_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
-_LINE_END = rb"(?:\r\n?+|\n)"
-_LINE = re.compile(rb"[^\r\n]*+" + _LINE_END)
+_STRAY_QUOTE = 'a cell begins with a quote and does not end with one; within it, write " as ""'
+_IF_UNQUOTED = "if its quotes are text, give --input-format unquoted-tsv"
+
+# A row's cells, or None if it has a stray quote, and the lines that it took.
+Parsed = tuple[list[str] | None, list[str]]
 
 
-class NoColumn(TokenmillError):
+class _NoColumn(TokenmillError):
     pass
 
 
-class _Dialect:
-    def __init__(self, separator: bytes, has_quotes: bool = True) -> None:
-        self.separator, self.has_quotes = separator, has_quotes
-        self._mark = mark = re.escape(separator)
-        plain = rb"[^%b\r\n]*+" % mark
-        self._cell = rb'(?>%b|(?!")%b)' % (_QUOTED, plain) if has_quotes else plain
-        self._row = re.compile(rb"%b(?:%b%b)*+%b" % (self._cell, mark, self._cell, _LINE_END))
-        self._cells = re.compile(rb"(%b)(?:%b|%b)" % (self._cell, mark, _LINE_END))
-        # The data ends before the row does.
-        last = rb'(?:"[^"]*+(?:""[^"]*+)*+|%b)' % self._cell
-        self.open_row = re.compile(rb"(?:%b%b)*+%b\Z" % (self._cell, mark, last))
-
-    def rows_of(self, width: int) -> re.Pattern[bytes]:
-        """Matches as many rows as have that many cells, or none at all."""
-        row = rb"%b(?:%b%b){%d}" % (self._cell, self._mark, self._cell, width - 1)
-        return re.compile(rb"(?:%b%b|%b)*+" % (row, _LINE_END, _LINE_END))
-
-    def row_at(self, data: bytes, at: int) -> tuple[list[bytes] | None, int]:
-        """Its cells as they are written, and its end. A row with a stray quote is a line, with none."""
-        if row := self._row.match(data, at):
-            return self._cells.findall(row[0]), row.end()
-        return None, line.end() if (line := _LINE.match(data, at)) else len(data)
-
-    def rows_in(self, data: bytes, at: int) -> Iterator[tuple[list[bytes] | None, int]]:
-        """Up to a row that is not whole."""
-        while _LINE.match(data, at) and not (self.has_quotes and self.open_row.match(data, at)):
-            cells, at = self.row_at(data, at)
-            yield cells, at
-
-
 class _Header(NamedTuple):
-    dialect: _Dialect
+    separator: str
     names: list[str]
     # Of the file, through this one.
     rows: int
-    end: int
+    lines: int
 
-    def place(self, name: str) -> int | None:
+    def place(self, name: str | None) -> int | None:
         """An exact name goes before one in another case."""
-        for key in (str, _folded):
-            if len(places := [at for at, it in enumerate(self.names) if key(it) == key(name)]) == 1:
+        for key in (str, _folded) if name is not None else ():
+            if len(places := [at for at, it in enumerate(self.names) if key(it) == key(name or "")]) == 1:
                 return places[0]
         return None
 
@@ -81,46 +52,81 @@ def _folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def _name(cell: bytes) -> str:
-    cell = cell[1:-1].replace(b'""', b'"') if cell.startswith(b'"') else cell
-    return cell.decode(errors="backslashreplace")
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip(string.whitespace)) for cell in cells)
 
 
-def _filled(names: list[str]) -> int:
-    return sum(bool(name.strip()) for name in names)
+def _lines(file: io.BufferedReader, input: Input) -> Iterator[str]:
+    # Over a reader of its own, since it closes what it wraps.
+    text = io.TextIOWrapper(compression.joined(compression.chunks(file)), "utf-8-sig", "surrogateescape", "")
+    while line := text.readline(MAX_RECORD):
+        if len(line) == MAX_RECORD:
+            raise TokenmillError(f"{input.name}: {TOO_LONG.format(MAX_RECORD >> 20)}")
+        yield line
 
 
-def find_header(head: bytes, name: str, format: str, field: str) -> _Header:
-    """The row that names the field, under the separator that gives it the most cells."""
-    stated = _STATED_SEPARATOR.match(head)
+def _parse(lines: Iterable[str], separator: str, has_quotes: bool) -> Iterator[Parsed]:
+    """A stray quote spoils only its line: those that it swallowed are read again."""
+    source, again, taken = iter(lines), deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            taken.append(line)
+            # Files that were joined keep their marks.
+            yield line.removeprefix(_BOM) if len(taken) == 1 else line
+
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    while True:
+        try:
+            quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+            for cells in csv.reader(feed(), delimiter=separator, quoting=quoting, strict=True):
+                yield cells, taken
+                taken = []
+            return
+        except csv.Error:
+            again.extendleft(reversed(taken[1:]))
+            yield None, taken[:1]
+            taken = []
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    head, size = [], 0
+    while size < HEAD_SIZE and (line := next(lines, "")):
+        head.append(line)
+        size += len(line)
+    return head
+
+
+def _find_header(head: list[str], input: Input, format: str) -> tuple[_Header, str]:
+    """The row that names a field, under the separator that gives it the most cells, and that field."""
+    stated = _STATED_SEPARATOR.fullmatch(head[0]) if head else None
     tables = []
-    for separator in stated[1] if stated else _SEPARATORS[format]:
-        dialect = _Dialect(bytes([separator]))
-        rows = itertools.islice(
-            dialect.rows_in(head + b"\n", stated.end() if stated else 0), _MOST_TITLE_ROWS
-        )
+    for separator in stated[1] if stated else ",;\t|" if format == "csv" else "\t,;|":
+        rows, end = _parse(head[bool(stated) :], separator, format != "unquoted-tsv"), int(bool(stated))
         tables.append(
-            [_Header(dialect, list(map(_name, it or [])), n, end) for n, (it, end) in enumerate(rows, 1)]
+            [
+                _Header(separator, cells or [], number, end := end + len(lines))
+                for number, (cells, lines) in enumerate(itertools.islice(rows, _MOST_TITLE_ROWS), 1)
+            ]
         )
+    fields = set(map(_folded, input.fields))
     found = [
         row
         for table in tables
         for row in table
-        if _folded(field) in map(_folded, row.names) and _is_below_titles(row, table)
+        if not fields.isdisjoint(map(_folded, row.names)) and _is_below_titles(row, table)
     ]
-    header = max(found, key=lambda it: (_filled(it.names), -it.rows, len(it.names)), default=None)
-    if header is None or header.place(field) is None:
-        firsts = (max(table[:10], key=lambda it: _filled(it.names)) for table in tables if table)
-        likely = header or max(firsts, key=lambda it: _filled(it.names), default=None)
-        choices = f"choose with --field from {some(likely.names)}" if likely else "a quote is never closed"
-        raise NoColumn(f"{name}: its header has no single column {field!r}; {choices}")
-    if len(header.names) == 1:
-        header = header._replace(dialect=_Dialect(_NO_SEPARATOR))
-    # Spreadsheets quote TSV, and most programs do not: then a quote is text.
-    is_tsv = header.dialect.separator == b"\t" or (format == "tsv" and len(header.names) == 1)
-    if is_tsv and any(cells is None for cells, _ in header.dialect.rows_in(head, header.end)):
-        return header._replace(dialect=_Dialect(header.dialect.separator, has_quotes=False))
-    return header
+    if header := max(found, key=lambda it: (_filled(it.names), -it.rows, len(it.names)), default=None):
+        field = next(it for it in input.fields if _folded(it) in map(_folded, header.names))
+        if header.place(field) is not None:
+            return header._replace(separator=_NO_SEPARATOR) if len(header.names) == 1 else header, field
+    firsts = (max(table[:10], key=lambda it: _filled(it.names)) for table in tables if table)
+    likely = header or max(firsts, key=lambda it: _filled(it.names), default=None)
+    names = likely.names if likely else []
+    choices = f"choose with --field from {some(names)}" if names else "a quote is never closed"
+    raise _NoColumn(
+        f"{input.name}: its header has no single column {input.wanted}; {escaped_byte(''.join(names)) or choices}"
+    )
 
 
 def _is_below_titles(row: _Header, table: list[_Header]) -> bool:
@@ -131,71 +137,111 @@ def _is_below_titles(row: _Header, table: list[_Header]) -> bool:
     return max(above, default=0) < max(_filled(row.names), 2)
 
 
-def read_rows(
-    file: io.BufferedReader, name: str, format: str, field: str, beside: tuple[str, ...] | None
-) -> Iterator[Row]:
-    """Given the columns that go `beside` the field, a row's text is a JSON object with all of them."""
-    require("pyarrow")
-    if not (data := file.read(HEAD_SIZE)).strip():
+def has_column(file: io.BufferedReader, input: Input) -> bool:
+    try:
+        return bool(_find_header(_head(_lines(file, input)), input, input.format or ""))
+    except _NoColumn:
+        return False
+
+
+def _quoting(row: Parsed, header: _Header) -> Literal["quoted", "unquoted", "either"] | None:
+    """What a row shows of its TSV. Spreadsheets quote theirs, and most programs write quotes as text."""
+    (cells, lines), width = row, len(header.names)
+    if '"' not in lines[0]:
+        return None
+    if cells is None or len(cells) != width:
+        return "unquoted"
+    pieces = lines[0].split(header.separator)
+    if len(lines) == 1 and len(pieces) == width and any('"' in it and it[0] != '"' for it in pieces):
+        return "unquoted"
+    if len(pieces) != width or lines[-1].count(header.separator) != width - 1 or '"' in "".join(cells):
+        return "quoted"
+    # The lines of a cell could be rows, of which the first begins with a quote and the last ends with one.
+    return "either" if len(lines) > 1 else None
+
+
+def _quoting_at_start(lines: Iterator[str], header: _Header) -> set[str | None]:
+    seen, size = set[str | None](), 0
+    for row in _parse(lines, header.separator, has_quotes=True):
+        seen.add(_quoting(row, header))
+        if (size := size + sum(map(len, row[1]))) >= HEAD_SIZE:
+            break
+    return seen
+
+
+def _body(file: io.BufferedReader, input: Input, format: str) -> tuple[_Header, str, Iterator[Parsed]] | None:
+    lines = _lines(file, input)
+    if not "".join(head := _head(lines)).strip():
+        return None
+    header, field = _find_header(head, input, format)
+    lines = itertools.chain(head[header.lines :], lines)
+    is_tsv = header.separator == "\t" or (format == "tsv" and len(header.names) == 1)
+    if not is_tsv or format not in ("csv", "tsv"):
+        return header, field, _parse(lines, header.separator, format != "unquoted-tsv")
+    lines, ahead = itertools.tee(lines)
+    seen = _quoting_at_start(ahead, header)
+    if head[header.lines - 1].startswith('"'):
+        seen.add("quoted")
+    if "unquoted" in seen and "quoted" not in seen:
+        return header, field, _parse(lines, header.separator, has_quotes=False)
+    return header, field, _without_doubt(_parse(lines, header.separator, True), header, seen, input)
+
+
+def _without_doubt(
+    rows: Iterator[Parsed], header: _Header, seen: set[str | None], input: Input
+) -> Iterator[Parsed]:
+    for number, row in enumerate(rows, header.rows + 1):
+        seen.add(shown := _quoting(row, header))
+        is_doubtful = shown == "either" and "unquoted" in seen
+        if is_doubtful or (shown in ("either", "unquoted") and "quoted" not in seen):
+            raise TokenmillError(
+                f"{input.name}, row {number}: its quotes may enclose cells or be text; "
+                "give --input-format quoted-tsv or unquoted-tsv"
+            )
+        yield row
+
+
+def read_rows(file: io.BufferedReader, input: Input, format: str) -> Iterator[Row]:
+    if not (body := _body(file, input, format)):
         return
-    header = find_header(data, name, format, field)
-    if not header.dialect.has_quotes and beside is None:
-        log.warning(f"{name}: its quotes do not enclose whole cells, so all of them are read as text")
+    header, field, rows = body
+    input.check_id(header.place(input.id_field) is not None, header.names)
     yield Row(lines=header.rows)
-    dialect, width = header.dialect, len(header.names)
-    sound_rows, at, has_more = dialect.rows_of(width), min(header.end, len(data)), True
-    while has_more or at < len(data):
-        # A CR at the end may be half of a CRLF.
-        limit = len(data) - (has_more and data.endswith(b"\r"))
-        if (run := sound_rows.match(data, at, limit)) and run.end() > at:
-            yield from _cells(run[0], header, field, beside)
-            at = run.end()
-            continue
-        cells, end = dialect.row_at(data, at)
-        if has_more and (
-            end == len(data) or (cells is None and dialect.has_quotes and dialect.open_row.match(data, at))
-        ):
-            if len(data) - at > MAX_RECORD:
-                limit = MAX_RECORD >> 20
-                raise TokenmillError(
-                    f"{name}: a quote is never closed, or a row is over the limit of {limit} MiB"
-                )
-            more = file.read(max(HEAD_SIZE, len(data) - at))
-            data, at, has_more = data[at:] + more, 0, bool(more)
-            data += b"\n" if data and not (has_more or data.endswith((b"\n", b"\r"))) else b""
-            continue
-        at = end
-        if cells is None:
-            yield Row(fault='a cell begins with a quote and does not end with one; within it, write " as ""')
-        elif not _filled(list(map(_name, cells))):
-            yield Row()
-        else:
-            separator = dialect.separator.decode()
-            yield Row(fault=f"{separator!r} parts it into {len(cells)} cells, and the header into {width}")
-
-
-def _cells(data: bytes, header: _Header, field: str, beside: tuple[str, ...] | None) -> Iterator[Row]:
-    arrow, csv = require("pyarrow"), require("pyarrow.csv")
-    numbers, dialect = [str(at) for at in range(len(header.names))], header.dialect
-    table = csv.read_csv(
-        arrow.py_buffer(data),
-        csv.ReadOptions(column_names=numbers, use_threads=False, block_size=len(data) + 1),
-        csv.ParseOptions(
-            delimiter=dialect.separator.decode(),
-            quote_char='"' if dialect.has_quotes else False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(numbers, arrow.binary())),
+    width, names = len(header.names), sorted(map(_folded, header.names))
+    longest = 2 * max(map(len, header.names)) + 8
+    wanted = (
+        {it: it for it in (*BESIDE_FIELD, field)} | {input.record_field: field} if input.record_field else {}
     )
-    places = {name: header.place(name) for name in (field, "id", *(beside or ()))}
-    columns = {name: table.column(at).to_pylist() for name, at in places.items() if at is not None}
-    ids = columns.get("id") or itertools.repeat(None)
-    for row, (text, id) in enumerate(zip(columns[field], ids, strict=False)):
-        if not text.strip() and not any(column[row].as_py().strip() for column in table.columns):
+
+    def places() -> tuple[int, int | None, dict[str, int]]:
+        found = {key: at for key, name in wanted.items() if (at := header.place(name)) is not None}
+        return header.place(field) or 0, header.place(input.id_field), found
+
+    text_at, id_at, beside = places()
+    for cells, lines in rows:
+        size = sum(map(len, lines))
+        if cells is None:
+            advice = f", or {_IF_UNQUOTED}" if header.separator == "\t" else ""
+            yield Row(fault=_STRAY_QUOTE + advice, size=size)
+        elif not any(cell.strip(string.whitespace) for cell in cells):
             yield Row()
-        elif beside is None:
-            yield Row(text, id)
+        elif len(cells) != width:
+            fault = f"{header.separator!r} parts it into {len(cells)} cells, and the header into {width}"
+            yield Row(fault=fault, size=size)
+        # The header of a file that was joined on. In one column, only its mark tells it from a document.
+        elif (
+            len(cells[text_at]) <= longest
+            and (width > 1 or lines[0].startswith(_BOM))
+            and _folded(cells[text_at]) in names
+            and sorted(map(_folded, cells)) == names
+        ):
+            header = header._replace(names=cells)
+            text_at, id_at, beside = places()
+            yield Row()
         else:
-            cells = {name: it[row].decode(errors="surrogateescape") or None for name, it in columns.items()}
-            yield Row(json.dumps(cells, ensure_ascii=False).encode(errors="surrogateescape"))
+            id, text = storable(cells[id_at]) or None if id_at is not None else None, cells[text_at]
+            if beside:
+                record = {name: cells[at] or None for name, at in beside.items()}
+                yield Row(record, id, escaped_byte("".join(cells[at] for at in beside.values())), size=size)
+            else:
+                yield Row(text, id, escaped_byte(text), size=size)

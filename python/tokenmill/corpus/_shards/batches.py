@@ -2,23 +2,46 @@
 
 import copy
 import heapq
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._engine.options import whole
+from ..._engine.results import Ints
 from ..._files import check_pickle_version
 from ...errors import TokenmillError
 from .._messages import counted, log
 from .shuffle import Shuffle
 
-# For each batch, its start and end among the items.
-Spans = NDArray[np.int64]
+# Where a batch starts and ends among the items, once those are sorted.
+Span = tuple[int, int]
 
 _STATE_VERSION = 1
+
+
+class Equal(NamedTuple):
+    """Items of one length, which need no table however many they are."""
+
+    size: int
+    length: int
+
+
+class _Steps(NamedTuple):
+    """Some batches of an epoch by their numbers, and then the parts of any that were split."""
+
+    numbers: range
+    parts: list[Span]
+
+    @property
+    def size(self) -> int:
+        return len(self.numbers) + len(self.parts)
+
+    def between(self, start: int, end: int) -> "_Steps":
+        whole = len(self.numbers)
+        return _Steps(self.numbers[start:end], self.parts[max(start - whole, 0) : max(end - whole, 0)])
 
 
 class Batches(Sequence[list[int]]):
@@ -34,23 +57,36 @@ class Batches(Sequence[list[int]]):
     _is_chosen = False
     # The last epoch that accelerate's loader has named. It counts by itself, and from 0 in a resumed run.
     _count: int | None = None
+    # Among equal items, where the batches after those of `_spans` start.
+    _regular = range(0)
+    # The epoch's items from the longest down, unless they are equal.
+    _sorted: Ints | None = None
 
-    def __init__(
-        self, lengths: NDArray[np.int64], max_tokens: int, seed: int, rank: int, world_size: int
-    ) -> None:
-        self._lengths, self._seed, self._rank, self._world_size = lengths, seed, rank, world_size
-        descending = np.sort(lengths)[::-1]
-        if overlong := int((descending > max_tokens).sum()):
+    def __init__(self, items: Ints | Equal, max_tokens: int, seed: int, rank: int, world_size: int) -> None:
+        self._seed, self._rank, self._world_size = seed, rank, world_size
+        self._lengths = None if isinstance(items, Equal) else items
+        if isinstance(items, Equal):
+            count, longest = items
+            overlong, starts = (
+                count * (longest > max_tokens),
+                range(0, count, max(max_tokens // max(longest, 1), 1)),
+            )
+            # Only these can be halved.
+            spans = [(start, min(start + starts.step, count)) for start in starts[:world_size]]
+            self._regular = range(starts.step * len(spans), count, starts.step)
+        else:
+            count, longest, overlong = len(items), int(items.max(initial=0)), int((items > max_tokens).sum())
+            spans = _spans(np.sort(items)[::-1], max_tokens)
+        if overlong:
             log.warning(
                 f"each of {counted(overlong, 'item')} over max_tokens is a batch alone, the longest with "
-                f"{descending[0]:,} tokens; if the collator crops them, give batches its max_length"
+                f"{longest:,} tokens; if the collator crops them, give batches its max_length"
             )
-        if 0 < len(lengths) < world_size:
-            raise TokenmillError(f"{counted(len(lengths), 'item')} cannot be shared among {world_size} ranks")
+        if 0 < count < world_size:
+            raise TokenmillError(f"{counted(count, 'item')} cannot be shared among {world_size} ranks")
         # They depend on the lengths alone, so every epoch has as many batches.
-        self._spans = _evenly_many(_spans(descending, max_tokens), world_size)
+        self._spans = _evenly_many(spans, len(self._regular), world_size)
         self._epoch, self._kept = 0, self._whole
-        self._plan: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
 
     @property
     def sampler(self) -> "Batches":
@@ -76,15 +112,23 @@ class Batches(Sequence[list[int]]):
     def _begin(self, epoch: int) -> None:
         self._is_done = False
         if epoch != self._epoch:
-            self._epoch, self._kept, self._plan = epoch, self._whole, None
+            self._epoch, self._kept, self._sorted = epoch, self._whole, None
+
+    @property
+    def _size(self) -> int:
+        """The batches of all ranks."""
+        return len(self._spans) + len(self._regular)
+
+    @property
+    def _items(self) -> int:
+        return self._regular.stop if self._lengths is None else len(self._lengths)
 
     @property
     def _whole(self) -> range:
-        return range(len(self._spans) // self._world_size)
+        return range(self._size // self._world_size)
 
     def __len__(self) -> int:
-        processes = self._processes(_caller()[1])
-        return len(self._kept) if processes == 1 else len(self._shared(processes))
+        return self._shared(self._processes(_caller()[1])).size
 
     def __iter__(self) -> Iterator[list[int]]:
         library, caller = _caller()
@@ -101,13 +145,28 @@ class Batches(Sequence[list[int]]):
             raise TokenmillError("accelerate divides the batches itself, so leave rank and world_size out")
         return processes
 
-    def _shared(self, processes: int) -> Spans:
-        """The spans of the batches that are kept, in a multiple of `processes`."""
-        spans, kept = self._drawn()[1], self._kept
-        if processes > 1 and kept and kept == self._whole[kept.start :]:
+    def _shared(self, processes: int) -> _Steps:
+        """The batches that are kept, in a multiple of `processes`."""
+        if self._kept and self._kept == self._whole[self._kept.start :]:
             # As the whole epoch was divided, so that a run resumes exactly.
-            return _split_last(_split_last(spans, processes)[kept.start :], processes)
-        return _split_last(spans[kept], processes)
+            steps = self._split_last(_Steps(self._whole, []), processes)
+            return self._split_last(steps.between(self._kept.start, steps.size), processes)
+        return self._split_last(_Steps(self._kept, []), processes)
+
+    def _split_last(self, steps: _Steps, processes: int) -> _Steps:
+        """Splits the last batches until they go round evenly. Only if each is one item are some left out."""
+        lacking, at, tail = -steps.size % processes, steps.size, list[Span]()
+        while lacking and at and self._items > self._size:
+            start, end = self._span_at(steps, at := at - 1)
+            parts = min(lacking + 1, end - start)
+            tail += reversed(
+                list(itertools.pairwise(start + (end - start) * it // parts for it in range(parts + 1)))
+            )
+            lacking -= parts - 1
+        if lacking:
+            return steps.between(0, steps.size - steps.size % processes)
+        numbers, parts_before = steps.between(0, at)
+        return _Steps(numbers, parts_before + tail[::-1])
 
     @overload
     def __getitem__(self, at: int) -> list[int]: ...
@@ -118,23 +177,28 @@ class Batches(Sequence[list[int]]):
             rest = copy.copy(self)
             rest._kept, rest._is_done, rest._count = self._kept[at], False, None
             return rest
-        items, spans = self._drawn()
-        start, end = spans[self._kept[at]]
-        indices: list[int] = items[start:end].tolist()
+        return self._indices(self._span(self._kept[at]))
+
+    def _span(self, number: int) -> Span:
+        """Of this rank's batch with that number in the epoch."""
+        at = Shuffle(self._size, self._seed, self._epoch, 1).one(self._rank + number * self._world_size)
+        if at < len(self._spans):
+            return self._spans.item(at, 0), self._spans.item(at, 1)
+        start = self._regular[at - len(self._spans)]
+        return start, min(start + self._regular.step, self._items)
+
+    def _span_at(self, steps: _Steps, at: int) -> Span:
+        whole = len(steps.numbers)
+        return self._span(steps.numbers[at]) if at < whole else steps.parts[at - whole]
+
+    def _indices(self, span: Span) -> list[int]:
+        shuffle = Shuffle(self._items, self._seed, self._epoch, 0)
+        if self._lengths is not None and self._sorted is None:
+            items = shuffle.many(np.arange(self._items))
+            self._sorted = items[np.argsort(-self._lengths[items], kind="stable")]
+        found = shuffle.many(np.arange(*span)) if self._sorted is None else self._sorted[slice(*span)]
+        indices: list[int] = found.tolist()
         return indices
-
-    def _drawn(self) -> tuple[NDArray[np.int64], Spans]:
-        self._plan = self._plan or self._draw()
-        return self._plan
-
-    def _draw(self) -> tuple[NDArray[np.int64], Spans]:
-        """All items from the longest down, and the spans of those that are this rank's batches."""
-        items, order = (
-            Shuffle(size, self._seed, self._epoch, use).many(np.arange(size))
-            for use, size in enumerate((len(self._lengths), len(self._spans)))
-        )
-        items = items[np.argsort(-self._lengths[items], kind="stable")]
-        return items, self._spans[order[self._rank :: self._world_size][: len(self._whole)]]
 
     def __repr__(self) -> str:
         return f"<tokenmill batches: {len(self):,} in epoch {self._epoch}>"
@@ -148,24 +212,23 @@ class _Pass(Iterator[list[int]]):
         self._start(0)
 
     def _start(self, at: int) -> None:
-        batches = self._batches
-        self._epoch, self._kept, self._at = batches._epoch, batches._kept, at
-        self._items, self._spans = batches._drawn()[0], batches._shared(self._processes)
-        batches._is_done = at >= len(self._spans) > 0
+        # A copy, which stays in its epoch.
+        self._own, self._at = copy.copy(self._batches), at
+        self._steps = self._own._shared(self._processes)
+        self._batches._is_done = at >= self._steps.size > 0
 
     def __next__(self) -> list[int]:
+        own, size = self._own, self._steps.size
         # A loader that stops after `len` steps never sees the end.
-        self._batches._is_done |= self._at + 1 >= len(self._spans) and self._epoch == self._batches._epoch
-        if self._at >= len(self._spans):
+        self._batches._is_done |= self._at + 1 >= size and own._epoch == self._batches._epoch
+        if self._at >= size:
             raise StopIteration
-        start, end = self._spans[self._at]
         self._at += 1
-        indices: list[int] = self._items[start:end].tolist()
-        return indices
+        return own._indices(own._span_at(self._steps, self._at - 1))
 
     def state_dict(self) -> dict[str, Any]:
-        kept = [self._kept.start, self._kept.stop, self._kept.step]
-        return {"version": _STATE_VERSION, "epoch": self._epoch, "kept": kept, "done": self._at}
+        kept = [self._own._kept.start, self._own._kept.stop, self._own._kept.step]
+        return {"version": _STATE_VERSION, "epoch": self._own._epoch, "kept": kept, "done": self._at}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         check_pickle_version(state["version"], _STATE_VERSION)
@@ -184,21 +247,7 @@ def _caller() -> tuple[str, object]:
     return library, frame.f_locals.get("self") if library == "accelerate" else None
 
 
-def _split_last(spans: Spans, processes: int) -> Spans:
-    """Splits the last batches until they go round evenly. Only if each is one item are some left out."""
-    lacking, at, tail = -len(spans) % processes, len(spans), list[Spans]()
-    if (spans[:, 1] - spans[:, 0] - 1).sum() < lacking:
-        return spans[: len(spans) - len(spans) % processes]
-    while lacking:
-        start, end = spans[at := at - 1]
-        parts = min(lacking + 1, end - start)
-        cuts = start + (end - start) * np.arange(parts + 1) // parts
-        tail.append(np.column_stack([cuts[:-1], cuts[1:]]))
-        lacking -= parts - 1
-    return np.concatenate([spans[:at], *reversed(tail)])
-
-
-def _spans(descending: NDArray[np.int64], max_tokens: int) -> list[tuple[int, int]]:
+def _spans(descending: Ints, max_tokens: int) -> list[Span]:
     """A batch is padded to its first item."""
     spans, start = [], 0
     while start < len(descending):
@@ -208,10 +257,10 @@ def _spans(descending: NDArray[np.int64], max_tokens: int) -> list[tuple[int, in
     return spans
 
 
-def _evenly_many(spans: list[tuple[int, int]], world_size: int) -> NDArray[np.int64]:
+def _evenly_many(spans: list[Span], others: int, world_size: int) -> Ints:
     """Halves the batches with the most items until each rank can have as many, so that no item is lost."""
     heap = sorted((start - end, start, end) for start, end in spans)
-    while len(heap) % world_size and heap[0][0] < -1:
+    while (len(heap) + others) % world_size and heap[0][0] < -1:
         _, start, end = heapq.heappop(heap)
         for first, last in ((start, (start + end) // 2), ((start + end) // 2, end)):
             heapq.heappush(heap, (first - last, first, last))

@@ -2,25 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from ..._core import crc32
 from ..._engine.results import Rows
-from .formats import Names, Writer
+from ..._serialize import serialize
+from .checksums import describe, store_chunks
+from .formats import NAMES_SUFFIX, Names, Writer
 from .layout import Task, task_name_of
 from .manifest import ShardFile
 from .recipe import Recipe
-
-
-def describe(path: Path, name: str) -> ShardFile:
-    crc = size = 0
-    with open(path, "rb", buffering=0) as file:
-        while data := file.read(1 << 16):
-            crc, size = crc32(data, crc), size + len(data)
-    return ShardFile(name, size, crc)
 
 
 def remove_drafts(folder: Path, tasks: Iterable[Task]) -> None:
@@ -38,6 +31,7 @@ class Draft:
         self._recipe, self._name, self._folder = recipe, name, folder
         self._files: dict[str, BinaryIO] = {}
         self._writer: Writer | None = None
+        self._chunks: dict[ShardFile, list[int]] = {}
 
     def _create(self, suffix: str) -> BinaryIO:
         # A worker that a cluster has given up on may still be writing the same shard.
@@ -51,6 +45,9 @@ class Draft:
             name = recipe.tokenizer_name or recipe.tokenizer_hash
             self._writer = self._writer or recipe.writer(self._create, recipe.dtype, name)
             self._writer.write(rows, names)
+            if recipe.has_names_file:
+                file = self._files.get(self._name + NAMES_SUFFIX) or self._create(NAMES_SUFFIX)
+                file.writelines(serialize(it) + b"\n" for it in names)
 
     def finish(self) -> list[ShardFile]:
         """Puts the files on disk, still under other names."""
@@ -61,12 +58,15 @@ class Draft:
             file.flush()
             os.fsync(file.fileno())
             file.close()
-        return [describe(Path(file.name), name) for name, file in self._files.items()]
+        self._chunks = dict(describe(Path(file.name), name) for name, file in self._files.items())
+        return list(self._chunks)
 
-    def publish(self, target: Path, files: list[ShardFile]) -> None:
+    def publish(self, target: Path, already_there: Container[ShardFile] = ()) -> None:
         # Readers look for the file of ids, so it comes last.
-        for file in reversed(files):
-            os.replace(self._files[file.name].name, target / file.name)
+        for file, chunks in reversed(self._chunks.items()):
+            store_chunks(target, file, chunks)
+            if file not in already_there:
+                os.replace(self._files[file.name].name, target / file.name)
 
     def __enter__(self) -> Self:
         return self

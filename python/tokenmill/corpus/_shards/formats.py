@@ -14,6 +14,8 @@ from ...errors import TokenmillError
 
 # A record's own id, for a format that keeps them.
 Names = list[str | None]
+# Of the file that holds them for any other format with documents, as a line of JSON each.
+NAMES_SUFFIX = ".ids"
 
 
 class Writer:
@@ -74,6 +76,8 @@ class Megatron(Writer):
     suffixes = (".bin", ".idx")
     types: ClassVar = {"uint16": 65_498, "int32": 2**31 - 1}
     HEADER, MAGIC = struct.Struct("<9sQBQQ"), b"MMIDIDX\0\0"
+    # By their codes in the header.
+    TYPES: ClassVar = {1: "u1", 2: "i1", 3: "i2", 4: "i4", 5: "i8", 8: "u2"}
 
     def begin(self) -> None:
         self._lengths: list[NDArray[np.int32]] = []

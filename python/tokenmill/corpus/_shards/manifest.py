@@ -4,15 +4,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from ..._serialize import serialize
 from ...errors import TokenmillError
 from .._read.places import BadRecord
 
-VERSION = 1
-# For settings that version 1 has no place for. Other folders keep that, so earlier releases read them.
-NEWEST_VERSION = 2
+VERSION = 3
+# The hidden folder with the records of a run.
+STATE = ".tokenmill"
+# pyarrow and pandas take every file of a folder for Parquet, unless its name begins with `_` or a dot.
+NAMES = _PLAIN, _PASSED_OVER = "manifest.json", "_manifest.json"
 
 T = TypeVar("T")
 
@@ -30,17 +33,15 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     dtype: str
     eos_id: int | None
     split_special_tokens: bool
-    field: str
+    field: str | tuple[str, ...]
     keep_case: bool
     shard_size: int
     seed: int
     add_special_tokens: bool = True
     # For shards of conversations.
     chat: Chat | None = None
-
-    @property
-    def version(self) -> int:
-        return VERSION if self.add_special_tokens and self.chat is None else NEWEST_VERSION
+    encoding: str | None = None
+    id_field: str | None = None
 
 
 class InputFile(Struct, frozen=True):
@@ -57,7 +58,7 @@ class Span(Struct):
     input: int
     first_line: int
     lines: int = 0
-    # Of the bytes that were read, after decompression.
+    # Of the bytes that were read, after decompression; for a format that is parsed whole, of its documents.
     crc32: int = 0
     skipped: int = 0
     # The first of those skipped.
@@ -81,6 +82,10 @@ class Shard(Struct):
     # A shard without documents has none.
     files: list[ShardFile] = []
 
+    def add(self, documents: int, tokens: int, unknowns: int, dropped: int) -> None:
+        self.documents, self.tokens = self.documents + documents, self.tokens + tokens
+        self.unknowns, self.dropped = self.unknowns + unknowns, self.dropped + dropped
+
 
 class Manifest(Struct, frozen=True):
     version: int
@@ -95,6 +100,12 @@ class Manifest(Struct, frozen=True):
     dropped: int = 0
     skipped: int = 0
     shards: list[Shard] = []
+    # Whether a token stands between documents. From version 3.
+    separated: bool | UnsetType = UNSET
+
+    @property
+    def file_name(self) -> str:
+        return _PASSED_OVER if self.settings.format == "parquet" else _PLAIN
 
     def with_shards(self, shards: list[Shard], complete: bool) -> "Manifest":
         return replace(
@@ -120,18 +131,22 @@ def number_lines(shards: list[Shard]) -> None:
 
 
 def dump(record: Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+    return msgspec.json.format(serialize(record), indent=1) + b"\n"
 
 
 class _Versioned(Struct):
     version: int
 
 
+def read_in(folder: Path) -> Manifest | None:
+    return read(folder / _PASSED_OVER, Manifest) or read(folder / _PLAIN, Manifest)
+
+
 def read(path: Path, type: type[T]) -> T | None:
     """None if there is no such file."""
     try:
         data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Versioned).version) not in (VERSION, NEWEST_VERSION):
+        if (version := msgspec.json.decode(data, type=_Versioned).version) not in range(1, VERSION + 1):
             raise TokenmillError(f"{path}: it has version {version}, which needs a newer tokenmill")
         return msgspec.json.decode(data, type=type)
     except FileNotFoundError:

@@ -1,6 +1,7 @@
 """What a tokenizer and a format make of a document: its template, its end token and the type of its ids."""
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +12,20 @@ from ..._runtime import require
 from ...errors import TokenmillError
 from .._encoder import Encoder, Loss, seed_at
 from .._messages import log
-from .._read.records import Documents
+from .._read.documents import Documents
 from .._records import RecordEncoder
 from .formats import WRITERS
+from .manifest import VERSION, InputFile, Manifest, Settings
 
 # Raised whenever a release writes other bytes for the same settings.
-_EDITION = 3
+_EDITION = 4
 
 
 class Recipe:
     # For the formats that store one. A stored pickle may lack it.
     tokenizer_name: str | None = None
+    # Whether the ids of documents are kept beside a format that has no place for them.
+    has_names_file = False
 
     def __init__(
         self,
@@ -30,6 +34,7 @@ class Recipe:
         eos: bool,
         seed: int,
         tokenizer_name: str | None,
+        keeps_names: bool = False,
     ) -> None:
         if format not in WRITERS:
             raise TokenmillError(f"format is one of {', '.join(WRITERS)}, not {format!r}")
@@ -42,6 +47,9 @@ class Recipe:
         self.has_conversations = isinstance(encoder, RecordEncoder) and encoder.kind == "conversations"
         if self.has_conversations and eos:
             raise TokenmillError("--eos is for texts: the chat template ends a conversation")
+        if keeps_names and self.writer.end_token:
+            raise TokenmillError(f"{format} stores no boundaries between documents, so none has an id")
+        self.has_names_file = keeps_names and not self.writer.keeps_names
         self.tokenizer_hash = view.sha256()
         if self.writer.names_tokenizer:
             self.tokenizer_name = _loadable_name(tokenizer_name, view.pretrained_name)
@@ -66,6 +74,14 @@ class Recipe:
     def stamp(self) -> str:
         """What decides a shard's bytes, beside the plan of its folder."""
         return f"{_EDITION} {self.tokenizer_hash} {self.tokenizer_name or ''}".rstrip()
+
+    def plan(self, inputs: list[InputFile], **reading: Any) -> Manifest:
+        """The manifest without any shards. `reading` has the settings that are not a recipe's."""
+        encoder = self.encoder
+        is_framed = encoder.add_special_tokens and bool(encoder.traits.opening or encoder.traits.closing)
+        settings = Settings(self.format, self.dtype.name, self.eos_id, seed=self.seed or 0, **reading)
+        separated = bool(self.side) or self.has_conversations or is_framed
+        return Manifest(VERSION, self.tokenizer_hash, settings, inputs, separated=separated)
 
     def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Rows, Loss]:
         rows, stretches = self.encoder.encode(documents, threads, seed_at(self.seed, place))

@@ -4,17 +4,22 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
+from msgspec.structs import replace
+
 from ..._engine.options import check_threads, choice, whole
 from ...errors import TokenmillError
 from .._encoder import Loss, as_tokenizer, thread_count
 from .._messages import counted, log, storable
-from .._read.inputs import Files, Input, Reading, ReadingKeywords, StrPath, find_inputs
+from .._read.discovery import find_inputs
+from .._read.inputs import DEFAULT_ID_FIELD, Files, Input, Reading, ReadingKeywords, StrPath
+from .._read.storage import is_url, label
 from .._records import choose_encoder
 from .._streams import Meter, Progress, total_size
 from .cluster import run_on_cluster
 from .folder import Folder
 from .layout import Task, divide
-from .manifest import Chat, InputFile, Manifest, Settings
+from .lock import writing
+from .manifest import Chat, InputFile, Manifest
 from .recipe import Recipe
 from .sharder import Sharder
 
@@ -42,15 +47,19 @@ def shard(
     train_on: str = "assistant",
     chat_template: str | None = None,
     revision: str | None = None,
+    id_field: str | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> Manifest:
     """Writes a corpus as training shards, each from about `shard_size` bytes of input, or resumes that.
 
     The bytes are the same for any `threads`, Dask `scheduler` or `world_size`. The result has the fields of
-    manifest.json; it is not `complete`, and that file is not written, while other ranks have work left.
+    the manifest; it is not `complete`, and that file is not written, while other ranks have work left.
     `tokenizer_name` goes into datatrove's metadata, in place of the tokenizer's folder or Hub name.
     Conversations, and prompts with their answers, are stored with the labels that a collator gives them.
+    `id_field` names the field whose values `open_shards(ids=True)` gives back.
     """
+    if is_url(os.fspath(output)):
+        raise TokenmillError(f"{output}: shards are written to a disk; give a folder, and copy it there")
     how, path = Reading(**reading), Path(output).resolve()
     shard_size, world_size = whole("shard_size", shard_size, 1), whole("world_size", world_size, 1)
     rank = whole("rank", rank, most=world_size - 1)
@@ -61,22 +70,39 @@ def shard(
         raise TokenmillError("there are no files to read")
     special = bool(add_special_tokens), bool(split_special_tokens)
     encoder, inputs = choose_encoder(tok, inputs, how, *special, chat_template, train_on)
-    recipe = Recipe(encoder, format, eos or eos_token is not None, seed, tokenizer_name)
+    recipe = Recipe(encoder, format, eos or eos_token is not None, seed, tokenizer_name, id_field is not None)
+    inputs = _with_ids(inputs, id_field, recipe)
     chat = Chat(train_on, encoder.view.chat_sha256(chat_template)) if recipe.has_conversations else None
-    has_pipe = total_size(inputs) is None
-    if has_pipe and (scheduler or world_size > 1):
+    if total_size(inputs) is None and (scheduler or world_size > 1):
         raise TokenmillError("a pipe cannot be shared among workers; give files")
     tasks = divide(inputs, shard_size)
 
-    settings = Settings(
-        format, recipe.dtype.name, recipe.eos_id, bool(split_special_tokens),
-        how.field, bool(how.keep_case), shard_size, int(seed), bool(add_special_tokens), chat,
+    plan = recipe.plan(
+        _describe(inputs), split_special_tokens=special[1], add_special_tokens=special[0], chat=chat,
+        field=how.fields if len(how.fields) > 1 else how.fields[0], id_field=id_field, encoding=how.codec,
+        keep_case=bool(how.keep_case), shard_size=shard_size,
     )  # fmt: skip
-    plan = Manifest(settings.version, recipe.tokenizer_hash, settings, _describe(inputs))
     folder = Folder(path, plan, recipe.stamp)
-    sharder, own = Sharder(recipe, how, folder, threads), tasks[rank::world_size]
-    folder.claim(tasks, recipe.encoder.view.former_sha256s())
+    with writing(path, folder.plan_hash + folder.stamp, rank, world_size):
+        folder.claim(tasks, encoder.view.former_sha256s)
+        _run(Sharder(recipe, how, folder, threads), tasks, rank, world_size, scheduler, progress)
+        manifest = folder.conclude(tasks)
+    if manifest.complete:
+        _warn(manifest, inputs)
+    return manifest
+
+
+def _run(
+    sharder: Sharder,
+    tasks: list[Task],
+    rank: int,
+    world_size: int,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> None:
+    folder, own = sharder.folder, tasks[rank::world_size]
     folder.sweep(own, is_alone=world_size == 1)
+    has_pipe = any(input.size is None for input in folder.plan.inputs)
     meter = Meter(progress, None if has_pipe else sum(task.stored for task in own))
     rounds = _checks_first(folder, own)
     if scheduler:
@@ -88,16 +114,27 @@ def shard(
         replaced += sharder.run(task)
     for name in sorted(replaced):
         log.warning(f"{name} was not what this release and tokenizer write, and is now put right")
-    manifest = folder.conclude(tasks)
-    if manifest.complete:
-        _warn(manifest, inputs)
-    return manifest
+
+
+def _with_ids(inputs: list[Input], id_field: str | None, recipe: Recipe) -> list[Input]:
+    if id_field is None:
+        return (
+            [replace(it, id_field=DEFAULT_ID_FIELD) for it in inputs] if recipe.writer.keeps_names else inputs
+        )
+    if all(input.format in ("text", "lines") for input in inputs):
+        raise TokenmillError(f"the inputs are plain text, so none has the field {id_field!r}")
+    return [replace(input, id_field=id_field, needs_id=True) for input in inputs]
 
 
 def _describe(inputs: list[Input]) -> list[InputFile]:
-    folders = [os.path.dirname(input.path) for input in inputs if input.size is not None]
-    root = os.path.commonpath(folders) if folders else ""
-    names = ["-" if input.size is None else Path(input.path).relative_to(root).as_posix() for input in inputs]
+    parts = [label(input.path).replace(os.sep, "/").split("/") for input in inputs]
+    root = os.path.commonprefix(
+        [it[:-1] for it, input in zip(parts, inputs, strict=True) if input.size is not None]
+    )
+    names = [
+        "-" if input.size is None else "/".join(it[len(root) :])
+        for it, input in zip(parts, inputs, strict=True)
+    ]
     return [InputFile(storable(name), it.format, it.size) for name, it in zip(names, inputs, strict=True)]
 
 

@@ -1,133 +1,179 @@
-"""Finds the shards of a folder, checks that they are whole, and reads any run of their tokens."""
+"""The shards at some paths, end to end: reads any document, and any run of their tokens."""
 
 import bisect
-import errno
 import functools
 import hashlib
 import itertools
-import os
-import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._engine.results import Ints, counting_up
+from ..._serialize import serialize
 from ...errors import TokenmillError
-from .._messages import log
-from . import manifest as _manifest
-from .folder import Ledger
-from .formats import WRITERS, LlmC
-from .layout import Task, task_name_of
-from .stored import DatatrovePart, LlmCPart, MappedPart, MegatronPart, Part, damaged, size_of
+from .files import StoredFile, damaged
+from .formats import WRITERS
+from .parts import PARTS, Item, Part
+from .survey import Found, survey
 from .unpacked import RowGroup, TemporaryMap, row_groups
 
-Item = dict[str, NDArray[Any]]
+# Its hash and its name, as far as shards state them.
+Identity = tuple[str | None, str | None]
 
-_TYPES: dict[str, np.dtype[Any]] = {
-    "input_ids": np.dtype(np.int64),
-    "labels": np.dtype(np.int64),
-    "logprobs": np.dtype(np.float32),
-}
-_PARTS = {"megatron": MegatronPart, "datatrove": DatatrovePart, "llmc": LlmCPart, "nanogpt": MappedPart}
-_SHARD_FILE = re.compile(r"(shard_\d{6}_\d{6})(\.bin|\.idx|\.ds|\.ds\.index|\.ds\.metadata|\.parquet)")
+_DOCUMENTS_SAMPLED = 200
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            code = errno.ENOTDIR if folder.exists() else errno.ENOENT
-            raise OSError(code, os.strerror(code), str(folder))
-        manifest = _manifest.read(folder / "manifest.json", _manifest.Manifest)
-        listed = {shard.name: shard for shard in manifest.shards if shard.files} if manifest else {}
-        self.format, names = (manifest.settings.format, list(listed)) if manifest else _survey(folder)
-        if self.format not in WRITERS:
-            raise TokenmillError(f"{folder}: the format {self.format!r} needs a newer tokenmill")
-        self.folder, self.parts, scratch = folder, list[Part](), TemporaryMap()
-        for name in names:
-            shard, path = listed.get(name), folder / (name + WRITERS[self.format].suffixes[0])
-            for file in shard.files if shard else ():
-                size_of(folder / file.name, file.size)
-            parts = row_groups(path, scratch) if self.format == "parquet" else [_PARTS[self.format](path)]
-            if shard and sum(part.tokens for part in parts) != shard.tokens:
-                raise damaged(path, f"it does not hold the {shard.tokens:,} tokens that the manifest states")
-            self.parts += parts
-        if self.format == "parquet":
-            groups = [part for part in self.parts if isinstance(part, RowGroup)]
+    def __init__(self, paths: list[Path], ids: bool, verify: bool) -> None:
+        self.paths, self.ids, self.verify = paths, ids, verify
+        self.parts, scratch = list[Part](), TemporaryMap()
+        # The shards of one path have one writer, so the first speaks for all.
+        self._sources: list[tuple[Found, list[Part]]] = []
+        self.tokenizers: dict[Identity, Path] = {}
+        everything: list[Found] = []
+        for path in paths:
+            begin = len(self.parts)
+            for found in (shards := survey(path)):
+                self.parts += (parts := _parts(found, verify, scratch))
+                hash = found.manifest and found.manifest.tokenizer_sha256
+                self.tokenizers.setdefault((hash, parts[0].tokenizer_name if parts else None), path)
+            self._sources += [(found, self.parts[begin:]) for found in shards[:1]]
+            everything += shards
+        if groups := [part for part in self.parts if isinstance(part, RowGroup)]:
             # All items have the same fields, so that any can share a batch.
             for group in groups if any(it.has_samples for it in groups) else ():
                 group.add_logprobs()
             scratch.create()
 
-        self.has_documents = WRITERS[self.format].end_token is None
+        self.format = " and ".join(dict.fromkeys(found.format for found in everything)) or "no shard"
+        self.has_documents = all(WRITERS[found.format].end_token is None for found in everything)
+        self.fields = (*(self.parts[0].fields if self.parts else Part.fields), *["id"] * ids)
+        check_alike(self.tokenizers, {part.fields: part.path for part in self.parts})
+        for part in self.parts if ids else ():
+            if not part.has_names:
+                raise TokenmillError(f"{part.path}: it has no ids of documents; write it with --id-field")
+
         # Where each part begins, and where the last one ends.
-        self.first_tokens = [0, *itertools.accumulate(part.tokens for part in self.parts)]
+        self._first_tokens = [0, *itertools.accumulate(part.tokens for part in self.parts)]
         self._first_documents = [0, *itertools.accumulate(part.documents or 0 for part in self.parts)]
-        self.tokens, self.documents = self.first_tokens[-1], self._first_documents[-1]
-        content = self.first_tokens, self._first_documents, [shard.files for shard in listed.values()]
-        self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).digest()[:8]
+        self.tokens, self.documents = self._first_tokens[-1], self._first_documents[-1]
+        content = self._first_tokens, self._first_documents, [it.shard.files for it in everything if it.shard]
+        self.fingerprint = hashlib.sha256(serialize(content)).digest()[:8]
+
+    def __str__(self) -> str:
+        return f"{self.tokens:,} tokens of {self.format}"
 
     def document(self, number: int) -> Item:
         at = bisect.bisect_right(self._first_documents, number) - 1
-        part = self.parts[at]
-        columns = part.columns or part.load()
-        start, end = part.span(number - self._first_documents[at])
-        return {name: values[start:end].astype(_TYPES[name]) for name, values in columns.items()}
-
-    def run(self, start: int, count: int) -> Item:
-        """`count` tokens, which may be of several documents and shards."""
-        at = bisect.bisect_right(self.first_tokens, start) - 1
-        part, first = self.parts[at], start - self.first_tokens[at]
-        if first + count > part.tokens:
-            cuts = [start, *self.first_tokens[at + 1 : bisect.bisect_left(self.first_tokens, start + count)]]
-            spans = itertools.pairwise([*dict.fromkeys(cuts), start + count])
-            return joined([self.run(begin, end - begin) for begin, end in spans])
-        # A loop, since a comprehension costs a call, and this is all that a window takes.
-        item = {}
-        for name, values in (part.columns or part.load()).items():
-            item[name] = values[first : first + count].astype(_TYPES[name])
+        part, number = self.parts[at], number - self._first_documents[at]
+        item = part.read(*part.span(number))
+        if self.ids:
+            item["id"] = part.name(number)
         return item
 
+    def window_reader(self, length: int, position_ids: bool) -> Callable[[int], Item]:
+        first_tokens, parts, find = self._first_tokens, self.parts, bisect.bisect_right
+        for part in parts if position_ids else ():
+            if part.documents is None and part.eos_id is None:
+                raise TokenmillError(
+                    f"{part.path}: no manifest states its end token, which position_ids need"
+                )
+
+        def read(window: int) -> Item:
+            at = find(first_tokens, start := window * length) - 1
+            part, first = parts[at], start - first_tokens[at]
+            if first + length <= part.tokens and not position_ids:
+                return part.read(first, first + length)
+            return self._run(at, first, length, position_ids)
+
+        return read
+
+    def _run(self, at: int, first: int, count: int, position_ids: bool) -> Item:
+        """`count` tokens, from a place in one part on into the next ones."""
+        pieces, starts, done = [], [0], 0
+        while done < count:
+            part = self.parts[at]
+            if (end := min(first + count - done, part.tokens)) > first:
+                pieces.append(part.read(first, end))
+                starts += [done + it - first for it in part.starts(first, end)] if position_ids else []
+            at, first, done = at + 1, 0, done + end - first
+        return joined(pieces) | (
+            {"position_ids": counting_up(np.diff([*starts, count]))} if position_ids else {}
+        )
+
     @functools.cached_property
-    def lengths(self) -> NDArray[np.int64]:
+    def lengths(self) -> Ints:
         lengths = np.empty(self.documents, np.int64)
         for part, first in zip(self.parts, self._first_documents, strict=False):
             lengths[first : first + (part.documents or 0)] = part.lengths()
         return lengths
 
+    def unseparated(self) -> Path | None:
+        """A shard whose documents have no token between them."""
+        if self.has_documents and self.documents < 2:
+            return None
+        return next((found.path for found, parts in self._sources if not _is_separated(found, parts)), None)
+
 
 def joined(items: list[Item]) -> Item:
-    return {name: np.concatenate([item[name] for item in items]) for name in items[0]}
+    return {name: np.concatenate([item[name] for item in items]) for name in items[0] if name != "id"}
 
 
-def _survey(folder: Path) -> tuple[str, list[str]]:
-    """The format and the shards of a folder without a manifest, as `ShardWriter` leaves one."""
-    if (folder / ".tokenmill/plan.json").exists():
-        for task in map(Task, itertools.count()):
-            if (
-                not (ledger := _manifest.read(folder / f".tokenmill/{task.name}.json", Ledger))
-                or not ledger.is_done
-            ):
-                raise TokenmillError(
-                    f"{folder}: it is unfinished, from {task.name} on, and has no manifest.json; "
-                    "run the same `shard` command again"
-                )
-    files = sorted(os.listdir(folder))
-    if drafts := [name for name in files if name.startswith(".shard_") and name.endswith(".tmp")]:
-        raise TokenmillError(f"{folder}: {drafts[0].split('.')[1]} is unfinished; run its task again")
-    found = [match for name in files if (match := _SHARD_FILE.fullmatch(name))]
-    names, suffixes = list(dict.fromkeys(it[1] for it in found)), {it[2] for it in found}
-    if not names:
-        raise TokenmillError(f"{folder}: it holds no manifest.json, and no shards that tokenmill wrote")
-    for number, name in enumerate(dict.fromkeys(map(task_name_of, names))):
-        if name != Task(number).name:
-            log.warning(f"{folder}: there is no {Task(number).name}: its task failed, or had no documents")
-            break
-    if suffixes == {".bin"}:
-        marks = (tuple(np.fromfile(folder / f"{name}.bin", "<i4", 2)) for name in names)
-        return "llmc" if any(mark in LlmC.MARKS.values() for mark in marks) else "nanogpt", names
-    for format, writer in WRITERS.items():
-        if suffixes <= set(writer.suffixes):
-            return format, names
-    raise TokenmillError(f"{folder}: it holds shards of several formats: {', '.join(sorted(suffixes))}")
+def check_alike(tokenizers: dict[Identity, Path], fields: dict[tuple[str, ...], Path]) -> None:
+    """For what is to be joined or mixed. Each key has a place where it was found."""
+    for (first, here), (second, there) in itertools.combinations(tokenizers.items(), 2):
+        stated = next(((a, b) for a, b in zip(first, second, strict=True) if a and b), None)
+        if stated and stated[0] != stated[1]:
+            raise TokenmillError(
+                f"{here} and {there} are of different tokenizers: {stated[0]} and {stated[1]}"
+            )
+    for (ours, here), (theirs, there) in itertools.pairwise(fields.items()):
+        raise TokenmillError(
+            f"items need the same fields to share a batch, but {here} gives {', '.join(ours)}, "
+            f"and {there} gives {', '.join(theirs)}"
+        )
+
+
+def _parts(found: Found, verify: bool, scratch: TemporaryMap) -> list[Part]:
+    format, path, shard, manifest = found
+    stated = {it.name: StoredFile(path.with_name(it.name), it, verify) for it in shard.files} if shard else {}
+
+    def open(path: Path) -> StoredFile:
+        if shard and path.name not in stated:
+            raise TokenmillError(f"{path}: its folder's manifest does not list it")
+        return stated.get(path.name) or StoredFile(path, None, verify)
+
+    parts: list[Part] = (
+        [*row_groups(open(path), scratch)] if format == "parquet" else [PARTS[format](path, open)]
+    )
+    if shard and manifest:
+        counts = sum(it.tokens for it in parts), sum(it.documents or 0 for it in parts) or shard.documents
+        if counts != (shard.tokens, shard.documents) or parts[0].dtype.name != manifest.settings.dtype:
+            raise damaged(path, f"it does not hold the {shard.tokens:,} tokens that the manifest states")
+        parts[0].eos_id = manifest.settings.eos_id
+    return parts
+
+
+def _is_separated(found: Found, parts: list[Part]) -> bool:
+    if WRITERS[found.format].end_token:
+        return True
+    if manifest := found.manifest:
+        settings = manifest.settings
+        if manifest.separated is True or settings.eos_id is not None or settings.chat:
+            return True
+        if settings.split_special_tokens and (manifest.separated is False or not settings.add_special_tokens):
+            return False
+    # Nothing states it. A mark is a token that ends every document, or begins it, and is rare within them.
+    places = ((part, at) for part in parts for at in range(part.documents or 0))
+    sample = (
+        part.read(*part.span(at))["input_ids"] for part, at in itertools.islice(places, _DOCUMENTS_SAMPLED)
+    )
+    if max(map(len, rows := [row for row in sample if len(row)]), default=0) < 2:
+        return not rows
+    for edge in (0, -1):
+        mark = rows[0][edge]
+        inside = sum(int((row[1:-1] == mark).sum()) for row in rows)
+        if all(row[edge] == mark for row in rows) and 2 * inside < len(rows):
+            return True
+    return False

@@ -16,10 +16,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._engine.results import Ints
 from ..._runtime import require
-from .stored import Part, damaged, size_of
+from .files import StoredFile, damaged
+from .parts import Item, Part
 
 _ROWS_AT_ONCE = 1024
+_GIVEN_AS = {"input_ids": np.dtype(np.int64), "labels": np.dtype(np.int64), "logprobs": np.dtype(np.float32)}
 
 
 @contextlib.contextmanager
@@ -28,7 +31,15 @@ def _opened(path: Path) -> Iterator[Any]:
     with open(path, "rb") as file:
         try:
             yield parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        except (arrow.ArrowException, OSError, OverflowError, UnicodeError, KeyError) as error:
+        except (
+            arrow.ArrowException,
+            OSError,
+            OverflowError,
+            UnicodeError,
+            KeyError,
+            TypeError,
+            AttributeError,
+        ) as error:
             raise damaged(path, f"it is cut short or damaged: {error}") from None
 
 
@@ -52,11 +63,19 @@ class RowGroup(Part):
     documents: int
     # Whether any of its rows has `logprobs`.
     has_samples = False
+    _columns: dict[str, NDArray[Any]] | None = None
+    _names: Any = None
 
     def __init__(
-        self, path: Path, number: int, sizes: tuple[int, int], types: dict[str, Any], scratch: TemporaryMap
+        self,
+        file: StoredFile,
+        number: int,
+        sizes: tuple[int, int],
+        types: dict[str, Any],
+        scratch: TemporaryMap,
     ) -> None:
-        self.path, self._size, self._number, self._scratch = path, size_of(path), number, scratch
+        self.path, self._file, self._number, self._scratch = file.path, file, number, scratch
+        self.dtype, self.fields = types["input_ids"], tuple(types)
         self.documents, self.tokens = sizes
         # Whether the boundaries are there, and whether the tokens are.
         self._flags = scratch.reserve(2)
@@ -65,21 +84,43 @@ class RowGroup(Part):
 
     def add_logprobs(self) -> None:
         self._places["logprobs"] = self._scratch.reserve(4 * self.tokens), np.dtype(np.float32)
+        self.fields = tuple(self._places)
 
-    def load(self) -> dict[str, NDArray[Any]]:
+    def read(self, start: int, end: int) -> Item:
+        # A loop, since a comprehension costs a call, and this is all that a window takes.
+        item = {}
+        for name, values in (self._columns or self._load()).items():
+            item[name] = values[start:end].astype(_GIVEN_AS[name])
+        return item
+
+    @property
+    def has_names(self) -> bool:
+        return True
+
+    def name(self, document: int) -> str | None:
+        if self._names is None:
+            self._file.check_whole()
+            with _opened(self.path) as file:
+                self._names = file.read_row_group(self._number, ["id"], use_threads=False)["id"]
+        name: str | None = self._names[document].as_py()
+        return name
+
+    def _load(self) -> dict[str, NDArray[Any]]:
         stored = self._scratch.bytes
         columns = {name: stored[place].view(dtype) for name, (place, dtype) in self._places.items()}
         if not stored[self._flags][1]:
             self._unpack(columns)
             stored[self._flags] = 1
-        self.columns = columns
+        self._columns = columns
         return columns
 
     def span(self, document: int) -> tuple[int, int]:
+        if not self._columns:
+            self._load()
         start, end = self._scratch.bytes[self._splits].view(np.int64)[document : document + 2].tolist()
         return start, end
 
-    def lengths(self) -> NDArray[Any]:
+    def lengths(self) -> Ints:
         stored = self._scratch.bytes
         if not stored[self._flags][0]:
             self._unpack({})
@@ -94,7 +135,7 @@ class RowGroup(Part):
             raise OSError(
                 errno.ENOSPC, "no room to unpack Parquet shards; set TMPDIR to another folder", folder
             )
-        size_of(self.path, self._size)
+        self._file.check_whole()
         row = token = 0
         with _opened(self.path) as file:
             names = list(columns) or ["input_ids"]
@@ -117,8 +158,8 @@ class RowGroup(Part):
             raise damaged(self.path, "its rows are not as many as it states")
 
 
-def row_groups(path: Path, scratch: TemporaryMap) -> list[RowGroup]:
-    with _opened(path) as file:
+def row_groups(stored: StoredFile, scratch: TemporaryMap) -> list[RowGroup]:
+    with _opened(path := stored.path) as file:
         schema, groups = file.schema_arrow, []
         names = ["input_ids", *["labels"] * ("labels" in schema.names)]
         types = {name: np.dtype(str(schema.field(name).type.value_type)) for name in names}
@@ -127,7 +168,7 @@ def row_groups(path: Path, scratch: TemporaryMap) -> list[RowGroup]:
             if schema.names[0] != "input_ids" or not group.column(0).is_stats_set:
                 raise damaged(path, "it does not state its number of tokens")
             sizes = group.num_rows, group.column(0).statistics.num_values
-            groups.append(RowGroup(path, number, sizes, types, scratch))
+            groups.append(RowGroup(stored, number, sizes, types, scratch))
             if "logprobs" in schema.names:
                 stated = group.column(schema.names.index("logprobs")).statistics
                 groups[-1].has_samples = stated is None or stated.num_values > 0

@@ -1,6 +1,5 @@
 """Counts words on a Dask cluster whose workers share this machine's files."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,6 +15,7 @@ from .._read.blocks import BLOCK_SIZE, read_blocks
 from .._read.inputs import Input, Reading
 from .._read.places import BadRecord, bad_records
 from .._read.records import parse
+from .._read.storage import size_of
 from .._shards.layout import Task, divide
 from .._streams import Meter, Progress, total_size
 from .sample import Sample
@@ -73,9 +73,9 @@ def _count(pipeline: Pipeline, task: Task, reading: Reading, threads: int, room:
     def texts() -> Iterator[list[str]]:
         for piece in task.pieces:
             input, lines, bad = piece.input, 0, []
-            if not os.path.isfile(input.path) or os.path.getsize(input.path) != input.size:
-                raise TokenmillError(f"{input.name}: a worker sees another file or none; all must share it")
-            for block in read_blocks(piece, reading.field):
+            if size_of(input.path) != input.size:
+                raise TokenmillError(f"{input.name}: a worker sees another file; all must share it")
+            for block in read_blocks(piece):
                 documents = parse(block, reading)
                 bad += bad_records(block, documents, lines, reading)
                 lines += documents.line_count

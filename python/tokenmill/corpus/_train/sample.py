@@ -2,12 +2,11 @@
 
 from msgspec import Struct
 
-from ..._core import crc32
 from ..._tokenizer import Tokenizer
 from .._encoder import Encoder
 from .._inspect.fit import Fit, measure
 from .._read.blocks import BLOCK_SIZE, Block
-from .._read.records import Documents
+from .._read.documents import Documents
 from .._streams import Encoded
 
 
@@ -21,9 +20,9 @@ class Sample(Struct):
 
     def add(self, block: Block, documents: Documents) -> None:
         texts = list(documents.texts)
-        if len(block.data) > 2 * BLOCK_SIZE:
+        if block.size > 2 * BLOCK_SIZE:
             texts, self.is_whole = [text[:BLOCK_SIZE] for text in texts], False
-        self._take([(crc32(block.data, 0), texts)])
+        self._take([(block.crc32(), texts)])
 
     def join(self, other: "Sample") -> None:
         self.is_whole &= other.is_whole

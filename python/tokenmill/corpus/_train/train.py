@@ -9,7 +9,8 @@ from ..._tokenizer import Tokenizer
 from ..._train import DEFAULT_PRESET
 from ...errors import ConfigError
 from .._encoder import as_tokenizer
-from .._read.inputs import Files, Reading, ReadingKeywords, find_inputs
+from .._read.discovery import find_inputs
+from .._read.inputs import Files, Reading, ReadingKeywords
 from .._streams import Progress, read_inputs
 from .sample import Sample
 

@@ -1,0 +1,114 @@
+"""One file of a shard, as an array. It is mapped when it is first read, and checked as it is read."""
+
+import contextlib
+import os
+import weakref
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..._core import crc32
+from ...errors import TokenmillError
+from .checksums import CHUNK, CHUNK_BITS, describe, path_of_chunks
+from .manifest import ShardFile
+from .mapping import map_file
+
+# Each takes up to two maps, and Linux allows a process 65,530.
+_MOST_MAPPED = 24_000
+_mapped: "deque[weakref.ref[StoredFile]]" = deque()
+
+
+def damaged(path: Path, fault: str) -> TokenmillError:
+    return TokenmillError(f"{path}: {fault}; write it again, as the same `shard` command does")
+
+
+def check_size(path: Path, size: int, expected: int) -> None:
+    if size != expected:
+        fault = "it is cut short" if size < expected else "it is too long"
+        raise damaged(path, f"{fault}: it has {size:,} bytes, and should have {expected:,}")
+
+
+def size_of(path: Path) -> int:
+    try:
+        return os.stat(path).st_size
+    except FileNotFoundError:
+        raise damaged(path, "it is missing") from None
+
+
+class StoredFile:
+    __slots__ = (
+        "__weakref__", "_bytes", "_checked", "_crc", "_offset", "_sums", "_values", "_width",
+        "dtype", "path", "size",
+    )  # fmt: skip
+
+    def __init__(self, path: Path, stated: ShardFile | None, verify: bool) -> None:
+        self.path, self.size = path, size_of(path)
+        if stated:
+            check_size(path, self.size, stated.size)
+        # None when there is nothing left to check.
+        self._crc = stated.crc32 if stated and verify else None
+        # A flag for each chunk.
+        self._checked = bytearray()
+        self._values: NDArray[Any] | None = None
+        self._bytes = self._sums = memoryview(b"")
+        self.holds("u1")
+
+    def holds(self, dtype: DTypeLike, offset: int = 0) -> None:
+        """Says what `read` counts in, and from which byte."""
+        self.dtype: np.dtype[Any] = np.dtype(dtype).newbyteorder("<")
+        self._offset, self._width = offset, self.dtype.itemsize
+
+    def peek(self, *ranges: tuple[int, int]) -> list[bytes]:
+        """The bytes at each offset and of each size, unchecked: for headers, which a manifest repeats."""
+        if any(not 0 <= offset <= self.size - size for offset, size in ranges):
+            raise damaged(self.path, "it is cut short")
+        with open(self.path, "rb", buffering=0) as file:
+            return [(file.seek(offset), file.read(size))[1] for offset, size in ranges]
+
+    def read(self, start: int, end: int) -> NDArray[Any]:
+        if (values := self._values) is None:
+            values = self._map()
+        if self._crc is not None:
+            first = (self._offset + start * self._width) >> CHUNK_BITS
+            last = (self._offset + end * self._width + CHUNK - 1) >> CHUNK_BITS
+            if (first := self._checked.find(0, first, last)) >= 0:
+                self._check_chunks(first, last)
+        return values[start:end]
+
+    def check_whole(self) -> None:
+        check_size(self.path, size_of(self.path), self.size)
+        if (crc := self._crc) is not None and describe(self.path, "")[0].crc32 != crc:
+            raise damaged(self.path, "it is damaged: its checksum is not the one that was stored")
+        self._crc, self._sums = None, memoryview(b"")
+
+    def _check_chunks(self, first: int, last: int) -> None:
+        data, sums, checked = self._bytes, self._sums, self._checked
+        for chunk in range(first, last):
+            if not checked[chunk]:
+                if not sums or crc32(data[chunk * CHUNK : (chunk + 1) * CHUNK].tobytes(), 0) != sums[chunk]:
+                    return self.check_whole()
+                checked[chunk] = 1
+        if 0 not in checked:
+            self._crc, self._sums = None, memoryview(b"")
+
+    def _map(self) -> NDArray[Any]:
+        _mapped.append(weakref.ref(self))
+        if len(_mapped) > _MOST_MAPPED and (oldest := _mapped.popleft()()):
+            oldest._values, oldest._sums, oldest._bytes = None, memoryview(b""), memoryview(b"")
+        try:
+            data = map_file(self.path)
+        except FileNotFoundError:
+            raise damaged(self.path, "it is missing") from None
+        check_size(self.path, len(data), self.size)
+        if self._crc is not None:
+            self._bytes, self._checked = data.data, self._checked or bytearray(-(-self.size // CHUNK))
+            with contextlib.suppress(OSError):
+                sums = map_file(path_of_chunks(self.path))
+                if len(sums) == 4 * len(self._checked) + 4 and sums.view("<u4")[-1] == self._crc:
+                    self._sums = sums.view("<u4").data
+        count = (self.size - self._offset) // self._width
+        values = self._values = data[self._offset : self._offset + count * self._width].view(self.dtype)
+        return values
