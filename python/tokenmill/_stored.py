@@ -20,7 +20,7 @@ FEEDER_VERSION = 2
 
 _HOMES = {
     "": "accelerate count_words from_alphabet load loads pack train",
-    ".corpus": "count decode encode inspect shard",
+    ".corpus": "count decode encode inspect open_shards shard",
     ".corpus._inspect.findings": "Finding",
     ".corpus._inspect.fit": "Bin Culprit Fit",
     ".corpus._inspect.segments": "Segment",
@@ -33,7 +33,7 @@ _HOMES = {
 _FORMER_MODULES = (
     "_accelerate.hook _collate _data.pack _loading _mapper _pack _tokenizer _train "
     "corpus._findings corpus._fit corpus._formats corpus._manifest corpus._places corpus._recipe "
-    "corpus._segments corpus._shard"
+    "corpus._segments corpus._shard corpus._shards.dataset"
 )
 
 
@@ -88,6 +88,12 @@ def _collator_1(tokenizer: Any, column: str, pair_column: str | None, *arguments
     return tokenizer.collator(column, pair_column, **named, **options)
 
 
+def _shards_1(version: int, folder: str, fingerprint: bytes, steps: tuple[Any, ...]) -> Any:
+    data = object.__new__(importlib.import_module("tokenmill.corpus").Shards)
+    data.__setstate__((version + 1, ("open", [folder], False, True, fingerprint), steps))
+    return data
+
+
 class _Mapper1:
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = {name: value for name, value in state["options"].items() if name != "return_offsets"}
@@ -100,3 +106,4 @@ class _Mapper1:
 
 
 _FORMER_NAMES = {"Collator": _collator_1, "Mapper": _Mapper1, "_unpickle": tokenizer, "rebuild": accelerated}
+_FORMER_NAMES["_reopen"] = _shards_1

@@ -17,7 +17,7 @@ from tests.support.corpora import flat, json_lines, proteins, reference, referen
 from tests.support.data import FIXTURES, fixture
 from tokenmill import TokenmillError
 from tokenmill.corpus import open_shards, shard
-from tokenmill.corpus._shards import formats
+from tokenmill.corpus._shards import files, formats
 from tokenmill.corpus._shards.shuffle import Shuffle
 
 NAME, TEXTS = "protein-bpe", ["", *proteins(150), "", ""]
@@ -51,11 +51,11 @@ def test_every_format_gives_its_documents_and_windows(written, format, has_manif
     folder = written(format)
     if not has_manifest:
         shutil.rmtree(folder / ".tokenmill")
-        (folder / "manifest.json").unlink()
+        next(folder.glob("*manifest.json")).unlink()
     data = open_shards(folder)
     tokens = flat({"llmc": [END, *row], "nanogpt": [*row, END]}.get(format, row) for row in ROWS)
     for length in (1, 37, 9000, len(tokens), len(tokens) + 1):
-        assert ids_of(data.windows(length)) == in_windows(tokens, length)
+        assert ids_of(data.windows(length, joined=True)) == in_windows(tokens, length)
     if format in BARE:
         for use in (
             len,
@@ -78,10 +78,12 @@ def test_every_format_gives_its_documents_and_windows(written, format, has_manif
 def test_row_groups_and_more_shards_than_stay_mapped(written, monkeypatch):
     monkeypatch.setattr(formats.Parquet, "_GROUP_TOKENS", 1)
     monkeypatch.setattr("tokenmill.corpus._shards.sharder.BLOCK_SIZE", 900)
+    monkeypatch.setattr(files, "_MOST_MAPPED", 20)
+    monkeypatch.setattr(files, "_mapped", collections.deque())
     for folder in (written("parquet", eos=True), written("megatron", 150, eos=True)):
         before, data = len(os.listdir("/dev/fd")), open_shards(folder)
         assert ids_of(data) == ids_of(data) == [[*row, END] for row in ROWS]
-        assert len(os.listdir("/dev/fd")) <= before + 101
+        assert len(os.listdir("/dev/fd")) <= before + 1
 
 
 def test_views_of_views_equal_the_same_steps_on_a_list(written):
@@ -98,7 +100,10 @@ def test_views_of_views_equal_the_same_steps_on_a_list(written):
                 assert sorted(ids_of(data)) == sorted(rows)
                 rows = ids_of(data)
             else:
-                data, rows = data.windows(length := rng.randint(50, 400)), in_windows(flat(rows), length)
+                data, rows = (
+                    data.windows(length := rng.randint(50, 400), joined=True),
+                    in_windows(flat(rows), length),
+                )
         assert ids_of(data) == ids_of(pickle.loads(pickle.dumps(data))) == rows
         assert data.lengths.tolist() == list(map(len, rows))
         assert [data[at]["input_ids"].tolist() for at in reversed(range(len(rows)))] == rows[::-1]
@@ -180,14 +185,14 @@ def test_a_missing_or_short_file_is_named(written, format):
         with pytest.raises(TokenmillError, match=f"{path.name}: it is missing"):
             open_shards(folder)
         path.write_bytes(content)
-    data = open_shards(folder).windows(5)
+    data = open_shards(folder).windows(5, joined=True)
     os.truncate(min(folder.glob("shard_*")), 3)
     with pytest.raises(TokenmillError, match=r"shard_000000.*cut short"):
         data[0]
 
 
 @pytest.mark.parametrize("format", INDEXED)
-def test_damage_is_an_error_or_gives_whole_items(written, format):
+def test_unchecked_damage_is_an_error_or_gives_whole_items(written, format):
     folder, rng, refused = written(format, texts=TEXTS[:9]), random.Random(0), 0
     (path,) = folder.glob({"megatron": "*.idx", "datatrove": "*.index"}.get(format, "*.parquet"))
     content = path.read_bytes()
@@ -195,7 +200,7 @@ def test_damage_is_an_error_or_gives_whole_items(written, format):
         at = rng.randrange(len(content))
         path.write_bytes(content[:at] + bytes([content[at] ^ 0x80]) + content[at + 1 :])
         try:
-            data = open_shards(folder)
+            data = open_shards(folder, verify=False)
             assert list(map(len, ids_of(data))) == data.lengths.tolist()
         except TokenmillError:
             refused += 1

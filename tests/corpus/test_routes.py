@@ -165,7 +165,7 @@ def test_conversations(tmp_path, suffix, train_on):
     records = [*chats.records(20), {"messages": chats.chat("<|end|>", "a")}]
     direct, path = tok.encode_chat(records, **how), save(tmp_path / f"a.{suffix}", records)
     manifest = corpus.shard(tok, path, tmp_path / "out", "parquet", field="messages", shard_size=2000, **how)
-    assert (manifest.version, len(manifest.shards) > 1) == (2, True)
+    assert (manifest.version, len(manifest.shards) > 1) == (3, True)
     streamed = list(corpus.encode(tok, path, field="messages", **how))
     assert np.concatenate([rows.labels for rows in streamed]).tolist() == direct.labels.tolist()
     assert corpus.count(tok, path, field="messages", **TEMPLATE)[0].tokens == len(direct.ids)

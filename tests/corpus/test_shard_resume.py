@@ -196,7 +196,7 @@ def test_a_run_that_wrote_nothing_binds_nobody(tmp_path):
     [
         ("train.bin", "", "holds train.bin"),
         ("manifest.json", "{}", "not tokenmill's"),
-        ("manifest.json", '{"version": 3}', "needs a newer tokenmill"),
+        ("manifest.json", '{"version": 4}', "needs a newer tokenmill"),
     ],
 )
 def test_the_files_of_others_are_left_alone(tmp_path, name, content, message):
@@ -215,6 +215,8 @@ def test_a_folder_of_version_1_is_resumed(tmp_path, lost):
     shard(PROTEIN, STORED / "corpus.jsonl", out, "megatron", eos=True, shard_size=80)
     assert kept.items() < stamps(out).items()
     for name, content in contents(STORED / "shards").items():
-        assert name.startswith(".tokenmill") or (out / name).read_bytes() == content
+        assert not name.startswith("shard_") or (out / name).read_bytes() == content
+    before, after = (json.loads((it / "manifest.json").read_text()) for it in (STORED / "shards", out))
+    assert after == before | {"version": 3, "separated": True}
     texts = [json.loads(line)["text"] for line in (STORED / "corpus.jsonl").read_text().splitlines()]
     assert bare_ids(out) == flat([*row, 2] for row in reference_ids("protein-bpe", texts))

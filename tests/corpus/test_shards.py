@@ -211,7 +211,7 @@ def test_the_manifest_describes_the_files(mixed, tmp_path):
     tok = tokenmill.load(PROTEIN)
     shard(tok, folder, tmp_path / "out", "megatron", shard_size=4000)
     manifest, files = json.loads((tmp_path / "out/manifest.json").read_text()), contents(tmp_path / "out")
-    assert manifest["version"] == 1
+    assert manifest["version"] == 3
     assert manifest["tokenizer_sha256"] == hashlib.sha256(tok.to_str().encode()).hexdigest()
     assert [input["name"] for input in manifest["inputs"]] == sorted(path.name for path in folder.iterdir())
     assert (manifest["documents"], manifest["tokens"]) == (len(texts), sum(map(len, texts)))

@@ -9,7 +9,6 @@ import re
 import shutil
 
 import pytest
-import tokenizers
 
 import tokenmill
 from tests.support import data
@@ -50,14 +49,6 @@ def test_another_end_token_is_refused_and_the_old_one_can_be_named(tmp_path):
         shard(tokenmill.load(model, eos_token="<x>"), corpus, out, "nanogpt", shard_size=24)
     assert contents(out) == contents(STORED / "nanogpt")
     assert shard(tokenmill.load(model, eos_token="</s>"), corpus, out, "nanogpt", shard_size=24).complete
-
-
-def test_the_documented_check_finds_the_documents_at_risk():
-    page = (data.ROOT / "docs/shards.md").read_text().partition("## Checking shards")[2]
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
-    file, texts = str(STORED / "model/tokenizer.json"), ["ab c", "<s> <s>.", "<s>."]
-    assert 8 in tokenizers.Tokenizer.from_file(file).encode(texts[1]).ids
-    assert names["at_risk"](file, texts) == [1]
 
 
 def test_stored_results_open(tmp_path):

@@ -25,6 +25,18 @@ def expected():
     return tokenmill.train(TEXTS, 300, preset="sequences")
 
 
+def test_sequences_get_their_preset_unasked(tmp_path, expected):
+    path = write(tmp_path / "a.fasta", FASTA)
+    assert corpus.train(path, 300).to_str() == expected.to_str()
+    assert corpus.train(path, 300, preset="gpt4").to_str() == tokenmill.train(TEXTS, 300).to_str()
+    assert run("train", path, "--size", 300, "--alphabet", "XU", "-o", tmp_path / "out").returncode == 0
+    asked = tokenmill.train(TEXTS, 300, preset="sequences", alphabet="XU")
+    assert tokenmill.load(tmp_path / "out").get_vocab() == asked.get_vocab() != expected.get_vocab()
+    for options in ({"preset": "gpt4"}, {"alphabet": "X"}):
+        with pytest.raises(tokenmill.ConfigError, match="takes no preset"):
+            corpus.train(path, 5, extend=expected, **options)
+
+
 def test_every_format(tmp_path, expected):
     pyarrow, parquet = data.need("pyarrow"), data.need("pyarrow.parquet")
     parquet.write_table(pyarrow.table({"text": TEXTS}), tmp_path / "a.parquet")

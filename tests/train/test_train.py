@@ -119,6 +119,32 @@ def test_max_token_length_is_the_true_maximum(preset, longest):
     assert max(len(token.removeprefix("##")) for token in learned) == longest
 
 
+@pytest.mark.parametrize(
+    "how", [*({"preset": it} for it in SPECIAL), {"like": data.fixture("chatml-bytelevel")}]
+)
+@pytest.mark.parametrize("more", [[], ["<|qq|>"]])
+@pytest.mark.filterwarnings("ignore:the corpus fills only")
+def test_nothing_is_learned_from_the_spellings_of_special_tokens(how, more):
+    own = SPECIAL.get(how.get("preset"), [])
+    how = how | ({"special_tokens": own + more} if more else {})
+    marked = [text + "".join(own + more) for text in TEXTS]
+    assert count_words(marked, **how) == count_words(TEXTS, **how)
+    assert train(marked, 600, **how).to_str() == train(TEXTS, 600, **how).to_str()
+
+
+@pytest.mark.filterwarnings("ignore:the corpus fills only")
+def test_a_run_of_one_letter_makes_no_giant_token_unless_asked():
+    for options, longest in [({}, 64), ({"max_token_length": 128}, 128)]:
+        assert max(map(len, train(["N" * 4096], 60, preset="sequences", **options).get_vocab())) == longest
+
+
+@pytest.mark.parametrize("preset", ["sequences", "bert", "unigram", "llama", "gpt4"])
+def test_letters_that_the_corpus_lacks_can_be_asked_for(preset):
+    tok = train(TEXTS, 400, preset=preset, alphabet="XBZ")
+    tokens = plain_reference(tok.to_str().encode()).encode("XeB Z", add_special_tokens=False).tokens
+    assert (len(tok), any(token.startswith(("<", "[")) for token in tokens)) == (400, False)
+
+
 LIKE = [
     *data.REGULAR,
     GPT2,
@@ -234,6 +260,9 @@ def never_read():
         ({"special_tokens": ["\ud800"]}, TokenmillError, "surrogate"),
         ({"preset": "gpt5"}, ConfigError, "one of gpt4"),
         ({"preset": "bert", "like": data.fixture("protein-bpe")}, ConfigError, "not both"),
+        ({"preset": "gpt4", "like": data.fixture("protein-bpe")}, ConfigError, "not both"),
+        ({"preset": "words", "alphabet": "X"}, ConfigError, "does not apply"),
+        ({"alphabet": ["XU"]}, ConfigError, "one character"),
         ({"preset": "words", "special_tokens": []}, ConfigError, "unknown token"),
         ({"preset": "words", "max_token_length": 4}, ConfigError, "does not apply"),
         ({"preset": "unigram", "min_frequency": 2}, ConfigError, "does not apply"),

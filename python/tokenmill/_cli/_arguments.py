@@ -10,7 +10,7 @@ from typing import NoReturn
 from .._core import VERSION
 from .._formats.roles import CONVENTIONS
 from ..corpus._messages import visible
-from ..corpus._read.inputs import DEFAULT_FIELD, FORMATS
+from ..corpus._read.inputs import FORMATS
 from ..corpus._shards.formats import WRITERS
 from ..corpus._shards.shard import DEFAULT_SHARD_SIZE
 from . import _commands
@@ -49,7 +49,7 @@ def _text(text: str) -> str:
 
 
 def _add_files(parser: argparse.ArgumentParser, nargs: str, flag: str | None = None) -> None:
-    what = "a file, a folder, a glob, or - for stdin"
+    what = "a file, a folder, a glob, a URL, or - for stdin"
     if flag:
         parser.add_argument(
             flag, dest="files", metavar="FILE", nargs=nargs, action="extend", required=True, help=what
@@ -58,7 +58,9 @@ def _add_files(parser: argparse.ArgumentParser, nargs: str, flag: str | None = N
         parser.add_argument("files", metavar="FILE", nargs=nargs, help=what)
     add = parser.add_argument_group("reading").add_argument
     add("--input-format", choices=FORMATS, help="text is one document a file (default: by extension)")
-    add("--field", type=_text, default=DEFAULT_FIELD, help="the JSON field or the column (default: text)")
+    field = "the JSON field or the column (default: text); of several, a file uses the first that it has"
+    add("--field", type=_text, action="append", help=field)
+    add("--encoding", type=_text, metavar="CODEC", help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--keep-case", action="store_true", help="do not upper-case FASTA or FASTQ")
     add("--skip-bad", action="store_true", help="count and list bad records instead of stopping")
     add("--threads", type=_at_least(1), metavar="N", help="default: every core that may be used")
@@ -192,6 +194,7 @@ def _shard(parser: argparse.ArgumentParser) -> None:
     add("--shard-size", type=_size, default=DEFAULT_SHARD_SIZE, metavar="SIZE", help=size)
     name = "what nanotron is to load, for --format datatrove (default: TOK's folder or Hub name)"
     add("--tokenizer-name", type=_text, metavar="NAME", help=name)
+    add("--id-field", type=_text, metavar="NAME", help="keep this field as each document's id")
     _add_json(parser, "the manifest")
     _add_encoding(parser, keeps_text="here")
     _add_chat(parser, has_labels=True)
@@ -224,12 +227,17 @@ def _train(parser: argparse.ArgumentParser) -> None:
         help="tokens in all; with --extend, new tokens",
     )
     one_of = parser.add_mutually_exclusive_group().add_argument
-    one_of("--preset", choices=list(PRESETS), help="the model and its pipeline (default: gpt4)")
+    one_of(
+        "--preset",
+        choices=list(PRESETS),
+        help="the model and its pipeline (default: gpt4, or sequences for FASTA and FASTQ)",
+    )
     one_of("--like", metavar="TOK", help="take this tokenizer's pipeline, roles and templates")
     one_of("--extend", metavar="TOK", help="add tokens to this BPE tokenizer, and change no id")
     add("--revision", help="the branch, tag or commit of the Hub model to take or extend")
     special = "once for each; these replace a preset's, or join those of --like"
     add("--special-token", dest="special_tokens", action="append", type=_text, metavar="TOKEN", help=special)
+    add("--alphabet", type=_text, metavar="LETTERS", help="letters to know even if the corpus lacks them")
     add("--min-frequency", type=_at_least(0), default=0, metavar="N", help="learn nothing that is rarer")
     add(
         "--max-token-length",
@@ -299,7 +307,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     # Python 3.11 turns the value `--` into an empty list.
     if getattr(arguments, "text", None) == []:
         arguments.text = "--"
-    if any(value == [] for option, value in vars(arguments).items() if option != "files"):
+    values = (value for option, value in vars(arguments).items() if option != "files")
+    if any(value == [] or (isinstance(value, list) and [] in value) for value in values):
         parser.error("`--` is no value")
     if conflict := _conflict(name, parser, arguments):
         parser.error(conflict)
@@ -314,6 +323,7 @@ def _conflict(command: str, parser: argparse.ArgumentParser, arguments: argparse
         for option in (
             "input_format",
             "field",
+            "encoding",
             "keep_case",
             "skip_bad",
             "max_length",

@@ -14,12 +14,13 @@ from .. import corpus
 from .._engine.results import Rows
 from .._files import read_file, write_atomically
 from .._loading import load
+from .._serialize import serialize
 from .._tokenizer import Tokenizer
 from ..corpus._encoder import Encoder, Loss, text_encoder
 from ..corpus._inspect.page import check_page, render_page
 from ..corpus._inspect.segments import segments
 from ..corpus._messages import counted, log, storable, visible
-from ..corpus._read.inputs import STDIN
+from ..corpus._read.inputs import DEFAULT_FIELD, STDIN
 from ..corpus._streams import Count
 from ..errors import ConfigError
 from . import _terminal
@@ -51,8 +52,9 @@ def _repairs(tok: Tokenizer) -> list[str]:
 
 
 def _reading(arguments: Namespace) -> dict[str, Any]:
-    names = ("input_format", "field", "keep_case", "skip_bad", "threads")
-    return {name: getattr(arguments, name) for name in names}
+    names = ("input_format", "field", "encoding", "keep_case", "skip_bad", "threads")
+    options = {name: getattr(arguments, name) for name in names}
+    return options | {"field": options["field"] or DEFAULT_FIELD}
 
 
 def _encoding(arguments: Namespace) -> dict[str, Any]:
@@ -105,7 +107,7 @@ def encode(arguments: Namespace) -> None:
                     records, np.split(rows.labels, rows.row_splits[1:-1]), strict=False
                 ):
                     record["labels"] = labels.tolist()
-        _terminal.write_bytes(msgspec.json.Encoder().encode_lines(records))
+        _terminal.write_bytes(b"".join(serialize(record) + b"\n" for record in records))
 
 
 def decode(arguments: Namespace) -> None:
@@ -215,6 +217,7 @@ def shard(arguments: Namespace) -> None:
             eos=arguments.eos or arguments.eos_token is not None,
             shard_size=arguments.shard_size,
             tokenizer_name=arguments.tokenizer_name,
+            id_field=arguments.id_field,
             scheduler=arguments.scheduler,
             rank=arguments.rank or 0,
             world_size=arguments.world_size or 1,

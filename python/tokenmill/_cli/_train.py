@@ -8,12 +8,13 @@ import msgspec
 
 from .._formats.destination import check_folder
 from .._formats.source import Home
+from .._serialize import serialize
 from .._tokenizer import Tokenizer
-from .._train import DEFAULT_PRESET
 from ..corpus._encoder import thread_count
 from ..corpus._inspect.fit import Fit
 from ..corpus._inspect.sections import percent
 from ..corpus._messages import counted, visible
+from ..corpus._read.discovery import find_inputs
 from ..corpus._read.inputs import Reading
 from ..corpus._train.train import choose_learner, count_files
 from . import _terminal
@@ -31,19 +32,20 @@ def run(
     threads: int | None,
     **reading: Any,
 ) -> None:
-    special_tokens = arguments.special_tokens
-    limits = arguments.min_frequency, arguments.max_token_length
-    learner = choose_learner(
-        arguments.size, arguments.preset or DEFAULT_PRESET, like, extend, special_tokens, *limits
+    inputs = find_inputs(arguments.files, how := Reading(**reading))
+    options = (
+        arguments.special_tokens,
+        arguments.min_frequency,
+        arguments.max_token_length,
+        arguments.alphabet,
     )
+    learner = choose_learner(inputs, arguments.size, arguments.preset, like, extend, *options)
     output, guards = os.path.join(arguments.output or ".", ""), (arguments.overwrite, arguments.approximate)
     home = extend._home() if extend else Home()
     # Better to fail now than after hours.
     check_folder(arguments.output or ".", learner.config, home, arguments.files, *guards)
     with _terminal.progress_bar() as progress:
-        counts, sample = count_files(
-            learner.pipeline, arguments.files, Reading(**reading), threads, arguments.scheduler, progress
-        )
+        counts, sample = count_files(learner.pipeline, inputs, how, threads, arguments.scheduler, progress)
     with (
         _terminal.logged_warnings(),
         _terminal.spinner(f"learning from {counted(len(counts), 'distinct word')}"),
@@ -54,7 +56,7 @@ def run(
     if arguments.json:
         figures: dict[str, Any] = {name: getattr(fit, name) for name in _FIGURES}
         result = {"vocabulary": len(tok), "is_sample": not sample.is_whole, "fit": figures}
-        _terminal.write(msgspec.json.format(msgspec.json.encode(result), indent=1).decode())
+        _terminal.write(msgspec.json.format(serialize(result), indent=1).decode())
     else:
         _terminal.write(_render(arguments.output, len(tok), fit, sample.is_whole))
 

@@ -4,5 +4,3 @@ From the bottom up: `counting` turns texts into counted words, and `trainers` tu
 `blueprint` and `presets` describe all of a tokenizer but its vocabulary. `training`, `extension`,
 `pruning` and `alphabet` each give a whole tokenizer, as a bundle.
 """
-
-DEFAULT_PRESET = "gpt4"

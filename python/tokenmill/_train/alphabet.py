@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from .._config import schema
 from .._engine.options import whole
-from .._formats.bundle import Bundle as Tokenizer
+from .._formats.bundle import Bundle
 from ..errors import ConfigError
 from .blueprint import distinct_strings
 from .presets import choose_blueprint
@@ -16,7 +16,7 @@ from .trainers import numbered
 _MOST_KMERS, _LARGEST_K = 1 << 22, 64
 
 
-def build(alphabet: Iterable[str], k: int, special_tokens: Iterable[str] | None) -> Tokenizer:
+def build(alphabet: Iterable[str], k: int, special_tokens: Iterable[str] | None) -> Bundle:
     letters, k = distinct_strings("the alphabet", alphabet), whole("k", k, 1, _LARGEST_K)
     if not letters:
         raise ConfigError("the alphabet is empty")

@@ -19,19 +19,19 @@ from .renumber import renumber, stated_tokens
 
 
 class Blueprint(msgspec.Struct, frozen=True):
-    # Its model gives the kind and the settings, and its ids are places in `reserved`. Its added tokens are
-    # matched when words are counted.
+    # Its model gives the kind and the settings, and its ids are places in `reserved`.
     config: schema.Config
     # The tokens that take the first ids.
     reserved: list[str]
-    # Those of them that become special once there is a vocabulary. As in the reference, counting takes
-    # their spellings for text.
+    # Those of them that become special, beside the config's added tokens.
     special_tokens: list[str]
     # By names such as `pad_token`.
     roles: dict[str, str]
     companions: Companions
     # Where the result will treat text otherwise than the tokenizer that it is like.
     caveat: str | None = None
+    # Unless the user gives one.
+    max_token_length: int | None = None
 
     @classmethod
     def like(cls, tok: Bundle, special_tokens: list[str]) -> Self:
@@ -53,15 +53,21 @@ class Blueprint(msgspec.Struct, frozen=True):
         roles = {role: token for role, id in tok.roles.items() if (token := token_at(id))}
         return cls(config, reserved, special_tokens, roles, replace(tok.companions, notes=()), caveat)
 
-    def build(self, model: schema.Model) -> Bundle:
-        """The vocabulary of `model` begins with the reserved tokens."""
+    @property
+    def with_added_tokens(self) -> schema.Config:
+        """They are matched when words are counted, so nothing is learned from their spellings."""
         ids = {token: id for id, token in enumerate(self.reserved)}
-        added = self.config.added_tokens + [
+        added = [
             schema.AddedToken(ids[token], token, False, False, False, normalized=False, special=True)
             for token in self.special_tokens
         ]
+        return replace(self.config, added_tokens=self.config.added_tokens + added)
+
+    def build(self, model: schema.Model) -> Bundle:
+        """The vocabulary of `model` begins with the reserved tokens."""
+        ids = {token: id for id, token in enumerate(self.reserved)}
         decoder = self.config.decoder and keeping_spelled(self.config.decoder, self.special_tokens)
-        compiled = compile_config(replace(self.config, model=model, added_tokens=added, decoder=decoder))
+        compiled = compile_config(replace(self.with_added_tokens, model=model, decoder=decoder))
         found = find_roles(compiled, self.companions, self.special_tokens)
         # A learned token may happen to be spelled like one that has a role.
         roles = {role: id for role, id in found.items() if id < len(ids)}

@@ -46,6 +46,10 @@ class Pipeline(msgspec.Struct, frozen=True):
             row += length_hint(batch)
         return counts
 
+    def spelled(self, letters: set[str]) -> set[str]:
+        """The characters that the model sees of these, so in lower case if the normalizer makes them so."""
+        return set("".join(self.count(sorted(letters), 1).to_dict())) if letters else set()
+
     def _checked(self, words: Mapping[Any, Any]) -> Mapping[str, int]:
         if set(map(type, words.values())) != {int} or min(words.values()) <= 0:
             words = {word: count for word, count in words.items() if _checked_count(word, count)}

@@ -12,7 +12,6 @@ from .._formats.converted import raw as table
 from .._formats.loading import load
 from .._formats.roles import CONVENTIONS, Companions
 from ..errors import ConfigError
-from . import DEFAULT_PRESET
 from .blueprint import Blueprint, check_special_tokens
 
 
@@ -22,6 +21,7 @@ class Preset(NamedTuple):
     # Whether the template puts a token before a text, and one after it.
     opens: bool = False
     closes: bool = False
+    max_token_length: int | None = None
 
 
 _BPE = s.BPE(vocab=table({}), merges=table([]))
@@ -76,17 +76,21 @@ PRESETS = {
     "words": Preset(
         s.Config(pre_tokenizer=s.Whitespace(), model=s.WordLevel(table({}), "<unk>")), ("<pad>", "<unk>")
     ),
-    "sequences": Preset(s.Config(model=_BPE, decoder=s.Fuse()), _FIVE, opens=True, closes=True),
+    # With no split and no limit, a run of one letter would become a token of any length.
+    "sequences": Preset(
+        s.Config(model=_BPE, decoder=s.Fuse()), _FIVE, opens=True, closes=True, max_token_length=64
+    ),
 }
 
 
-def choose_blueprint(preset: str, like: Any, special_tokens: Iterable[str] | None) -> Blueprint:
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise ConfigError(f"preset is one of {', '.join(PRESETS)}, not {preset!r:.80}")
+def choose_blueprint(preset: str | None, like: Any, special_tokens: Iterable[str] | None) -> Blueprint:
+    name = "gpt4" if preset is None else preset
+    if not isinstance(name, str) or name not in PRESETS:
+        raise ConfigError(f"preset is one of {', '.join(PRESETS)}, not {name!r:.80}")
     given = None if special_tokens is None else check_special_tokens(special_tokens)
     if like is None:
-        return _blueprint(preset, list(PRESETS[preset].special_tokens) if given is None else given)
-    if preset != DEFAULT_PRESET:
+        return _blueprint(name, list(PRESETS[name].special_tokens) if given is None else given)
+    if preset is not None:
         raise ConfigError("give preset or like, not both")
     return Blueprint.like(load(like), given or [])
 
@@ -114,4 +118,6 @@ def _blueprint(name: str, tokens: list[str]) -> Blueprint:
     second = "B closing" if closing else "opening B"
     template = frame("opening A closing", second, markers.get, int(name == "bert")) if markers else None
     config = replace(preset.config, model=model, post_processor=template)
-    return Blueprint(config, tokens, tokens, roles, Companions(special_tokens=roles))
+    return Blueprint(
+        config, tokens, tokens, roles, Companions(special_tokens=roles), None, preset.max_token_length
+    )

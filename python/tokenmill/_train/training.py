@@ -1,13 +1,14 @@
 """Fills a blueprint with a vocabulary that is learned from counted words."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
 from .._core import WordCounts
 from .._engine.options import whole
-from .._formats.bundle import Bundle as Tokenizer
+from .._formats.bundle import Bundle
 from ..errors import ConfigError, TokenmillError
 from .blueprint import Blueprint
 from .counting import Pipeline
@@ -20,24 +21,34 @@ class Training:
     """Checks its arguments when it is made, so before any text is read."""
 
     def __init__(
-        self, blueprint: Blueprint, vocab_size: int, min_frequency: int, max_token_length: int | None
+        self,
+        blueprint: Blueprint,
+        vocab_size: int,
+        min_frequency: int,
+        max_token_length: int | None,
+        alphabet: Iterable[str] | None = None,
     ) -> None:
-        self.config, self.pipeline = blueprint.config, Pipeline.of(blueprint.config)
+        self.config, self.pipeline = blueprint.config, Pipeline.of(blueprint.with_added_tokens)
         self._blueprint, self._size = blueprint, whole("vocab_size", vocab_size, 1, LARGEST_SIZE)
         self._min_frequency, self._longest = check_limits(min_frequency, max_token_length)
+        self._longest = self._longest or blueprint.max_token_length
         model = blueprint.config.model
         if self._min_frequency and isinstance(model, schema.Unigram):
             raise ConfigError("min_frequency does not apply to a Unigram model")
         if self._longest and isinstance(model, schema.WordLevel):
             raise ConfigError("max_token_length does not apply to a WordLevel model")
+        letters = _letters(alphabet or "")
+        if letters and isinstance(model, schema.WordLevel):
+            raise ConfigError("alphabet does not apply to a WordLevel model")
         self._byte_tokens = BYTE_TOKENS if getattr(model, "byte_fallback", False) else []
         spells_bytes = self.pipeline.is_byte_level and not isinstance(model, schema.WordLevel)
-        self._alphabet = "".join(sorted(BYTE_ALPHABET)) if spells_bytes else ""
+        # Bytes spell every letter.
+        self._alphabet = "".join(sorted(BYTE_ALPHABET if spells_bytes else self.pipeline.spelled(letters)))
         first = [*blueprint.reserved, *self._byte_tokens, *_marked_forms(self._alphabet, model)]
         self._first_tokens = list(dict.fromkeys(first))
         self._check_room(len({*self._first_tokens, *self._alphabet}), "at least ")
 
-    def learn(self, counts: WordCounts, threads: int | None) -> Tokenizer:
+    def learn(self, counts: WordCounts, threads: int | None) -> Bundle:
         check_not_empty(counts)
         tok = self._blueprint.build(self._model(counts, threads))
         self._check_room(len(tok), "")
@@ -71,6 +82,13 @@ class Training:
         return trainer.train(counts, model, threads)
 
 
+def _letters(alphabet: Iterable[str]) -> set[str]:
+    for letter in (letters := set(alphabet)):
+        if not isinstance(letter, str) or len(letter) != 1:
+            raise ConfigError(f"a letter of the alphabet is one character, not {letter!r:.80}")
+    return letters
+
+
 def marks(model: schema.Model) -> tuple[str, str]:
     """The prefix of every symbol of a word but its first, and the suffix of its last."""
     prefix, suffix = (
@@ -80,7 +98,7 @@ def marks(model: schema.Model) -> tuple[str, str]:
 
 
 def _marked_forms(alphabet: str, model: schema.Model) -> list[str]:
-    """A trainer marks only what it has seen, but a byte-level model is to take every byte in every place."""
+    """A trainer marks only what it has seen, but an alphabet is to be known in every place of a word."""
     prefix, suffix = marks(model)
     if not prefix and not suffix:
         return []

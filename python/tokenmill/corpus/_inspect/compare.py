@@ -15,8 +15,8 @@ from .._encoder import Encoder, Loss, as_tokenizer, text_encoder
 from .._messages import storable
 from .._read.blocks import Block
 from .._read.discovery import find_inputs
-from .._read.inputs import Files, Reading, ReadingKeywords, StrPath
 from .._read.documents import Documents
+from .._read.inputs import Files, Reading, ReadingKeywords, StrPath
 from .._streams import Encoded, Progress, read_inputs
 from .._view import Stretch
 from .comparison import Comparison, Difference, Excerpt, Standing

@@ -61,7 +61,7 @@ def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> l
         inputs += _without_side_tables(given, found)
     formats = {input.format for input in inputs}
     if reading.fields != (DEFAULT_FIELD,) and formats.isdisjoint([None, *FORMATS_WITH_FIELDS]):
-        raise TokenmillError(f"no input is JSON or a table, so none has the field {reading.field!r}")
+        raise TokenmillError(f"no input is JSON or a table, so none has the field {some([*reading.fields])}")
     if reading.codec and formats and formats.issubset(COLUMNS):
         raise TokenmillError("Parquet and Arrow hold UTF-8, so they take no encoding")
     return inputs

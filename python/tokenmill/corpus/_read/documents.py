@@ -38,7 +38,7 @@ class ArrowTexts(Sequence[str]):
         return self._column[row].as_py()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._column.to_pylist())
+        yield from self._column.to_pylist()
 
     def crc32(self, so_far: int) -> int:
         return crc32(np.diff(self._bounds).astype("<i8").tobytes(), crc32(bytes(self._content), so_far))

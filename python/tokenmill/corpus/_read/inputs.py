@@ -96,6 +96,5 @@ class Input(Struct, frozen=True):
 
     def check_id(self, is_there: bool, names: Iterable[str]) -> None:
         if self.needs_id and not is_there:
-            raise TokenmillError(
-                f"{self.name}: it has no field {self.id_field!r}; choose with --id-field from {some(list(names))}"
-            )
+            choices = f"choose with --id-field from {some(list(names))}"
+            raise TokenmillError(f"{self.name}: it has no field {self.id_field!r}; {choices}")

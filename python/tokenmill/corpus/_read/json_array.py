@@ -80,11 +80,10 @@ class _Items:
                 is_open = error.msg.startswith("Unterminated")
                 if (is_open or error.pos + _LONGEST_WORD > len(self._text)) and self._read_on():
                     continue
-                self._at = error.pos
+                start, self._at = self._at, error.pos
                 is_cut = is_open or not self._peek()
-                raise self._fault(
-                    "the array is cut short" if is_cut else error.msg.removesuffix(" at")
-                ) from None
+                cause = escaped_byte(self._text[start : self._at]) or error.msg.removesuffix(" at")
+                raise self._fault("the array is cut short" if is_cut else cause) from None
             except (ValueError, RecursionError):
                 raise self._fault("the JSON is nested too deeply, or has too long a number") from None
             if end + _LONGEST_WORD <= len(self._text) or not self._read_on():

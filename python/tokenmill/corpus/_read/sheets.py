@@ -16,6 +16,8 @@ from .documents import MAX_RECORD, TOO_LONG, Row, escaped_byte
 from .inputs import BESIDE_FIELD, Input
 
 HEAD_SIZE = 1 << 20
+# How far to look ahead for what a TSV means by its quotes.
+_QUOTING_SAMPLE = 1 << 20
 
 _BOM = "\ufeff"
 # For a sheet of one column, in which a comma is text.
@@ -124,9 +126,8 @@ def _find_header(head: list[str], input: Input, format: str) -> tuple[_Header, s
     likely = header or max(firsts, key=lambda it: _filled(it.names), default=None)
     names = likely.names if likely else []
     choices = f"choose with --field from {some(names)}" if names else "a quote is never closed"
-    raise _NoColumn(
-        f"{input.name}: its header has no single column {input.wanted}; {escaped_byte(''.join(names)) or choices}"
-    )
+    cause = escaped_byte("".join(names)) or choices
+    raise _NoColumn(f"{input.name}: its header has no single column {input.wanted}; {cause}")
 
 
 def _is_below_titles(row: _Header, table: list[_Header]) -> bool:
@@ -164,7 +165,7 @@ def _quoting_at_start(lines: Iterator[str], header: _Header) -> set[str | None]:
     seen, size = set[str | None](), 0
     for row in _parse(lines, header.separator, has_quotes=True):
         seen.add(_quoting(row, header))
-        if (size := size + sum(map(len, row[1]))) >= HEAD_SIZE:
+        if (size := size + sum(map(len, row[1]))) >= _QUOTING_SAMPLE:
             break
     return seen
 

@@ -135,8 +135,10 @@ class _Remote(io.RawIOBase):
     def __init__(self, url: str, read_ahead: int) -> None:
         self._url = url
         with _reaching(url):
-            files, path = _file_system(url)
-            self._size, self._file = files.size(path), files.open(path, "rb", block_size=read_ahead)
+            # Kept, since that of an archive closes its files when it goes.
+            self._files, path = _file_system(url)
+            self._size = self._files.size(path)
+            self._file = self._files.open(path, "rb", block_size=read_ahead)
 
     def readable(self) -> bool:
         return True

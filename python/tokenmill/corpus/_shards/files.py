@@ -89,7 +89,8 @@ class StoredFile:
         for chunk in range(first, last):
             if not checked[chunk]:
                 if not sums or crc32(data[chunk * CHUNK : (chunk + 1) * CHUNK].tobytes(), 0) != sums[chunk]:
-                    return self.check_whole()
+                    self.check_whole()
+                    return
                 checked[chunk] = 1
         if 0 not in checked:
             self._crc, self._sums = None, memoryview(b"")

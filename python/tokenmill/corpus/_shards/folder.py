@@ -1,7 +1,7 @@
 """The output folder: whose it is, and which shards are finished.
 
-Each task has a ledger of its own, so the workers of a run need no lock. Ledgers stay when the manifest is written, since
-another rank may be reading them.
+Each task has a ledger of its own, so the workers of a run need no lock among them. Ledgers stay when the
+manifest is written, since another rank may be reading them.
 """
 
 import hashlib

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._engine.results import Ints
 from ...errors import TokenmillError
@@ -186,7 +185,7 @@ class DatatrovePart(_IndexedPart):
         self._index = index = self._open(Path(f"{self.path}.index"))
         index.holds("i8")
         self.documents, rest = divmod(index.size, 8)
-        self.tokens = int.from_bytes(*index.peek((index.size - 8, 8)), "little") if self.documents else 0
+        self.tokens = int.from_bytes(index.peek((index.size - 8, 8))[0], "little") if self.documents else 0
         width = 4 if self._file.size == 4 * self.tokens else 2
         # datatrove may be told to write none.
         if (metadata := Path(f"{self.path}.metadata")).exists():

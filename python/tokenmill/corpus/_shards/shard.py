@@ -1,7 +1,8 @@
 """`shard`: plans the work, hands it out, and writes the manifest."""
 
+import itertools
 import os
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Unpack
 
 from msgspec.structs import replace
@@ -127,13 +128,13 @@ def _with_ids(inputs: list[Input], id_field: str | None, recipe: Recipe) -> list
 
 
 def _describe(inputs: list[Input]) -> list[InputFile]:
-    parts = [label(input.path).replace(os.sep, "/").split("/") for input in inputs]
-    root = os.path.commonprefix(
-        [it[:-1] for it, input in zip(parts, inputs, strict=True) if input.size is not None]
-    )
+    paths = [PurePath(label(input.path)) for input in inputs]
+    folders = [path.parent.parts for path, it in zip(paths, inputs, strict=True) if it.size is not None]
+    # Not `commonpath`, which refuses a mix of URLs and paths.
+    depth = sum(1 for _ in itertools.takewhile(lambda level: len({*level}) == 1, zip(*folders, strict=False)))
     names = [
-        "-" if input.size is None else "/".join(it[len(root) :])
-        for it, input in zip(parts, inputs, strict=True)
+        "-" if it.size is None else PurePath(*path.parts[depth:]).as_posix()
+        for path, it in zip(paths, inputs, strict=True)
     ]
     return [InputFile(storable(name), it.format, it.size) for name, it in zip(names, inputs, strict=True)]
 

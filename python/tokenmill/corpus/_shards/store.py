@@ -36,7 +36,7 @@ class Store:
             begin = len(self.parts)
             for found in (shards := survey(path)):
                 self.parts += (parts := _parts(found, verify, scratch))
-                hash = found.manifest and found.manifest.tokenizer_sha256
+                hash = found.manifest.tokenizer_sha256 if found.manifest else None
                 self.tokenizers.setdefault((hash, parts[0].tokenizer_name if parts else None), path)
             self._sources += [(found, self.parts[begin:]) for found in shards[:1]]
             everything += shards

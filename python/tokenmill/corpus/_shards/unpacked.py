@@ -22,7 +22,11 @@ from .files import StoredFile, damaged
 from .parts import Item, Part
 
 _ROWS_AT_ONCE = 1024
-_GIVEN_AS = {"input_ids": np.dtype(np.int64), "labels": np.dtype(np.int64), "logprobs": np.dtype(np.float32)}
+_GIVEN_AS: dict[str, np.dtype[Any]] = {
+    "input_ids": np.dtype(np.int64),
+    "labels": np.dtype(np.int64),
+    "logprobs": np.dtype(np.float32),
+}
 
 
 @contextlib.contextmanager
@@ -125,7 +129,8 @@ class RowGroup(Part):
         if not stored[self._flags][0]:
             self._unpack({})
             stored[self._flags][0] = 1
-        return np.diff(stored[self._splits].view(np.int64))
+        splits: Ints = stored[self._splits].view(np.int64)
+        return np.diff(splits)
 
     def _unpack(self, columns: dict[str, NDArray[Any]]) -> None:
         splits = self._scratch.bytes[self._splits].view(np.int64)

@@ -4,7 +4,7 @@ import bisect
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
@@ -62,9 +62,8 @@ def mix(
     A source is read in a shuffled order, and in a new one each time that it runs out. Without `size`, the
     mixture ends with the first source to run out.
     """
-    if isinstance(sources, Shards | Mapping) or not all(
-        isinstance(it, Shards) for it in (views := list(sources))
-    ):
+    views = [] if isinstance(sources, Shards) else list(sources)
+    if isinstance(sources, Shards) or not all(isinstance(it, Shards) for it in views):
         raise TypeError("sources is a list of what open_shards gives, or of views of that")
     mixture = Mixture(list(map(len, views)), weights, whole("seed", seed, most=2**64 - 1))
     size, used = (
@@ -88,7 +87,7 @@ def mix(
     first = used[0]._items.lengths
     is_equal = isinstance(first, int) and all(view._items.lengths == first for view in used)
     documents_of = tuple(store for view in used for store in view._items.documents_of)
-    items = _Items(size, read, first if is_equal else lengths, *fields, documents_of)
+    items = _Items(size, read, first if is_equal else lengths, used[0]._items.fields, documents_of)
     return Shards(_Mixed(views, mixture, size, stores), (), items)
 
 
@@ -141,8 +140,8 @@ class Shards:
     def __len__(self) -> int:
         if not self._has_items:
             raise TokenmillError(
-                f"{self._stores[0].paths[0]}: {self._stores[0].format} stores no boundaries between documents; "
-                "read it through .windows(length)"
+                f"{self._stores[0].paths[0]}: {self._stores[0].format} stores no boundaries between "
+                "documents; read it through .windows(length)"
             )
         return self._count
 
