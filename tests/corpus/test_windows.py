@@ -117,9 +117,9 @@ def test_the_ids_of_documents_come_back(tmp_path, format):
     assert [item["id"] for item in data] == ["7", "a\né", "sp|P2|A_HUMAN", None, "P1"]
     assert field(data) == reference_ids(BARE, ["W", "M", "MKV", "LA", "MKV"])
     assert list(open_shards(tmp_path / "out")[0]) == list(data.windows(2, joined=True)[0]) == ["input_ids"]
+    how = {"field": ["text", "Sequence"], "id_field": "key", "skip_bad": True}
     for name in ("a.csv", "c.jsonl", "d.parquet"):
         with pytest.raises(TokenmillError, match=f"{name}: it has no field 'key'; choose with --id-field"):
-            how = {"field": ["text", "Sequence"], "id_field": "key", "skip_bad": True}
             shard(fixture(BARE), tmp_path / "in" / name, tmp_path / "none", format, **how)
 
 

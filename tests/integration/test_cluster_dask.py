@@ -6,8 +6,6 @@ import signal
 import subprocess
 import time
 
-import pytest
-
 from tests.support import data
 from tests.support.corpora import (
     COMMAND,
@@ -23,23 +21,6 @@ from tests.support.corpora import (
 from tokenmill import corpus
 
 PROTEIN = data.fixture("protein-bpe")
-
-
-@pytest.fixture(scope="module")
-def client():
-    distributed = data.need("distributed")
-    # These arguments keep every socket on the loopback interface.
-    cluster = distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
-    with cluster, distributed.Client(cluster) as client:
-        yield client
 
 
 def test_a_cluster_writes_the_same_bytes_as_one_process(client, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from tests.support import data
 from tests.support.corpora import GPT2, contents, flat, json_lines, reference_ids, write
 from tests.support.models import model_folder
-from tokenmill import compat
+from tokenmill import TokenmillError, compat, corpus
 
 
 def execute(inputs, step, logs, **options):
@@ -45,8 +45,26 @@ def test_a_folder_that_is_not_local(tmp_path):
         step = writer(folder, data.fixture("protein-bpe"), "megatron")
         execute(tmp_path / "in", step, tmp_path / "logs", skip_completed=False)
     remote = step.output_folder
-    assert len(remote.list_files()) == 2
+    assert len(remote.list_files(recursive=False)) == 2
     assert {name: remote.cat_file(name) for name in remote.list_files()} == contents(tmp_path / "local")
+
+
+def test_its_shards_are_checked_and_a_missing_task_is_named(tmp_path):
+    document, writer = data.need("datatrove.data").Document, data.need("tokenmill.datatrove").ShardWriter
+    step, texts = writer(str(tmp_path), data.fixture("protein-bpe"), eos=True), ["MKV" * 4000, "LA"]
+    step.run([document(texts[0], "a")], 0, 3)
+    step.run([], 1, 3)
+    with pytest.raises(TokenmillError, match="shard_000002 is unfinished"):
+        corpus.open_shards(tmp_path)
+    step.run([document(texts[1], "b")], 2, 3)
+    rows = [item["input_ids"].tolist() for item in corpus.open_shards(tmp_path)]
+    assert rows == [[*row, 2] for row in reference_ids("protein-bpe", texts)]
+    write(path := min(tmp_path.glob("*.ds")), path.read_bytes()[::-1])
+    with pytest.raises(TokenmillError, match="it is damaged"):
+        corpus.open_shards(tmp_path)[0]
+    writer(str(tmp_path), data.fixture("protein-wordlevel")).run([], 1, 3)
+    with pytest.raises(TokenmillError, match="several runs"):
+        corpus.open_shards(tmp_path)
 
 
 def test_a_refused_document_is_named_and_leaves_no_shard(tmp_path):

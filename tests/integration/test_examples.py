@@ -1,7 +1,9 @@
 """The programs in examples/ run as they are, and their models learn."""
 
 import json
+import os
 import re
+import socket
 import subprocess
 import sys
 from statistics import mean
@@ -10,8 +12,8 @@ import pytest
 
 import tokenmill.corpus
 from tests.support import chats
-from tests.support.corpora import write
-from tests.support.data import ROOT, hub_file, need, shared
+from tests.support.corpora import json_lines, proteins, write
+from tests.support.data import ROOT, fixture, hub_file, need, shared
 
 
 def run(name, *arguments):
@@ -40,6 +42,41 @@ def test_chat(tmp_path):
     labels = tokenmill.corpus.open_shards(tmp_path / "shards")[1]["labels"]
     learned = tokenmill.load(chats.MODEL).decode(labels[labels >= 0], skip_special_tokens=False)
     assert re.fullmatch(r'<call>\{"name": "add", .*\}</call><\|im_end\|>It is \d+\.<\|im_end\|>', learned)
+
+
+def pretrain(folder, output, steps, kill_at=None):
+    """Each rank's lines by step. The ranks are started as torchrun does it, but on loopback alone."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
+    inputs = fixture("protein-bpe"), folder / "web.jsonl", folder / "code.jsonl"
+    command = [sys.executable, ROOT / "examples/pretrain.py", *inputs, folder / output, str(steps)]
+    environment = os.environ | group | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    ranks = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment | {"RANK": rank})
+        for rank in "01"
+    ]
+    lines = []
+    for process in ranks:
+        for line in process.stdout:
+            lines.append(line)
+            for rank in ranks if line.startswith(f"rank 0, step {kill_at}:") else ():
+                rank.kill()
+    assert [rank.wait() for rank in ranks] == [0 if kill_at is None else -9] * 2
+    return {tuple(map(int, re.findall(r"\d+", line)[:2])): line for line in lines}
+
+
+def test_pretraining_is_killed_and_resumes_on_the_next_batch(tmp_path):
+    torch = need("torch")
+    write(tmp_path / "web.jsonl", json_lines(it * 2 for it in ["MKVLA", "ACD", "EFGHI"] * 200))
+    write(tmp_path / "code.jsonl", json_lines(proteins(50)))
+    before = pretrain(tmp_path, "killed", 10**6, kill_at=10)
+    done = torch.load(tmp_path / "killed/checkpoint.pt")[-1]
+    whole, after = (pretrain(tmp_path, output, done + 40) for output in ("whole", "killed"))
+    assert done >= 10
+    assert after == {key: line for key, line in whole.items() if key[1] >= done}
+    assert before | after == whole
+    assert len({line.split()[5] for line in whole.values()}) == 2 * (done + 40)
+    assert float(whole[0, done + 39].split()[-1]) < 0.8 * float(whole[0, 0].split()[-1])
 
 
 def test_rollout():

@@ -79,6 +79,11 @@ def test_datasets(case, tmp_path):
     assert dataset.with_format("torch")[0]["input_ids"].tolist() == rows[0]
 
 
+def test_pandas_opens_the_folder(case):
+    written, rows, _ = case
+    assert [it.tolist() for it in data.need("pandas").read_parquet(written("parquet"))["input_ids"]] == rows
+
+
 @pytest.mark.parametrize("source", ["folder", "Hub", "live"])
 def test_nanotron_can_load_the_tokenizer_that_the_metadata_names(tmp_path, source):
     load = data.need("transformers").AutoTokenizer.from_pretrained

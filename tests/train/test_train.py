@@ -4,6 +4,7 @@ import itertools
 import json
 import pickle
 import random
+import re
 import warnings
 from collections import Counter
 
@@ -91,7 +92,8 @@ def test_the_same_bytes_for_any_threads_order_and_counts(preset):
 def test_count_words(preset):
     reference = plain_reference(train(TEXTS, 400, preset=preset).to_str())
     texts = TEXTS[:5] + UNSEEN
-    words = filter(None, map(reference.normalizer.normalize_str, texts) if reference.normalizer else texts)
+    between = [part for text in texts for part in re.split("|".join(map(re.escape, SPECIAL[preset])), text)]
+    words = filter(None, map(reference.normalizer.normalize_str, between) if reference.normalizer else between)
     if reference.pre_tokenizer:
         words = [word for text in words for word, _ in reference.pre_tokenizer.pre_tokenize_str(text)]
     found = count_words(texts, preset=preset)

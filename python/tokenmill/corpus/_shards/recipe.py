@@ -22,8 +22,9 @@ _EDITION = 4
 
 
 class Recipe:
-    # For the formats that store one. A stored pickle may lack it.
+    # A stored pickle may lack these three. The name is for the formats that store one.
     tokenizer_name: str | None = None
+    has_conversations = False
     # Whether the ids of documents are kept beside a format that has no place for them.
     has_names_file = False
 
