@@ -44,7 +44,10 @@ def main(tokenizer: Path, web: Path, code: Path, output: Path, steps: int) -> No
     for step, batch in enumerate(DataLoader(data, batch_sampler=batches[done:steps]), done):
         ids = batch["input_ids"]
         loss = nn.functional.cross_entropy(shared(ids[:, :-1]).transpose(1, 2), ids[:, 1:])
-        print(f"rank {rank}, step {step}: batch {zlib.crc32(ids.numpy()):08x}, loss {loss.item():.4f}", flush=True)
+        print(
+            f"rank {rank}, step {step}: batch {zlib.crc32(ids.numpy()):08x}, loss {loss.item():.4f}",
+            flush=True,
+        )
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

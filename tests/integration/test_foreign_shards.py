@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.corpora import GPT2, flat, json_lines, proteins, reference_ids, write
+from tests.support.corpora import GPT2, flat, json_lines, proteins, reference, reference_ids, write
 from tests.support.data import fixture, hub_file, need
 from tokenmill import TokenmillError
 from tokenmill.corpus import mix, open_shards, shard
@@ -17,7 +17,7 @@ def field(view, name="input_ids"):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.int32, np.int64])
-@pytest.mark.parametrize("way", ["documents", "sentences", "never ended"])
+@pytest.mark.parametrize("way", ["documents", "sentences"])
 def test_megatron(tmp_path, dtype, way):
     torch, megatron = need("torch"), need("megatron.core.datasets.indexed_dataset")
     prefix, rows = tmp_path / "web.v2_text_document", ROWS + [[]] * (way == "sentences")
@@ -26,10 +26,9 @@ def test_megatron(tmp_path, dtype, way):
         if way == "documents":
             builder.add_document(row, [len(row)])
             continue
-        for sequence in [row[at : at + 50] for at in range(0, len(row), 50)] if way == "sentences" else [row]:
-            builder.add_item(torch.tensor(sequence))
-        if way == "sentences":
-            builder.end_document()
+        for at in range(0, len(row), 50):
+            builder.add_item(torch.tensor(row[at : at + 50]))
+        builder.end_document()
     builder.finalize(f"{prefix}.idx")
     theirs = megatron.IndexedDataset(str(prefix))
     tokens = flat(it.tolist() for it in theirs[:])
@@ -51,9 +50,13 @@ def tokenize(folder, file, **options):
 
 
 def test_datatrove(tmp_path):
-    data = tokenize(tmp_path / "a", fixture("protein-bpe"), eos_token="<eos>")
+    # Without the file's padding, which datatrove would write too.
+    reference("protein-bpe").save(str(tmp_path / "tokenizer.json"))
+    data = tokenize(tmp_path / "a", tmp_path / "tokenizer.json", eos_token="<eos>")
     assert (field(data), data.lengths.tolist()) == (ROWS, list(map(len, ROWS)))
-    theirs = need("datatrove.utils.dataset").DatatroveFolderDataset(str(tmp_path / "a"), 63, return_positions=True)
+    theirs = need("datatrove.utils.dataset").DatatroveFolderDataset(
+        str(tmp_path / "a"), 63, return_positions=True
+    )
     for at, window in enumerate(data.windows(64, position_ids=True)[:20]):
         assert window["input_ids"].tolist() == theirs[at]["input_ids"].tolist()
         assert window["position_ids"].tolist() == theirs[at]["positions"].tolist()
@@ -63,7 +66,9 @@ def test_datatrove(tmp_path):
     assert len(list(tmp_path.glob("merged/*.ds"))) > 2
     assert sorted(field(open_shards(tmp_path / "merged"))) == sorted(ROWS)
 
-    shard(fixture("protein-bpe"), write(tmp_path / "a.jsonl", json_lines(TEXTS)), tmp_path / "ours", "megatron")
+    shard(
+        fixture("protein-bpe"), write(tmp_path / "a.jsonl", json_lines(TEXTS)), tmp_path / "ours", "megatron"
+    )
     assert len(mix([data, open_shards(tmp_path / "ours")], [1, 1])) == 120
     with pytest.raises(TokenmillError, match="different tokenizers"):
         mix([data, tokenize(tmp_path / "b", hub_file(GPT2), eos_token="<|endoftext|>")], [1, 1])

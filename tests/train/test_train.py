@@ -93,7 +93,9 @@ def test_count_words(preset):
     reference = plain_reference(train(TEXTS, 400, preset=preset).to_str())
     texts = TEXTS[:5] + UNSEEN
     between = [part for text in texts for part in re.split("|".join(map(re.escape, SPECIAL[preset])), text)]
-    words = filter(None, map(reference.normalizer.normalize_str, between) if reference.normalizer else between)
+    words = filter(
+        None, map(reference.normalizer.normalize_str, between) if reference.normalizer else between
+    )
     if reference.pre_tokenizer:
         words = [word for text in words for word, _ in reference.pre_tokenizer.pre_tokenize_str(text)]
     found = count_words(texts, preset=preset)

@@ -153,16 +153,17 @@ class MegatronPart(_IndexedPart):
         length, start, last = (int.from_bytes(it, "little", signed=True) for it in ends)
         self._width = np.dtype(Megatron.TYPES[code]).itemsize
         self.tokens = start // self._width + length if count else 0
-        # A writer that never ends a document leaves its sequences as the items.
-        self._has_documents = bounds > 1 and last == count
-        self.documents = bounds - 1 if self._has_documents else count
+        if not bounds or last != count:
+            raise TokenmillError(
+                f"{index.path}: its last sequences are in no document; end_document ends one"
+            )
+        self.documents = bounds - 1
         return Megatron.TYPES[code], 0
 
     def span(self, document: int) -> tuple[int, int]:
-        index, count, first, last = self._index, self._sequences, document, document + 1
-        if self._has_documents:
-            first, last = index.read(count + first, count + last + 1).tolist()
-            self._checked(first, last, count)
+        index, count = self._index, self._sequences
+        first, last = index.read(count + document, count + document + 2).tolist()
+        self._checked(first, last, count)
         offsets = index.read(first, last + 1)
         start = offsets.item(0) // self._width if first < count else self.tokens
         return self._checked(
@@ -172,10 +173,8 @@ class MegatronPart(_IndexedPart):
     def lengths(self) -> Ints:
         count = self._sequences
         bounds = np.append(self._index.read(0, count) // self._width, self.tokens)
-        if self._has_documents:
-            self._between(firsts := self._index.read(count, count + self.documents + 1), count)
-            bounds = bounds[firsts]
-        return self._between(bounds, self.tokens)
+        self._between(firsts := self._index.read(count, count + self.documents + 1), count)
+        return self._between(bounds[firsts], self.tokens)
 
 
 class DatatrovePart(_IndexedPart):
