@@ -16,5 +16,19 @@ install "$wheel" aiohttp apache-tvm-ffi==0.1.11 cachetools cbor2 cloudpickle ein
     psutil py-cpuinfo pybase64 pydantic pytest pyzmq regex requests tokenizers==0.23.3 'transformers<5.26' uvloop
 install --no-deps compressed-tensors==0.20.1 vllm==0.35.0 xgrammar==0.2.9
 
-VLLM_TARGET_DEVICE=cpu VLLM_NO_USAGE_STATS=1 VLLM_CACHE_ROOT=$scratch/cache \
-    "$python" -m pytest --quiet tests/vllm_plugin
+export VLLM_TARGET_DEVICE=cpu VLLM_NO_USAGE_STATS=1 VLLM_CACHE_ROOT=$scratch/cache
+"$python" -m pytest --quiet tests/vllm_plugin
+
+# The oldest release that has the mode, and one that must start and refuse only that. Their parsers need a GPU.
+load='from vllm.plugins import load_general_plugins; load_general_plugins()
+from vllm.tokenizers import get_tokenizer
+ours = lambda: get_tokenizer("openai-community/gpt2", tokenizer_mode="tokenmill")'
+install --no-deps gguf vllm==0.22.0
+"$python" -c "$load
+from vllm.renderers.registry import RENDERER_REGISTRY
+from tokenmill.compat import Encoding
+assert RENDERER_REGISTRY.load_renderer_cls('tokenmill') and isinstance(ours()('Hi').encodings[0], Encoding)"
+install --no-deps vllm==0.14.0
+"$python" -c "$load
+import pytest
+pytest.raises(ValueError, ours).match('needs vLLM')"
