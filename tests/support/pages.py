@@ -25,6 +25,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").gl
 # These need a model or a server. The recipes, examples/ and tests/vllm_plugin do the like.
 _FOREIGN = re.compile(r"(model\(\*\*|LLM\(|vllm serve |python3 -m venv |pip install --no-deps transformers$)")
 _COMMAND = re.compile(r"(tokenmill|python3?|pip|make|vllm) [^=]")
+_CALL = re.compile(r"[\w.]+\(|(data|rows|batches|tok|stream|tokenmill)(\[|\.(?!(json|py|rs)$))")
 _PART = re.compile(
     r"^#+ (?P<title>[^\n]*)|^```(?P<kind>\w*)\n(?P<block>.*?)^```|`(?P<span>[^`]+)`", re.M | re.S
 )
@@ -47,7 +48,7 @@ def examples(page):
             yield Example(section, part["kind"], part["block"])
         elif _COMMAND.match(span):
             yield Example(section, "command", span)
-        elif re.match(r"[\w.]+\(|(data|rows|batches)[.\[]|(tok|stream|tokenmill)\.(?!json$)\w", span):
+        elif _CALL.match(span):
             yield Example(section, "call", span)
 
 

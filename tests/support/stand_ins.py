@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import gzip
 import importlib
 import json
 import shutil
@@ -91,7 +90,8 @@ def records():
 
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+    codec = {".gz": "gzip", ".zst": "zstandard"}.get(path.suffix)
+    path.write_bytes(use(codec).compress(content) if codec else content)
     return path
 
 
@@ -128,13 +128,18 @@ FILES = {
     "mine.tiktoken": lambda path: write(
         path, b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in BYTES.items())
     ),
+    "table.parquet": lambda path: use("pyarrow.parquet").write_table(
+        use("pyarrow").table({"text": TEXTS}), path
+    ),
     "quantised/": _gguf,
     "pipeline/": lambda path: _model(path / "tokenizer"),
     "chats.jsonl": lambda path: write(path, json.dumps({"messages": MESSAGES}).encode()),
     "ids.jsonl": lambda path: write(path, b"[7, 8]\n"),
     **dict.fromkeys(["my-model/", "tok-8k/", "tok-32k/"], _model),
-    **dict.fromkeys(["corpus.jsonl", "corpus.jsonl.gz", "a.jsonl", "held-out.jsonl"], _corpus),
-    **dict.fromkeys(["data/", "data/corpus/"], _corpora),
+    **dict.fromkeys(
+        ["corpus.jsonl", "corpus.jsonl.gz", "corpus.jsonl.zst", "a.jsonl", "held-out.jsonl"], _corpus
+    ),
+    **dict.fromkeys(["data/", "data/corpus/", "bucket/"], _corpora),
     **dict.fromkeys(["proteins.fasta.gz", "b.fasta"], _proteins),
 }
 
