@@ -105,5 +105,10 @@ class _Mapper1:
         self.__class__, self.__dict__ = type(mapper), vars(mapper)
 
 
-_FORMER_NAMES = {"Collator": _collator_1, "Mapper": _Mapper1, "_unpickle": tokenizer, "rebuild": accelerated}
-_FORMER_NAMES["_reopen"] = _shards_1
+_FORMER_NAMES = {
+    "Collator": _collator_1,
+    "Mapper": _Mapper1,
+    "_reopen": _shards_1,
+    "_unpickle": tokenizer,
+    "rebuild": accelerated,
+}
