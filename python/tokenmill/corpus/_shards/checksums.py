@@ -11,17 +11,18 @@ import numpy as np
 from ..._core import crc32
 from .manifest import STATE, ShardFile
 
-CHUNK_BITS = 14
-CHUNK = 1 << CHUNK_BITS
+# Twice a usual window. A larger one would slow the first reading of scattered windows.
+CHUNK = 1 << 13
+_READ_AT_ONCE = 16 * CHUNK
 
 
 def describe(path: Path, name: str) -> tuple[ShardFile, list[int]]:
     """With the checksums of its chunks."""
-    crc, size, chunks = 0, 0, []
+    crc, size, chunks = 0, 0, list[int]()
     with open(path, "rb") as file:
-        while data := file.read(CHUNK):
+        while data := file.read(_READ_AT_ONCE):
             crc, size = crc32(data, crc), size + len(data)
-            chunks.append(crc32(data, 0))
+            chunks += [crc32(data[at : at + CHUNK], 0) for at in range(0, len(data), CHUNK)]
     return ShardFile(name, size, crc), chunks
 
 

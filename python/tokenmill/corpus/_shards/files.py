@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..._core import crc32
 from ...errors import TokenmillError
-from .checksums import CHUNK, CHUNK_BITS, describe, path_of_chunks
+from .checksums import CHUNK, describe, path_of_chunks
 from .manifest import ShardFile
 from .mapping import map_file
 
@@ -39,18 +39,13 @@ def size_of(path: Path) -> int:
 
 
 class StoredFile:
-    __slots__ = (
-        "__weakref__", "_bytes", "_checked", "_crc", "_offset", "_sums", "_values", "_width",
-        "dtype", "path", "size",
-    )  # fmt: skip
-
     def __init__(self, path: Path, stated: ShardFile | None, verify: bool) -> None:
         self.path, self.size = path, size_of(path)
         if stated:
             check_size(path, self.size, stated.size)
         # None when there is nothing left to check.
         self._crc = stated.crc32 if stated and verify else None
-        # A flag for each chunk.
+        # A flag for each chunk, and one for the end of the file.
         self._checked = bytearray()
         self._values: NDArray[Any] | None = None
         self._bytes = self._sums = memoryview(b"")
@@ -59,7 +54,10 @@ class StoredFile:
     def holds(self, dtype: DTypeLike, offset: int = 0) -> None:
         """Says what `read` counts in, and from which byte."""
         self.dtype: np.dtype[Any] = np.dtype(dtype).newbyteorder("<")
-        self._offset, self._width = offset, self.dtype.itemsize
+        self._offset, width = offset, self.dtype.itemsize
+        # From a range of values to its first and last chunk. A value that is not aligned may lie in two.
+        self._first, self._last = offset // width, (offset - 1) // width
+        self._shift = (CHUNK // width).bit_length() - 1
 
     def peek(self, *ranges: tuple[int, int]) -> list[bytes]:
         """The bytes at each offset and of each size, unchecked: for headers, which a manifest repeats."""
@@ -72,9 +70,8 @@ class StoredFile:
         if (values := self._values) is None:
             values = self._map()
         if self._crc is not None:
-            first = (self._offset + start * self._width) >> CHUNK_BITS
-            last = (self._offset + end * self._width + CHUNK - 1) >> CHUNK_BITS
-            if (first := self._checked.find(0, first, last)) >= 0:
+            first, last = (start + self._first) >> self._shift, (end + self._last) >> self._shift
+            if last - first > 1 or not (self._checked[first] and self._checked[last]):
                 self._check_chunks(first, last)
         return values[start:end]
 
@@ -86,14 +83,12 @@ class StoredFile:
 
     def _check_chunks(self, first: int, last: int) -> None:
         data, sums, checked = self._bytes, self._sums, self._checked
-        for chunk in range(first, last):
+        for chunk in range(first, last + 1):
             if not checked[chunk]:
                 if not sums or crc32(data[chunk * CHUNK : (chunk + 1) * CHUNK].tobytes(), 0) != sums[chunk]:
                     self.check_whole()
                     return
                 checked[chunk] = 1
-        if 0 not in checked:
-            self._crc, self._sums = None, memoryview(b"")
 
     def _map(self) -> NDArray[Any]:
         _mapped.append(weakref.ref(self))
@@ -105,11 +100,11 @@ class StoredFile:
             raise damaged(self.path, "it is missing") from None
         check_size(self.path, len(data), self.size)
         if self._crc is not None:
-            self._bytes, self._checked = data.data, self._checked or bytearray(-(-self.size // CHUNK))
+            self._bytes, self._checked = data.data, self._checked or bytearray(-(-self.size // CHUNK)) + b"\1"
             with contextlib.suppress(OSError):
                 sums = map_file(path_of_chunks(self.path))
-                if len(sums) == 4 * len(self._checked) + 4 and sums.view("<u4")[-1] == self._crc:
+                if len(sums) == 4 * len(self._checked) and sums.view("<u4")[-1] == self._crc:
                     self._sums = sums.view("<u4").data
-        count = (self.size - self._offset) // self._width
-        values = self._values = data[self._offset : self._offset + count * self._width].view(self.dtype)
+        end = self.size - (self.size - self._offset) % self.dtype.itemsize
+        values = self._values = data[self._offset : end].view(self.dtype)
         return values

@@ -164,7 +164,7 @@ class MegatronPart(_IndexedPart):
         index, count = self._index, self._sequences
         first, last = index.read(count + document, count + document + 2).tolist()
         self._checked(first, last, count)
-        offsets = index.read(first, last + 1)
+        offsets = index.read(first, min(last + 1, count))
         start = offsets.item(0) // self._width if first < count else self.tokens
         return self._checked(
             start, offsets.item(-1) // self._width if last < count else self.tokens, self.tokens
