@@ -1,7 +1,9 @@
-"""From JSON Lines on disk to shards on disk, beside `encode_batch` on the same texts in memory."""
+"""From JSON Lines and Parquet to shards on disk, beside `encode_batch` on the same texts in memory."""
 
 import tempfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tokenmill
@@ -11,8 +13,11 @@ from tokenmill.corpus import shard
 
 
 @pytest.mark.parametrize("threads", [1, None], ids=["one-thread", "all-threads"])
-def test_shard(race, documents, tmp_path, threads):
-    path, file = write(tmp_path / "corpus.jsonl", json_lines(documents)), read(GPT2)
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_shard(race, documents, tmp_path, format, threads):
+    write(tmp_path / "corpus.jsonl", json_lines(documents))
+    pq.write_table(pa.table({"text": documents}), tmp_path / "corpus.parquet")
+    path, file = tmp_path / f"corpus.{format}", read(GPT2)
 
     def ours():
         tok, output = tokenmill.loads(file), tempfile.mkdtemp(dir=tmp_path)

@@ -5,36 +5,24 @@ from typing import Any
 
 from ..._runtime import require
 from ...errors import TokenmillError
-from .columns import choose_columns, documents_of, rows_in_block
+from .columns import choose_columns, documents_of, opened, rows_in_block
 from .documents import Documents
 from .inputs import Input
-from .storage import is_url, open_stored
 
 _FILE_MARK, _STREAM_END = b"ARROW1", bytes(4)
 
 
 def read_batches(input: Input, block_size: int) -> Iterator[tuple[Documents, int, float]]:
     """The documents of each block, their size, and the share of the file that they are."""
-    if input.size is None or input.is_compressed:
-        raise TokenmillError(f"{input.name}: Arrow is read from a plain file, not a pipe or an archive")
-    arrow = require("pyarrow")
-    # A batch may be the whole file, so a map keeps it out of memory.
-    with (
-        arrow.PythonFile(open_stored(input.path), "r")
-        if is_url(input.path)
-        else arrow.memory_map(input.path.encode(errors="surrogateescape"))
-    ) as file:
-        try:
-            for batch, share in _stored_batches(file, input):
-                batch = batch.select(columns := choose_columns(input, batch.schema))
-                # Nothing else checks the offsets that the file states.
-                batch.validate(full=True)
-                rows = rows_in_block(batch.num_rows, batch.nbytes, block_size)
-                for start in range(0, batch.num_rows, rows):
-                    part = batch.slice(start, rows)
-                    yield *documents_of(input, part, columns[0]), share * part.num_rows / batch.num_rows
-        except (arrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
-            raise TokenmillError(f"{input.name}: it is not valid Arrow: {error}") from None
+    with opened(input, "Arrow") as file:
+        for batch, share in _stored_batches(file, input):
+            batch = batch.select(columns := choose_columns(input, batch.schema))
+            # Nothing else checks the offsets that the file states.
+            batch.validate(full=True)
+            rows = rows_in_block(batch.num_rows, batch.nbytes, block_size)
+            for start in range(0, batch.num_rows, rows):
+                part = batch.slice(start, rows)
+                yield *documents_of(input, part, columns[0]), share * part.num_rows / batch.num_rows
 
 
 def _stored_batches(file: Any, input: Input) -> Iterator[tuple[Any, float]]:

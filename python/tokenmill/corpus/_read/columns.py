@@ -1,6 +1,8 @@
 """What Parquet and Arrow share: which columns to read, and the documents of a batch of them."""
 
 import contextlib
+import os
+from collections.abc import Iterator
 from typing import Any
 
 from ..._runtime import require
@@ -9,9 +11,24 @@ from .._messages import some
 from .documents import ArrowTexts, Documents, Row, collect, not_utf8
 from .inputs import BESIDE_FIELD, Input
 from .json_records import row_of
+from .storage import is_url, open_stored
 
 # A stated size says little of a column that a dictionary has shrunk.
 _MOST_ROWS = 4096
+
+
+@contextlib.contextmanager
+def opened(input: Input, kind: str) -> Iterator[Any]:
+    if input.size is None or input.is_compressed:
+        raise TokenmillError(f"{input.name}: {kind} is read from a plain file, not a pipe or an archive")
+    arrow = require("pyarrow")
+    # One batch of Arrow may be the whole file, so a map keeps it out of memory.
+    local, path = arrow.memory_map if kind == "Arrow" else arrow.OSFile, input.path
+    with arrow.PythonFile(open_stored(path), "r") if is_url(path) else local(os.fsencode(path)) as file:
+        try:
+            yield file
+        except (arrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
+            raise TokenmillError(f"{input.name}: it is not valid {kind}: {error}") from None
 
 
 def rows_in_block(rows: int, size: int, block_size: int) -> int:

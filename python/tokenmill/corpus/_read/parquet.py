@@ -5,26 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._runtime import require
-from ...errors import TokenmillError
-from .columns import choose_columns, documents_of, rows_in_block
+from .columns import choose_columns, documents_of, opened, rows_in_block
 from .documents import Documents
 from .inputs import Input
-from .storage import open_stored
 
 
 @contextlib.contextmanager
 def _opened(input: Input) -> Iterator[Any]:
-    if input.size is None or input.is_compressed:
-        raise TokenmillError(f"{input.name}: Parquet is read from a plain file, not a pipe or an archive")
-    arrow, parquet = require("pyarrow"), require("pyarrow.parquet")
-    with open_stored(input.path) as file:
-        try:
-            # Without a buffer size, a row group's whole column is read at once.
-            yield parquet.ParquetFile(
-                file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-            )
-        except (arrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
-            raise TokenmillError(f"{input.name}: it is not valid Parquet: {error}") from None
+    with opened(input, "Parquet") as file:
+        # Without a buffer size, a row group's whole column is read at once.
+        options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
+        yield require("pyarrow.parquet").ParquetFile(file, **options)
 
 
 def row_group_sizes(input: Input) -> list[int]:

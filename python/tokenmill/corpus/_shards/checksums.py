@@ -1,9 +1,10 @@
-"""A manifest has the checksum of each file. With those of its chunks, a reader checks only what it reads.
+"""A manifest has the checksum of each file. With its value after each chunk, a reader checks only those.
 
-They lie in a hidden file, which ends with the whole file's and is no more than a short cut: where it is
-lost, stale or damaged, the whole file is checked.
+These values lie in a hidden file, which is no more than a short cut: where it is lost, stale or damaged, the
+whole file is checked.
 """
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,28 +14,27 @@ from .manifest import STATE, ShardFile
 
 # Twice a usual window. A larger one would slow the first reading of scattered windows.
 CHUNK = 1 << 13
-_READ_AT_ONCE = 16 * CHUNK
 
 
 def describe(path: Path, name: str) -> tuple[ShardFile, list[int]]:
-    """With the checksums of its chunks."""
-    crc, size, chunks = 0, 0, list[int]()
-    with open(path, "rb") as file:
-        while data := file.read(_READ_AT_ONCE):
-            crc, size = crc32(data, crc), size + len(data)
-            chunks += [crc32(data[at : at + CHUNK], 0) for at in range(0, len(data), CHUNK)]
-    return ShardFile(name, size, crc), chunks
+    """With its checksum up to the start of each chunk, and up to its end."""
+    sums = [0]
+    with open(path, "rb", buffering=8 * CHUNK) as file:
+        while data := file.read(CHUNK):
+            sums.append(crc32(data, sums[-1]))
+        return ShardFile(name, file.tell(), sums[-1]), sums
 
 
-def path_of_chunks(path: Path) -> Path:
-    return path.parent / STATE / f"{path.name}.crc"
+def path_of_chunks(path: Path) -> str:
+    folder, name = os.path.split(path)
+    return f"{folder}/{STATE}/{name}.crc"
 
 
-def store_chunks(folder: Path, file: ShardFile, chunks: list[int]) -> None:
+def store_chunks(folder: Path, file: ShardFile, sums: list[int]) -> None:
     # Parquet is checked whole, which costs far less than unpacking it.
-    if len(chunks) < 2 or file.name.endswith(".parquet"):
+    if file.size <= CHUNK or file.name.endswith(".parquet"):
         return
-    path, data = path_of_chunks(folder / file.name), np.array([*chunks, file.crc32], "<u4").tobytes()
+    path, data = Path(path_of_chunks(folder / file.name)), np.array(sums, "<u4").tobytes()
     if not path.exists() or path.read_bytes() != data:
         # A reader may have the old one mapped.
         path.unlink(missing_ok=True)

@@ -7,8 +7,6 @@ import ctypes
 import mmap
 import os
 import sys
-import weakref
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +20,20 @@ else:
     _libc = ctypes.CDLL(None, use_errno=True)
     _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
     _libc.mmap.restype, _libc.munmap.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_size_t]
+    _FAILED = ctypes.c_void_p(-1).value
 
     class _map:
         """The base of an array, which lives as long as any view of that."""
 
+        # Here, since the module's names may be gone before the last array is.
+        _unmap = _libc.munmap
+        _mapped: tuple[int, ...] = ()
+
         def __init__(self, descriptor: int, size: int) -> None:
             address = _libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0)
-            if address == ctypes.c_void_p(-1).value:
+            if address == _FAILED:
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-            # A thread may still be reading while the interpreter exits.
-            weakref.finalize(self, _libc.munmap, address, size).atexit = False
+            self._mapped = address, size
             self.__array_interface__ = {
                 "version": 3,
                 "shape": (size,),
@@ -39,8 +41,14 @@ else:
                 "data": (address, True),
             }
 
+        def __del__(self) -> None:
+            if self._mapped:
+                self._unmap(*self._mapped)
 
-def map_file(path: Path) -> NDArray[np.uint8]:
+
+def map_file(path: str) -> NDArray[np.uint8]:
     with open(path, "rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        return np.asarray(_map(file.fileno(), size)) if size else np.zeros(0, np.uint8)
+        # A map would take a whole page, and longer to make.
+        if (size := os.fstat(file.fileno()).st_size) <= mmap.PAGESIZE:
+            return np.frombuffer(file.read(), np.uint8)
+        return np.asarray(_map(file.fileno(), size))
