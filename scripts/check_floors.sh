@@ -20,7 +20,7 @@ END
 
 install -r <(grep -v ^datatrove "$scratch/floors") hypothesis pytest regex tokenizers==0.23.3
 # Three tests make their input with types that these releases cannot write.
-check tests/api/test_{columns,hub,loading,pickle}.py tests/chat tests/corpus/test_{cli,reading,shards}.py \
+check tests/api/test_{columns,hub,loading,pickle}.py tests/chat tests/corpus/test_{cli,inputs,reading,shard_damage,shards}.py \
     tests/integration/test_cluster_dask.py \
     --deselect 'tests/api/test_columns.py::test_iterables[<lambda>2]' \
     --deselect tests/chat/test_records.py::test_a_null_that_was_meant_stays \

@@ -21,13 +21,18 @@ FEEDER_VERSION = 2
 _HOMES = {
     "": "accelerate count_words from_alphabet load loads pack train",
     ".corpus": "count decode encode inspect open_shards shard",
+    ".corpus._encoder": "Encoder",
+    ".corpus._inspect.comparison": "Comparison Difference Excerpt Standing",
     ".corpus._inspect.findings": "Finding",
     ".corpus._inspect.fit": "Bin Culprit Fit",
+    ".corpus._inspect.report": "FastPath MovedToken Report Role",
     ".corpus._inspect.segments": "Segment",
     ".corpus._read.places": "BadRecord",
+    ".corpus._shards.batches": "Batches",
     ".corpus._shards.formats": "Datatrove LlmC Megatron NanoGpt Parquet",
-    ".corpus._shards.manifest": "InputFile Manifest Settings Shard ShardFile Span",
+    ".corpus._shards.manifest": "Chat InputFile Manifest Settings Shard ShardFile Span",
     ".corpus._shards.recipe": "Recipe",
+    ".corpus._streams": "Count",
 }
 # Where pickles of 0.1 look for those, and for `_FORMER_NAMES`.
 _FORMER_MODULES = (

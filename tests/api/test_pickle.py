@@ -86,9 +86,7 @@ def test_a_new_pickle_names_nothing_private_but_the_one_module(tmp_path, monkeyp
     private = {}
     for name, thing in picklable.things():
         (reader := Naming(pickle.dumps(thing))).load()
-        if found := [
-            it for it in reader.modules - {"tokenmill._stored"} if re.match(r"tokenmill(?!\.corpus).*\._", it)
-        ]:
+        if found := [it for it in reader.modules - {"tokenmill._stored"} if re.match(r"tokenmill.*\._", it)]:
             private[name] = found
     assert private == {}
 

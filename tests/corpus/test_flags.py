@@ -86,8 +86,8 @@ def test_no_other_format_is_overwritten_with_json(tmp_path, command):
 
 
 @pytest.mark.parametrize("flags", [[], ["--match-special-tokens"]])
-def test_a_warning_where_special_tokens_cannot_match(tmp_path, flags):
+def test_an_error_where_special_tokens_cannot_match(tmp_path, flags):
     path = write(tmp_path / "a.model", read("tokenizers/other/sentencepiece/bpemb-nl.model.xz"))
     for source in (["--text", "a</s>"], ["-"]):
         done = run("encode", path, *source, *flags, input="a</s>")
-        assert ("stay text all the same" in done.stderr) == bool(flags)
+        assert ("stay text all the same" in done.stderr) == bool(flags) == done.returncode

@@ -199,6 +199,15 @@ def test_a_table_that_changed_is_not_resumed(tmp_path, name):
         corpus.shard(*arguments)
 
 
+def test_ranks_do_not_join_shards_of_a_url_that_changed_between_them(tmp_path):
+    url, files = f"memory://{uuid.uuid4().hex}/a.jsonl", fsspec.filesystem("memory")
+    files.pipe(url, json_lines(["MKV"] * 100))
+    corpus.shard(PROTEIN, url, tmp_path, "llmc", shard_size=400, rank=0, world_size=2)
+    files.pipe(url, json_lines(["MKL"] * 100))
+    with pytest.raises(TokenmillError, match=r"a\.jsonl has changed"):
+        corpus.shard(PROTEIN, url, tmp_path, "llmc", shard_size=400, rank=1, world_size=2)
+
+
 def test_a_url_gives_the_shards_that_its_files_give(texts_of, tmp_path):
     texts, url = proteins(60), f"memory://{uuid.uuid4().hex}"
     files = {f"part/{name}": saved(name, texts) for name in NAMES} | {"README.md": b"#", ".cache/a.txt": b"a"}

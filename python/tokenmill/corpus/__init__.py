@@ -5,6 +5,7 @@ keywords `field`, `input_format`, `encoding`, `keep_case` and `skip_bad` say how
 and dropped text are reported as warnings of the logger `tokenmill`.
 """
 
+from .._stored import publish
 from ._inspect.compare import compare
 from ._inspect.inspection import inspect
 from ._shards.shard import shard
@@ -24,3 +25,5 @@ __all__ = [
     "shard",
     "train",
 ]
+
+publish(__name__, *map(globals().get, __all__))

@@ -13,8 +13,9 @@ from .._engine.options import check_threads
 from .._engine.results import Rows
 from .._loading import load
 from .._runtime import default_threads
+from .._stored import held
 from .._tokenizer import Tokenizer
-from ..errors import EncodeError
+from ..errors import EncodeError, TokenmillError
 from ._messages import counted, log
 from ._read.documents import Documents
 from ._traits import find_traits
@@ -60,6 +61,7 @@ class Loss(Struct, frozen=True):
             log.warning(f"{counted(self.unknowns, 'character')} became the unknown token{advice}")
 
 
+@held
 class Encoder:
     def __init__(self, tok: Tokenizer, add_special_tokens: bool, split_special_tokens: bool) -> None:
         self.tok, self.view = tok, View(tok)
@@ -133,7 +135,7 @@ def text_encoder(tok: Tokenizer, add_special_tokens: bool, split_special_tokens:
     """`split_special_tokens` is None unless the user chose."""
     encoder = Encoder(tok, add_special_tokens, bool(split_special_tokens))
     if split_special_tokens is False and (rules := encoder.view.config.rules) and rules.unmatched:
-        log.warning(
+        raise TokenmillError(
             f"special tokens of a {rules.format} file, such as {rules.unmatched[0]!r:.80}, stay text all "
             "the same; they match with --set split_special_tokens=false"
         )

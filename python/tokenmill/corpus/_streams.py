@@ -10,6 +10,7 @@ from .._config.schema import Id
 from .._core import JsonTexts
 from .._engine.options import check_seed
 from .._engine.results import Rows
+from .._stored import held
 from ..errors import TokenmillError
 from ._encoder import Encoder, Loss, as_tokenizer, seed_at, thread_count
 from ._messages import counted, log
@@ -127,6 +128,7 @@ def encode(
     loss.warn()
 
 
+@held
 class Count(Struct):
     file: str
     documents: int = 0

@@ -2,7 +2,10 @@
 
 from msgspec import Struct
 
+from ..._stored import held
 
+
+@held
 class Standing(Struct, frozen=True):
     """One tokenizer's figures. Those that `inspect` has too mean the same there."""
 
@@ -20,6 +23,7 @@ class Standing(Struct, frozen=True):
     longest: int
 
 
+@held
 class Excerpt(Struct, frozen=True):
     # A place in `Comparison.tokenizers`.
     tokenizer: int
@@ -27,6 +31,7 @@ class Excerpt(Struct, frozen=True):
     tokens: list[str]
 
 
+@held
 class Difference(Struct, frozen=True):
     """The first document to which two tokenizers give different ids."""
 
@@ -40,6 +45,7 @@ class Difference(Struct, frozen=True):
     excerpts: tuple[Excerpt, Excerpt]
 
 
+@held
 class Comparison(Struct, frozen=True):
     documents: int
     skipped: int

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ..._config import schema
+from ..._stored import held
 from ...errors import EncodeError
 from .._encoder import Encoder
 from .._messages import counted, some
@@ -15,6 +16,7 @@ from .reach import unreachable_tokens
 _PROBES = [*string.ascii_letters, *string.digits, *string.punctuation, *" \t\néßñЖλשم中あ한€—😀"]
 
 
+@held
 class Finding(Struct, frozen=True):
     # The section of the file, or `unreachable`, `dropped` or `unknown`.
     topic: str

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from ..._config import schema
+from ..._stored import held
 from ...errors import EncodeError
 from .._encoder import Encoder, Loss
 from .._streams import Encoded
@@ -18,6 +19,7 @@ _MOST_CULPRITS = 100_000
 _SAMPLES, _SAMPLE_LENGTH = 3, 400
 
 
+@held
 class Culprit(Struct, frozen=True):
     """A character that has no token, or a word where the model takes whole words."""
 
@@ -25,6 +27,7 @@ class Culprit(Struct, frozen=True):
     count: int
 
 
+@held
 class Bin(Struct, frozen=True):
     """The documents with `least` to `most` tokens."""
 
@@ -33,6 +36,7 @@ class Bin(Struct, frozen=True):
     documents: int
 
 
+@held
 class Fit(Struct, frozen=True):
     documents: int
     skipped: int

@@ -4,11 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..._stored import held
 from .._encoder import Encoder
 
 Kind = Literal["token", "unknown", "added", "dropped", "gap"]
 
 
+@held
 class Segment(Struct):
     """A stretch of the text with its ids: several where tokens share a character, none for lost text.
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from ..._stored import held
 from ...errors import TokenmillError
 from .blocks import Block, Piece, read_blocks
 from .documents import Documents
@@ -15,6 +16,7 @@ def place_in(name: str, format: str | None, line: int) -> str:
     return f"{name}, {_UNITS.get(format or '', 'line')} {line}"
 
 
+@held
 class BadRecord(Struct, frozen=True):
     # From 1. For a table, the row, and for a JSON array, the item.
     line: int

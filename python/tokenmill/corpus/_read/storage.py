@@ -17,6 +17,8 @@ from ...errors import TokenmillError
 
 # What one request fetches beyond what was asked for.
 _READ_AHEAD = 8 << 20
+# In seconds. S3 refuses a client whose clock is further from its own.
+_CLOCK_SKEW = 15 * 60
 
 
 def is_url(path: str) -> bool:
@@ -118,8 +120,11 @@ def size_of(path: str) -> int | None:
 
 
 def last_written(path: str) -> float:
-    """In nanoseconds. A server's clock is not ours, so a file there may have been written at any time."""
+    """In nanoseconds, and at the latest."""
     if is_url(path):
+        with _reaching(path), contextlib.suppress(NotImplementedError):
+            files, inner = _file_system(path)
+            return float(files.modified(inner).timestamp() + _CLOCK_SKEW) * 1e9
         return math.inf
     status = os.stat(path)
     return max(status.st_mtime_ns, status.st_ctime_ns)

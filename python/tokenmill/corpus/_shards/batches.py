@@ -12,6 +12,7 @@ import numpy as np
 from ..._engine.options import whole
 from ..._engine.results import Ints
 from ..._files import check_pickle_version
+from ..._stored import held
 from ...errors import TokenmillError
 from .._messages import counted, log
 from .shuffle import Shuffle
@@ -44,6 +45,7 @@ class _Steps(NamedTuple):
         return _Steps(self.numbers[start:end], self.parts[max(start - whole, 0) : max(end - whole, 0)])
 
 
+@held
 class Batches(Sequence[list[int]]):
     """A `batch_sampler`: the indices of each batch of one epoch. A slice is the rest of that epoch.
 

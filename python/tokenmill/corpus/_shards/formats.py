@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..._engine.results import Rows
 from ..._rows.columns import as_arrow
 from ..._runtime import require
+from ..._stored import held
 from ...errors import TokenmillError
 
 # A record's own id, for a format that keeps them.
@@ -51,11 +52,13 @@ class Writer:
         pass
 
 
+@held
 class NanoGpt(Writer):
     end_token = "after"
     types: ClassVar = {"uint16": 2**16 - 1}
 
 
+@held
 class LlmC(Writer):
     end_token = "before"
     HEADER = struct.Struct("<3i1012x")
@@ -72,6 +75,7 @@ class LlmC(Writer):
         self.file.write(self.HEADER.pack(*self.MARKS[self.dtype.itemsize], self.count))
 
 
+@held
 class Megatron(Writer):
     suffixes = (".bin", ".idx")
     types: ClassVar = {"uint16": 65_498, "int32": 2**31 - 1}
@@ -101,6 +105,7 @@ class Megatron(Writer):
             index.write(np.arange(start, min(start + (1 << 20), documents + 1), dtype="<i8").data)
 
 
+@held
 class Datatrove(Writer):
     suffixes = (".ds", ".ds.index", ".ds.metadata")
     names_tokenizer = True
@@ -119,6 +124,7 @@ class Datatrove(Writer):
         self.create(".ds.metadata").write(lines.encode())
 
 
+@held
 class Parquet(Writer):
     suffixes = (".parquet",)
     keeps_names = keeps_labels = True

@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from ..._serialize import serialize
+from ..._stored import held
 from ...errors import TokenmillError
 from .._read.places import BadRecord
 
@@ -20,12 +21,14 @@ NAMES = _PLAIN, _PASSED_OVER = "manifest.json", "_manifest.json"
 T = TypeVar("T")
 
 
+@held
 class Chat(Struct, frozen=True):
     train_on: str
     # Of the templates, and the special tokens that they get as variables.
     template_sha256: str
 
 
+@held
 class Settings(Struct, frozen=True, omit_defaults=True):
     """All that decides the shards' bytes, beside the tokenizer and the inputs."""
 
@@ -44,6 +47,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     id_field: str | None = None
 
 
+@held
 class InputFile(Struct, frozen=True):
     # Relative to the deepest folder that holds all inputs, so that they can be moved.
     name: str
@@ -51,6 +55,7 @@ class InputFile(Struct, frozen=True):
     size: int | None
 
 
+@held
 class Span(Struct):
     """The lines, or Parquet's rows, that a shard took from one input."""
 
@@ -65,12 +70,14 @@ class Span(Struct):
     bad: list[BadRecord] = []
 
 
+@held
 class ShardFile(Struct, frozen=True):
     name: str
     size: int
     crc32: int
 
 
+@held
 class Shard(Struct):
     name: str
     inputs: list[Span] = []
@@ -87,6 +94,7 @@ class Shard(Struct):
         self.unknowns, self.dropped = self.unknowns + unknowns, self.dropped + dropped
 
 
+@held
 class Manifest(Struct, frozen=True):
     version: int
     tokenizer_sha256: str

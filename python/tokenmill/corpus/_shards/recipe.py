@@ -9,6 +9,7 @@ from ..._engine.options import check_seed
 from ..._engine.results import Rows
 from ..._rows.fields import with_token
 from ..._runtime import require
+from ..._stored import held
 from ...errors import TokenmillError
 from .._encoder import Encoder, Loss, seed_at
 from .._messages import log
@@ -21,6 +22,7 @@ from .manifest import VERSION, InputFile, Manifest, Settings
 _EDITION = 4
 
 
+@held
 class Recipe:
     # A stored pickle may lack these three. The name is for the formats that store one.
     tokenizer_name: str | None = None

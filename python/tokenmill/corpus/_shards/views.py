@@ -119,8 +119,6 @@ class Shards:
     Slices, `shuffled` and `windows` give views, and each of those has all that this has.
     """
 
-    __module__ = "tokenmill.corpus"
-
     def __init__(
         self,
         store: Store | _Mixed,
