@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import pages
 from tests.support.corpora import contents, run
-from tests.support.data import HUB_MODELS, ROOT, hub_file, need
+from tests.support.data import FIXTURES, HUB_MODELS, ROOT, hub_file, need
 
 TOUR = "docs/tour.md"
 
@@ -79,3 +79,11 @@ def test_each_figure_of_the_readme_is_in_a_table():
     rows = [line for line in text_of("docs/performance.md").splitlines() if line.startswith("|")]
     figures, in_tables = (set(re.findall(r"[\d.]+x\b", it)) for it in (text_of("README.md"), "\n".join(rows)))
     assert figures - in_tables == set()
+
+
+def test_the_check_of_earlier_shards_finds_the_documents_at_risk():
+    (block,) = (it.source for it in pages.examples("CHANGELOG.md") if "def at_risk" in it.source)
+    exec(block, names := {})
+    file, texts = str(FIXTURES / "stored/runs-v1/model/tokenizer.json"), ["ab c", "<s> <s>.", "<s>."]
+    assert 8 in need("tokenizers").Tokenizer.from_file(file).encode(texts[1]).ids
+    assert names["at_risk"](file, texts) == [1]
