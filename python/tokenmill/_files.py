@@ -1,4 +1,4 @@
-"""What users store: files are written whole or not at all, and pickles carry a version."""
+"""Files are read within a limit, and written whole or not at all."""
 
 import errno
 import os
@@ -6,11 +6,6 @@ from collections.abc import Callable, Iterable
 
 from ._config.read import MAX_BYTES
 from .errors import ConfigError
-
-
-def check_pickle_version(found: object, known: int) -> None:
-    if found != known:
-        raise ConfigError(f"the pickle has format {found}, which needs a newer tokenmill")
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:

@@ -10,7 +10,7 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ._files import check_pickle_version
+from .errors import ConfigError
 
 T = TypeVar("T")
 
@@ -69,6 +69,11 @@ def answer_pickles() -> None:
     importlib.import_module("tokenmill._train")
     for name in (__name__, *(f"tokenmill.{it}" for it in _FORMER_MODULES.split())):
         vars(sys.modules.setdefault(name, types.ModuleType(name)))["__getattr__"] = _find
+
+
+def check_pickle_version(found: object, known: int) -> None:
+    if found != known:
+        raise ConfigError(f"the pickle has format {found}, which needs a newer tokenmill")
 
 
 def tokenizer(version: int, *content: bytes) -> Any:

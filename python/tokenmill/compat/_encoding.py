@@ -9,7 +9,7 @@ import msgspec
 
 from .._config.schema import Padding
 from .._core import EncodingView
-from .._files import check_pickle_version
+from .._stored import check_pickle_version
 from ..errors import EncodeError
 from ._arguments import checked, direction_of, ignore, unsigned
 from ._row import FIELDS, Row, merge, truncate

@@ -18,10 +18,11 @@ from .._core import DropInFront
 from .._engine.compile import Compiled, compile_file
 from .._engine.options import STRATEGIES, choice
 from .._engine.templates import added_token_count, describe_row
-from .._files import check_pickle_version, read_file, write_atomically
+from .._files import read_file, write_atomically
 from .._formats.hub import Repository
 from .._formats.loading import as_bytes, warn_of_repairs
 from .._serialize import serialize
+from .._stored import check_pickle_version
 from .._train import counting
 from ..errors import EncodeError
 from . import _inputs

@@ -11,8 +11,7 @@ import numpy as np
 
 from ..._engine.options import whole
 from ..._engine.results import Ints
-from ..._files import check_pickle_version
-from ..._stored import held
+from ..._stored import check_pickle_version, held
 from ...errors import TokenmillError
 from .._messages import counted, log
 from .shuffle import Shuffle

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._engine.options import whole
 from ..._engine.results import Ints, counting_up
-from ..._files import check_pickle_version
+from ..._stored import check_pickle_version
 from ...errors import TokenmillError
 from .._read.inputs import Files
 from .._read.storage import is_url
