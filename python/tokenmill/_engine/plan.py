@@ -14,7 +14,7 @@ from ..errors import TokenmillError
 
 ACCELERATORS = (
     "simd", "char_map", "patterns", "byte_table", "scanner",
-    "cache", "lanes", "queue", "fragments", "parts", "lengths", "sums", "decode_table",
+    "cache", "lanes", "windows", "queue", "fragments", "superwords", "prose", "parts", "lengths", "sums", "decode_table",
 )  # fmt: skip
 
 

@@ -26,7 +26,7 @@ fn raised(error: Error) -> PyErr {
     match error {
         Error::Config(cause) => ConfigError::new_err(cause),
         Error::Encode(_) | Error::Enough => EncodeError::new_err(error.to_string()),
-        Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
+        Error::OutOfMemory | Error::NoRoom(_) => PyMemoryError::new_err(error.to_string()),
         Error::Interrupted => signals::raised().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
     }
 }

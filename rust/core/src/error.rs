@@ -12,6 +12,8 @@ pub enum Error {
     /// A text, or a request about it, cannot be served.
     Encode(String),
     OutOfMemory,
+    /// A job is refused before it has used memory up.
+    NoRoom(String),
     /// The caller's interrupt check asked for a stop.
     Interrupted,
     /// Not a fault: truncation has all the tokens that it needs. Never leaves the crate.
@@ -36,7 +38,7 @@ impl From<TryReserveError> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Config(cause) | Self::Encode(cause) => cause,
+            Self::Config(cause) | Self::Encode(cause) | Self::NoRoom(cause) => cause,
             Self::OutOfMemory => "not enough memory for the result",
             Self::Interrupted => "interrupted",
             Self::Enough => "stopped at the token limit",

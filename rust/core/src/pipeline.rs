@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::fast::words::{Cache, Request, Stages, Words, WordsMemory};
-use crate::fast::{ByteTable, Lengths, Parts, Report, Sums, SumsMemory, Verdict};
+use crate::fast::words::{Cache, Request, Stages, Sums, SumsMemory, Words, WordsMemory};
+use crate::fast::{ByteTable, Lengths, Parts, Report, Verdict};
 use crate::model::Model;
 use crate::model::hidden::Reserved;
 use crate::plan::{Accelerator, Tuning};
@@ -68,8 +68,7 @@ impl Pipeline {
             });
         }
         let lengths = report.attempt(Accelerator::Lengths, || Lengths::new(&splitter.plan, &model));
-        let sums = report
-            .attempt(Accelerator::Sums, || Sums::new(&splitter.plan.steps, &model, tuning.cache_entries));
+        let sums = report.attempt(Accelerator::Sums, || Sums::new(&splitter.plan.steps, &model, tuning));
         let guards_whole_words = words.as_ref().is_some_and(|words| words.cuts_inside_words())
             && model
                 .as_bpe()
@@ -95,9 +94,16 @@ impl Pipeline {
         pipeline
     }
 
-    /// The first place at or after `from` where `text` can be cut without changing its ids.
-    pub fn next_cut(&self, text: Text, from: usize, guarded: bool) -> Option<usize> {
-        self.words(guarded).and(self.parts.as_ref())?.next_cut(&self.splitter.normalizers, text, from)
+    /// A place at or after `from` where `text` can be cut without changing its ids. Costly ones are `slack` later.
+    pub fn next_cut(&self, text: Text, from: usize, slack: usize, guarded: bool) -> Option<usize> {
+        // A guard looks at whole words.
+        let slack = if guarded && self.has_reserved() { text.units() } else { slack };
+        self.words(guarded).and(self.parts.as_ref())?.next_cut(
+            &self.splitter,
+            &self.model,
+            text,
+            from..from + slack,
+        )
     }
 
     /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
@@ -149,7 +155,13 @@ impl Pipeline {
         self.splitter.segment(text, continued, literal, sink, chain, |found, sink| {
             if let Found::Text(text, start) = found {
                 match self.sums(request.guarded).filter(|_| !sink.tracked) {
-                    Some(fast) => fast.encode(&self.model, text, sink, sums)?,
+                    Some(fast) => walker.walk(
+                        &self.splitter.steps[..fast.head_end],
+                        text,
+                        start,
+                        sink,
+                        &mut |text, sink| fast.encode(&self.model, text, request.quota, sink, sums),
+                    )?,
                     None => self.encode_normalized(text, start, request, sink, walker, words)?,
                 }
             }

@@ -44,5 +44,6 @@ macro_rules! accelerators {
 
 accelerators! {
     char_map: [], patterns: [], byte_table: ["patterns"], scanner: [], cache: [], lanes: [], queue: [],
+    windows: ["lanes"], superwords: ["lanes", "windows", "fragments"], prose: ["scanner", "lanes", "fragments"],
     fragments: [], parts: ["scanner", "fragments"], lengths: [], sums: [], decode_table: [],
 }

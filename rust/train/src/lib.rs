@@ -8,6 +8,7 @@ pub mod unigram;
 pub mod word_level;
 
 mod counting;
+mod room;
 mod tally;
 
 pub use counting::Counter;

@@ -9,6 +9,8 @@ use tokenmill_core::runtime::pages::Pages;
 use tokenmill_core::runtime::{interrupt, memory, prefetch};
 use tokenmill_core::{Bounds, Error, Result};
 
+use crate::room;
+
 /// Words up to this long are their own keys.
 const SHORT_BYTES: usize = 15;
 /// Words whose slots are fetched together, so that the waits for memory overlap.
@@ -190,6 +192,9 @@ impl Tally {
         );
         let start = text.len();
         if let Entry::Vacant(_) = entry {
+            if text.len() + word.len() > text.capacity() {
+                room::require(text.len() + word.len())?;
+            }
             text.try_reserve(word.len())?;
             text.push_str(word);
         }

@@ -61,7 +61,8 @@ proptest! {
     #[test]
     fn bpe_equals_its_twin(words in words("[abc#é]{1,12}|[ab]{1,70}"), options in bpe_options()) {
         let expected = bpe::plain::train(&tally(&words), &options).unwrap();
-        prop_assert_eq!(bpe::train(tally(&words), &options).unwrap(), expected);
+        prop_assert_eq!(&bpe::train(tally(&words), &options).unwrap(), &expected);
+        prop_assert_eq!(bpe::train_within(tally(&words), &options, 0).unwrap(), expected);
     }
 
     #[test]
@@ -76,7 +77,7 @@ proptest! {
 
     #[test]
     fn unigram_equals_its_twin(
-        words in prop::collection::vec(("[abcé]{1,9}|[abc]{1,9}|[ab]{1,9}|[abc]{50}", 1..300u64), 0..12),
+        words in prop::collection::vec(("[abcé]{1,9}|[abc]{1,9}|[ab]{1,9}|[abc]{50}|[abc]{400}", 1..300u64), 0..12),
         vocab_size in 3..40usize, max_piece_length in 1..8usize, seed_size in 0..120usize, n_sub_iterations in 0..3usize,
     ) {
         let options = unigram::Options { vocab_size, max_piece_length, seed_size, n_sub_iterations, ..Default::default() };

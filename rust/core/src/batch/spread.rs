@@ -87,7 +87,7 @@ impl Spread<'_> {
             {
                 while job.range.len() > 2 * size
                     && let Some(cut) =
-                        self.pipeline.next_cut(job.text, job.range.start + size, self.mode.guarded)
+                        self.pipeline.next_cut(job.text, job.range.start + size, 0, self.mode.guarded)
                 {
                     memory::push(&mut parts, Job { range: job.range.start..cut, ..job })?;
                     job.range.start = cut;

@@ -201,8 +201,9 @@ impl<'a> Worker<'a> {
             _ => wanted * (start - job.range.start) / count * 9 / 8,
         };
         let units = guess.clamp(64, PART_UNITS);
+        let slack = if units == PART_UNITS { 3 * PART_UNITS } else { 0 };
         (units + SHORTEST_PART < rest)
-            .then(|| self.pipeline.next_cut(job.text, start + units, self.mode.guarded))?
+            .then(|| self.pipeline.next_cut(job.text, start + units, slack, self.mode.guarded))?
     }
 
     /// Tells whether the job has all the tokens that it wants.

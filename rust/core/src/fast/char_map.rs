@@ -8,12 +8,13 @@ use unicode_normalization_alignments::{
 };
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::inert::Inert;
 use super::report::Report;
 use crate::error::Result;
 use crate::plan::{Accelerator, Normalizer, Pattern};
 use crate::runtime::memo::{CharMemo, Short, ShortMemo};
 use crate::runtime::simd::{self, Kernel, Level, Simd, low_bits};
-use crate::stages::normalize::{Chain, Normalize};
+use crate::stages::normalize::{Chain, Normalize, SentencePiece};
 use crate::text::align::{Rewrite, char_ranges};
 use crate::text::span::Span;
 use crate::text::unicode::multibyte_at;
@@ -62,7 +63,11 @@ pub(crate) fn fuse_normalizers(
     level: Level,
     report: &mut Report,
 ) -> Vec<Box<dyn Normalize>> {
-    let describe = || match planned.iter().filter(|normalizer| is_local(normalizer)).count() {
+    let describe = || match planned
+        .iter()
+        .filter(|it| is_local(it) || matches!(it, Normalizer::SentencePiece(_)))
+        .count()
+    {
         0 => Err("no normalizer works character by character"),
         count => Ok(((), format!("{count} of {} normalizing steps are a table", planned.len()))),
     };
@@ -73,7 +78,9 @@ pub(crate) fn fuse_normalizers(
     let fuse = |run: &[Normalizer]| -> Option<Box<dyn Normalize>> {
         let contexts: Vec<_> = run.iter().filter_map(context_of).collect();
         if contexts.is_empty() {
-            return stages.next();
+            let stage = stages.next();
+            let Normalizer::SentencePiece(plan) = &run[0] else { return stage };
+            return SentencePiece::new(plan).map_or(stage, |plain| Some(Box::new(Inert::new(plain, level))));
         }
         Some(Box::new(CharMap::new(stages.by_ref().take(run.len()).collect(), contexts, level)))
     };

@@ -2,12 +2,13 @@
 
 mod byte_table;
 mod char_map;
+mod inert;
 mod lengths;
 mod parts;
 pub(crate) mod patterns;
 mod report;
+mod run_cuts;
 pub(crate) mod scan;
-mod sums;
 pub(crate) mod words;
 
 pub(crate) use byte_table::ByteTable;
@@ -16,4 +17,3 @@ pub(crate) use lengths::Lengths;
 pub(crate) use parts::Parts;
 pub(crate) use report::Report;
 pub use report::Verdict;
-pub(crate) use sums::{Sums, SumsMemory};

@@ -2,17 +2,27 @@
 //!
 //! Parts let one document use every core, and let truncation leave the rest of a document unread.
 //! A cut lies between two letters that every stage treats as ordinary: before a space that separates
-//! them, or after a newline.
+//! them, or after a newline. `run_cuts.rs` finds others in a sequence.
+
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
 
 use super::char_map::is_local;
+use super::run_cuts::RunCuts;
 use super::scan::Rules;
 use super::words::Words;
 use crate::model::Model;
 use crate::plan::{self, Behavior, Normalizer, Step};
 use crate::runtime::memo::CharMemo;
+use crate::splitter::Splitter;
 use crate::stages::added::AddedTokens;
 use crate::stages::normalize::{Chain, Normalize};
 use crate::text::input::Text;
+
+/// How far apart cuts inside a run are tried, and the least text that repays one.
+const RUN_STEP: usize = 1 << 16;
+const SHORTEST_REST: usize = 1 << 13;
 
 pub(crate) struct Parts {
     /// What each separator normalizes to, if the scanner is known to cut there.
@@ -21,6 +31,8 @@ pub(crate) struct Parts {
     /// Characters that may not stand before a separator, or after one, since an added token could reach across.
     barred: [hashbrown::HashSet<char>; 2],
     usable: CharMemo,
+    /// Made on first use, since it reads the whole vocabulary.
+    runs: Option<OnceBox<Option<RunCuts>>>,
 }
 
 impl Parts {
@@ -48,13 +60,17 @@ impl Parts {
         if !head.iter().all(is_harmless) {
             return Err("a step before the scanner could reach across a cut");
         }
-        let rules = words.rules(&plan.steps, model).ok_or("no scanner proves where words end")?;
-        if matches!(&rules, Rules::Joins(joins) if is_letter(joins.marker)) {
+        let (rules, runs) =
+            (words.rules(&plan.steps, model), words.keeps_runs(&plan.steps).then(OnceBox::new));
+        if rules.is_none() && runs.is_none() {
+            return Err("no scanner proves where words end");
+        }
+        if matches!(&rules, Some(Rules::Joins(joins)) if is_letter(joins.marker)) {
             return Err("a letter stands for the space");
         }
         let cuts_at = |separator: char| {
             let normalized = normalize(normalizers, separator)?;
-            let cuts = match &rules {
+            let cuts = match rules.as_ref()? {
                 Rules::Pattern(_) => normalized == separator,
                 Rules::Runs(_) => normalized.is_whitespace(),
                 Rules::Joins(joins) if separator == ' ' => !joins.joins('a', normalized),
@@ -70,14 +86,18 @@ impl Parts {
             newline: cuts_at('\n').filter(|_| !strips_end),
             barred: Default::default(),
             usable: CharMemo::new(),
+            runs,
         };
         for added in added.all() {
             parts.bar_around(&added.spelling);
         }
-        if parts.space.is_none() && parts.newline.is_none() {
-            return Err("tokens can reach across spaces and newlines");
-        }
-        Ok((parts, "long texts are cut between words".into()))
+        let places = match (parts.space.or(parts.newline), &parts.runs) {
+            (Some(_), Some(_)) => "between words, and inside long runs of letters",
+            (Some(_), None) => "between words",
+            (None, Some(_)) => "inside long runs of letters",
+            (None, None) => return Err("tokens can reach across spaces and newlines"),
+        };
+        Ok((parts, format!("long texts are cut {places}")))
     }
 
     fn bar_around(&mut self, token: &str) {
@@ -96,8 +116,49 @@ impl Parts {
         }
     }
 
-    /// The first cut at or after the unit `from`.
-    pub fn next_cut(&self, normalizers: &[Box<dyn Normalize>], text: Text, from: usize) -> Option<usize> {
+    /// A cut soon after the unit `from.start`. One inside a run costs more, and is not tried before `from.end`.
+    pub fn next_cut(
+        &self,
+        splitter: &Splitter,
+        model: &Model,
+        text: Text,
+        mut from: Range<usize>,
+    ) -> Option<usize> {
+        while from.start < text.units() {
+            let cut = self.between_words(&splitter.normalizers, text, from.start..from.end.min(text.units()));
+            if let Some(cut) = cut.or_else(|| self.inside_run(splitter, model, text, from.end)) {
+                return Some(cut);
+            }
+            from = from.end..from.end + RUN_STEP;
+        }
+        None
+    }
+
+    fn inside_run(&self, splitter: &Splitter, model: &Model, text: Text, from: usize) -> Option<usize> {
+        let letters = || {
+            (from..text.units())
+                .map_while(|at| char::from_u32(text.unit(at)).filter(char::is_ascii_alphabetic))
+        };
+        if from + SHORTEST_REST > text.units() || letters().nth(63).is_none() {
+            return None;
+        }
+        let runs = self.runs.as_ref()?.get_or_init(|| {
+            let stays = |c: char| normalize(&splitter.normalizers, c) == Some(c);
+            let are_kept = ('A'..='Z').chain('a'..='z').all(stays);
+            Box::new(RunCuts::new(model, &splitter.added).filter(|_| are_kept))
+        });
+        let runs = runs.as_ref()?;
+        let sample: String = letters().take(runs.sample_len()).collect();
+        (sample.len() == runs.sample_len()).then(|| Some(from + runs.find(model, &sample)?))?
+    }
+
+    fn between_words(
+        &self,
+        normalizers: &[Box<dyn Normalize>],
+        text: Text,
+        range: Range<usize>,
+    ) -> Option<usize> {
+        self.space.or(self.newline)?;
         let usable = |c: char| {
             let sides = self.usable.get(c.into(), |c| {
                 let stop = matches!(c, '.' | '。');
@@ -110,7 +171,7 @@ impl Parts {
             });
             [sides & 1 != 0, sides & 2 != 0]
         };
-        (from.max(1)..text.units()).find_map(|at| {
+        (range.start.max(1)..range.end).find_map(|at| {
             let cut = match text.unit(at) {
                 0x20 if self.space.is_some() => at,
                 0x0A if self.newline.is_some() => at + 1,

@@ -2,6 +2,8 @@
 
 pub(crate) mod bpe;
 pub(crate) mod hidden;
+mod matches;
+pub(crate) mod running;
 mod scores;
 pub(crate) mod sentence_piece;
 mod tables;
@@ -41,7 +43,8 @@ enum Kind {
 #[derive(Default)]
 pub(crate) struct ModelMemory {
     pub bpe: bpe::Word,
-    pub lattice: Vec<unigram::Best>,
+    pub matches: matches::Matches,
+    lattice: Vec<unigram::Best>,
     paths: Vec<sentence_piece::Path>,
 }
 
@@ -100,9 +103,11 @@ impl Model {
             Kind::WordLevel(model) => model.encode(&self.vocab, hidden, word, sink),
             Kind::WordPiece(model) => model.encode(hidden, word, sink),
             Kind::Unigram(model) => {
-                model.encode(&self.vocab, hidden, word, sink, &mut memory.lattice).map(drop)
+                memory.matches.clear();
+                memory.matches.push(word, ' ')?;
+                model.encode_next(&self.vocab, hidden, word, sink, memory).map(drop)
             }
-            Kind::SentencePiece(model) => model.encode(&self.vocab, hidden, word, sink, &mut memory.paths),
+            Kind::SentencePiece(model) => model.encode(&self.vocab, hidden, word, sink, memory),
         }
     }
 
@@ -113,9 +118,9 @@ impl Model {
         if let Some(bpe) = self.as_bpe() {
             bpe.retain_reachable(&self.vocab, &mut ids);
         }
-        if let Some((_, unigram)) = self.as_running_unigram() {
+        if let Some(unigram) = self.as_running_unigram() {
             let is_byte = |id| self.vocab.token(id).is_some_and(|token| token.starts_with("<0x"));
-            ids.retain(|&id| unigram.score(id).is_some() || is_byte(id));
+            ids.retain(|&id| unigram.finds(id) || is_byte(id));
         }
         Reserved::new(ids)
     }
@@ -133,10 +138,8 @@ impl Model {
         if let Kind::Unigram(unigram) = &self.kind { Some(unigram) } else { None }
     }
 
-    pub(crate) fn as_running_unigram(
-        &self,
-    ) -> Option<(&sentence_piece::SentencePiece, &sentence_piece::RunningUnigram)> {
-        if let Kind::SentencePiece(model) = &self.kind { Some((model, model.as_unigram()?)) } else { None }
+    pub(crate) fn as_running_unigram(&self) -> Option<&sentence_piece::RunningUnigram> {
+        if let Kind::SentencePiece(model) = &self.kind { model.as_unigram() } else { None }
     }
 
     pub fn unk_id(&self) -> Option<u32> {

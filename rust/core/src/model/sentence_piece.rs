@@ -2,10 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::ModelMemory;
 use super::hidden::Hidden;
+use super::matches::{Match, UNCOVERED};
+use super::running::{Running, Step};
 use super::trie::Trie;
 use super::vocab::Vocab;
 use crate::error::{Error, Result};
@@ -16,10 +20,7 @@ use crate::text::align::char_ranges;
 use crate::text::span::Span;
 
 /// Past this magnitude, the running sum is brought back to zero.
-pub(crate) const LARGEST_SUM: f32 = 100_000.0;
-/// How many characters ahead, and how deep into the trie, memory is asked for.
-const PREFETCH_DISTANCE: usize = 6;
-const PREFETCH_DEPTH: usize = 4;
+const LARGEST_SUM: f32 = 100_000.0;
 const NOWHERE: u32 = u32::MAX;
 
 pub(crate) struct SentencePiece {
@@ -41,9 +42,10 @@ enum Search {
 
 pub(crate) struct RunningUnigram {
     trie: Trie,
-    /// By id, and NaN for what no search finds.
+    /// By id, and NaN for what no search finds. The unknown piece has that of a character that is no piece.
     scores: Vec<f32>,
-    unk_score: f32,
+    unk_id: u32,
+    byte_ids: Option<Box<[Option<u32>; 256]>>,
 }
 
 /// The best path that ends at a byte position, by its last token.
@@ -61,6 +63,10 @@ impl SentencePiece {
     pub(super) fn new(plan: &PieceModel, vocab: &Vocab, scores: &[f64]) -> Result<Self> {
         let ids =
             |tokens: &[String]| tokens.iter().filter_map(|token| vocab.id(token)).collect::<HashSet<_>>();
+        let missing =
+            || Error::Config(format!("the unknown piece {:?} is not in the vocabulary", plan.unk_token));
+        let unk_id = vocab.id(&plan.unk_token).ok_or_else(missing)?;
+        let byte_ids = plan.byte_fallback.then(|| vocab.byte_fallback_ids());
         let search = match plan.algorithm {
             PieceAlgorithm::Unigram if scores.len() != vocab.len() => {
                 return Err(Error::Config("a Unigram model needs one score for each token".into()));
@@ -68,7 +74,9 @@ impl SentencePiece {
             PieceAlgorithm::Unigram => {
                 let mut scores: Vec<_> = scores.iter().map(|&score| score as f32).collect();
                 ids(&plan.reserved).into_iter().for_each(|id| scores[id as usize] = f32::NAN);
-                Search::Unigram(RunningUnigram { trie: Trie::new(vocab)?, scores, unk_score: plan.unk_score })
+                let trie = Trie::new(vocab, |id| id != unk_id && !scores[id as usize].is_nan())?;
+                scores[unk_id as usize] = plan.unk_score;
+                Search::Unigram(RunningUnigram { trie, scores, unk_id, byte_ids: byte_ids.clone() })
             }
             PieceAlgorithm::Bpe => {
                 let mut order: Vec<_> = plan.scores.values().copied().collect();
@@ -80,48 +88,11 @@ impl SentencePiece {
             }
             PieceAlgorithm::Word => Search::Word,
         };
-        let missing =
-            || Error::Config(format!("the unknown piece {:?} is not in the vocabulary", plan.unk_token));
-        Ok(Self {
-            search,
-            reserved: ids(&plan.reserved),
-            unk_id: vocab.id(&plan.unk_token).ok_or_else(missing)?,
-            byte_ids: plan.byte_fallback.then(|| vocab.byte_fallback_ids()),
-        })
+        Ok(Self { search, reserved: ids(&plan.reserved), unk_id, byte_ids })
     }
 
     pub(super) fn as_unigram(&self) -> Option<&RunningUnigram> {
         if let Search::Unigram(unigram) = &self.search { Some(unigram) } else { None }
-    }
-
-    /// Encodes a stretch that no piece reaches into or out of, and carries `sum` on to its end.
-    pub fn encode_from(
-        &self,
-        unigram: &RunningUnigram,
-        sum: f32,
-        text: &str,
-        sink: &mut Sink,
-        lattice: &mut Vec<Path>,
-    ) -> Result<f32> {
-        unigram.search(self.unk_id, Hidden::NONE, sum, text, lattice)?;
-        let mut out = Output { model: self, text, sink, unknown_from: None };
-        out.push_path(lattice);
-        out.end_unknown(text.len());
-        Ok(lattice[text.len()].sum)
-    }
-
-    /// The best path through such a stretch: each id, and by how much it beat the next best way to its end.
-    /// An unknown character is a step of its own, and leads by nothing if it is to be spelled in bytes.
-    pub fn best_path<'a>(
-        &'a self,
-        unigram: &RunningUnigram,
-        text: &str,
-        lattice: &'a mut Vec<Path>,
-    ) -> Result<impl Iterator<Item = (u32, f32)> + use<'a>> {
-        unigram.search(self.unk_id, Hidden::NONE, 0.0, text, lattice)?;
-        Ok(steps(lattice).map(|(_, Path { id, sum, runner_up, .. })| {
-            (id, if id == self.unk_id && self.byte_ids.is_some() { 0.0 } else { sum - runner_up })
-        }))
     }
 
     pub(super) fn encode(
@@ -130,15 +101,17 @@ impl SentencePiece {
         hidden: Hidden,
         text: &str,
         sink: &mut Sink,
-        lattice: &mut Vec<Path>,
+        memory: &mut ModelMemory,
     ) -> Result<()> {
         let mut out = Output { model: self, text, sink, unknown_from: None };
         let piece_at = |span: Span| hidden.visible(vocab.id(&text[span.range()]));
         let id_of = |span| piece_at(span).filter(|id| !self.reserved.contains(id)).unwrap_or(self.unk_id);
         match &self.search {
             Search::Unigram(unigram) => {
-                unigram.search(self.unk_id, hidden, 0.0, text, lattice)?;
-                out.push_path(lattice);
+                memory.matches.clear();
+                memory.matches.push(text, ' ')?;
+                unigram.relax(hidden, 0.0, text.len(), memory)?;
+                steps(&memory.paths).for_each(|(span, path)| out.push(path.id, span));
             }
             Search::Bpe { ranks, unused } => {
                 let (mut pending, splits) = merge(text, |span| ranks.get(&piece_at(span)?).copied())?;
@@ -185,10 +158,6 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn push_path(&mut self, lattice: &[Path]) {
-        steps(lattice).for_each(|(span, path)| self.push(path.id, span));
-    }
-
     #[inline]
     fn push(&mut self, id: u32, span: Span) {
         if id == self.model.unk_id {
@@ -218,86 +187,83 @@ impl Output<'_> {
 }
 
 impl RunningUnigram {
-    /// `None` for a piece that no search finds.
-    #[inline(always)]
-    pub fn score(&self, id: u32) -> Option<f32> {
-        Some(self.scores[id as usize]).filter(|score| !score.is_nan())
+    /// Whether a search can find the piece.
+    pub fn finds(&self, id: u32) -> bool {
+        id != self.unk_id && !self.scores[id as usize].is_nan()
     }
 
-    /// What a step of a path adds to the sum.
-    #[inline(always)]
-    pub fn step_score(&self, id: u32) -> f32 {
-        self.score(id).unwrap_or(self.unk_score)
-    }
-
-    pub fn largest_score(&self) -> f32 {
-        self.scores.iter().fold(self.unk_score.abs(), |largest, score| largest.max(score.abs()))
-    }
-
-    /// Leaves the best path in `lattice`, linked forwards. One sum in single precision runs through the text, and
-    /// its rounding decides ties.
-    fn search(
-        &self,
-        unk_id: u32,
-        hidden: Hidden,
-        sum: f32,
-        text: &str,
-        lattice: &mut Vec<Path>,
-    ) -> Result<()> {
-        let trie = &self.trie;
+    /// Leaves the best path of the next word in the memory, linked forwards. One sum in single precision runs through
+    /// the text, and its rounding decides ties.
+    #[inline]
+    fn relax(&self, hidden: Hidden, sum: f32, len: usize, memory: &mut ModelMemory) -> Result<()> {
+        let ModelMemory { matches, paths: lattice, .. } = memory;
         lattice.clear();
-        lattice.try_reserve(text.len() + 1)?;
+        lattice.try_reserve(len + 1)?;
         lattice.resize(
-            text.len() + 1,
+            len + 1,
             Path { sum: f32::NEG_INFINITY, runner_up: f32::NEG_INFINITY, id: 0, link: NOWHERE },
         );
         lattice[0].sum = sum;
-        let (mut reached, mut ahead) = (0, text.chars());
-        let mut prefetch_next = || {
-            trie.prefetch(trie.root(), ahead.clone().take(PREFETCH_DEPTH));
-            ahead.next();
-        };
-        let is_large = self.scores.len() > 1 << 16;
-        (0..PREFETCH_DISTANCE).filter(|_| is_large).for_each(|_| prefetch_next());
-        for (first, _) in char_ranges(text) {
-            if is_large {
-                prefetch_next();
-            }
-            let so_far = lattice[first.start].sum;
-            if so_far.abs() > LARGEST_SUM {
-                interrupt::check()?;
-                lattice[first.start..=reached].iter_mut().for_each(|path| path.sum -= so_far);
-            }
-            let so_far = lattice[first.start].sum;
-            let mut offer = |id: u32, score: f32, end: usize| {
-                let best = &mut lattice[end];
-                let path = Path { sum: so_far + score, runner_up: 0.0, id, link: first.start as u32 };
-                let runner_up = best.runner_up.max(best.sum.min(path.sum));
-                let is_better = (best.link == NOWHERE) | (path.sum > best.sum);
-                *best = Path { runner_up, ..std::hint::select_unpredictable(is_better, path, *best) };
-                reached = reached.max(end);
-            };
-            let (mut node, mut covered, mut rest) = (trie.root(), false, text[first.start..].chars());
-            while let Some(child) = rest.next().and_then(|c| trie.step(node, c)) {
-                node = child;
-                if let Some(id) = hidden.visible(node.value())
-                    && let Some(score) = self.score(id)
-                {
-                    let end = text.len() - rest.as_str().len();
-                    offer(id, score, end);
-                    covered |= end == first.end;
+        let mut reached = 0;
+        matches.read(&self.trie, hidden, &self.scores, |matches| {
+            let lattice = &mut lattice[..];
+            for &Match { start, end, id } in matches {
+                let so_far = lattice[start as usize].sum;
+                if so_far.abs() > LARGEST_SUM {
+                    lattice[start as usize..=reached].iter_mut().for_each(|path| path.sum -= so_far);
                 }
+                let id = select_unpredictable(id == UNCOVERED, self.unk_id, id);
+                let sum = lattice[start as usize].sum + self.step_score(id);
+                let best = &mut lattice[end as usize];
+                let is_better = (best.link == NOWHERE) | (sum > best.sum);
+                (best.id, best.link) = select_unpredictable(is_better, (id, start), (best.id, best.link));
+                // In these forms they need no branch.
+                let worse = if sum < best.sum { sum } else { best.sum };
+                best.runner_up = if worse > best.runner_up { worse } else { best.runner_up };
+                best.sum = if sum > best.sum { sum } else { best.sum };
+                reached = reached.max(end as usize);
             }
-            if !covered {
-                offer(unk_id, self.unk_score, first.end);
-            }
-        }
-        let mut end = text.len();
+            Ok(())
+        })?;
+        let mut end = len;
         let mut start = lattice[end].link as usize;
         while end > 0 {
             (end, start) = (start, std::mem::replace(&mut lattice[start].link, end as u32) as usize);
         }
         Ok(())
+    }
+}
+
+impl Running for RunningUnigram {
+    type Sum = f32;
+    const LARGEST_SUM: f64 = LARGEST_SUM as f64;
+    const HALF_EPSILON: f64 = f32::EPSILON as f64 / 2.0;
+
+    fn largest_score(&self) -> f64 {
+        self.scores.iter().fold(0.0_f32, |largest, score| largest.max(score.abs())).into()
+    }
+
+    fn unk_id(&self) -> u32 {
+        self.unk_id
+    }
+
+    fn byte_ids(&self) -> Option<&[Option<u32>; 256]> {
+        self.byte_ids.as_deref()
+    }
+
+    #[inline(always)]
+    fn step_score(&self, id: u32) -> f32 {
+        self.scores[id as usize]
+    }
+
+    fn search(&self, sum: f32, word: &str, memory: &mut ModelMemory, path: &mut Vec<Step>) -> Result<f32> {
+        self.relax(Hidden::NONE, sum, word.len(), memory)?;
+        path.extend(steps(&memory.paths).map(|(span, it)| Step {
+            id: it.id,
+            span,
+            lead: it.sum - it.runner_up,
+        }));
+        Ok(memory.paths[word.len()].sum)
     }
 }
 

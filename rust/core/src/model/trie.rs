@@ -4,6 +4,7 @@
 //! A walk can then ask for its memory ahead of time.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -25,7 +26,7 @@ struct Slot {
     children: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Node {
     hash: u64,
     slot: u32,
@@ -38,27 +39,42 @@ impl Node {
     pub fn value(self) -> Option<u32> {
         (self.children & IS_TOKEN != 0).then_some(self.value)
     }
+
+    #[inline(always)]
+    pub fn may_have_child(self, code: u32) -> bool {
+        self.children & child_bit(code) != 0
+    }
+}
+
+/// Where a node would be.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Child {
+    hash: u64,
+    edge: u64,
 }
 
 pub(crate) struct Trie {
     slots: Pages<Slot>,
     seed: u64,
+    /// By code point, one more than the slot of each child of the root.
+    firsts: Box<[u32]>,
 }
 
 impl Trie {
     /// Of equal tokens, the last counts.
-    pub fn new(vocab: &Vocab) -> Result<Self> {
+    pub fn new(vocab: &Vocab, is_wanted: impl Fn(u32) -> bool) -> Result<Self> {
         let count = vocab.len();
         let seed = foldhash::fast::RandomState::default().hash_one(count);
         // Slots are node names and cannot move, so a table that proves too small is built again.
         let mut capacity = count * 4 + 64;
         loop {
-            let mut trie = Self { slots: Pages::zeroed(capacity)?, seed };
+            let mut trie =
+                Self { slots: Pages::zeroed(capacity)?, seed, firsts: bytemuck::zeroed_slice_box(1 << 16) };
             let mut room = capacity * 3 / 4;
             if vocab.iter().enumerate().all(|(at, (token, id))| {
                 let ahead = vocab.text_at((at + 8).min(count - 1));
                 trie.prefetch(trie.root(), ahead.chars());
-                trie.insert(token, id, &mut room)
+                !is_wanted(id) || trie.insert(token, id, &mut room)
             }) {
                 return Ok(trie);
             }
@@ -68,7 +84,7 @@ impl Trie {
 
     fn insert(&mut self, token: &str, value: u32, room: &mut usize) -> bool {
         let Node { slot: mut parent, mut hash, .. } = self.root();
-        for c in token.chars() {
+        for c in token.chars().map(u32::from) {
             if let Some(slot) = self.slots.get_mut(parent as usize) {
                 slot.children |= child_bit(c);
             }
@@ -79,6 +95,9 @@ impl Trie {
                 let Some(left) = room.checked_sub(1) else { return false };
                 *room = left;
                 self.slots[at].edge = edge;
+                if let (u32::MAX, Some(first)) = (parent, self.firsts.get_mut(c as usize)) {
+                    *first = at as u32 + 1;
+                }
             }
             parent = at as u32;
         }
@@ -95,13 +114,51 @@ impl Trie {
 
     #[inline(always)]
     pub fn step(&self, from: Node, c: char) -> Option<Node> {
-        if from.children & child_bit(c) == 0 {
-            return None;
+        from.may_have_child(c.into())
+            .then(|| self.child(self.ask(from, c.into())))
+            .filter(|node| node.children != 0)
+    }
+
+    /// A child of the root. If there is none, a node with no value and no children.
+    #[inline(always)]
+    pub fn first(&self, code: u32) -> Node {
+        let Some(&first) = self.firsts.get(code as usize) else {
+            return self.child(self.ask(self.root(), code));
+        };
+        let slot = first.saturating_sub(1);
+        let Slot { value, children, .. } = self.slots[slot as usize];
+        Node {
+            hash: extend(self.seed, code),
+            slot,
+            children: select_unpredictable(first == 0, 0, children),
+            value,
         }
-        let hash = extend(from.hash, c);
-        let at = self.probe(hash, edge(from.slot, c));
-        let Slot { edge, value, children } = self.slots[at];
-        (edge != 0).then_some(Node { hash, slot: at as u32, children, value })
+    }
+
+    #[inline(always)]
+    pub fn ask(&self, from: Node, code: u32) -> Child {
+        Child { hash: extend(from.hash, code), edge: edge(from.slot, code) }
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self, child: Child) {
+        prefetch(self.slots.as_ptr().wrapping_add(self.home(child.hash)));
+    }
+
+    /// If there is none, a node with no value and no children.
+    #[inline(always)]
+    pub fn child(&self, Child { hash, edge }: Child) -> Node {
+        let home = self.home(hash);
+        let line: &[Slot; 4] = self.slots[home..].first_chunk().expect("the slots are whole lines");
+        // Which of the four it is cannot be predicted, so they are compared at once.
+        let index = (1..4).map(|at| at * usize::from(line[at].edge == edge)).sum::<usize>() % 4;
+        let (mut at, mut slot) = (home + index, &line[index]);
+        if select_unpredictable(slot.edge == edge, 0, line[3].edge) != 0 {
+            at = self.probe(hash, edge);
+            slot = &self.slots[at];
+        }
+        let children = select_unpredictable(slot.edge == edge, slot.children, 0);
+        Node { hash, slot: at as u32, children, value: slot.value }
     }
 
     /// Starts fetching the nodes of a walk.
@@ -109,7 +166,7 @@ impl Trie {
     pub fn prefetch(&self, from: Node, chars: impl Iterator<Item = char>) {
         let mut hash = from.hash;
         for c in chars {
-            hash = extend(hash, c);
+            hash = extend(hash, c.into());
             prefetch(&self.slots[self.home(hash)]);
         }
     }
@@ -123,12 +180,7 @@ impl Trie {
     /// The slot that holds `edge`, or else the free one where it belongs.
     #[inline(always)]
     fn probe(&self, hash: u64, edge: u64) -> usize {
-        let slots = &*self.slots;
-        let mut at = self.home(hash);
-        // Which of the four it is cannot be predicted, so they are compared at once.
-        let ends_here = |slot: &Slot| u32::from((slot.edge == edge) | (slot.edge == 0));
-        let ends = slots[at..at + 4].iter().rfold(1, |ends, slot| ends << 1 | ends_here(slot));
-        at += ends.trailing_zeros().min(3) as usize;
+        let (slots, mut at) = (&*self.slots, self.home(hash));
         while slots[at].edge != edge && slots[at].edge != 0 {
             at = if at + 1 == slots.len() { 0 } else { at + 1 };
         }
@@ -137,16 +189,16 @@ impl Trie {
 }
 
 #[inline(always)]
-fn extend(hash: u64, c: char) -> u64 {
+fn extend(hash: u64, c: u32) -> u64 {
     (hash.rotate_left(29) ^ u64::from(c)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 #[inline(always)]
-fn edge(parent: u32, c: char) -> u64 {
+fn edge(parent: u32, c: u32) -> u64 {
     u64::from(parent) << 32 | (u64::from(c) + 1)
 }
 
 #[inline(always)]
-fn child_bit(c: char) -> u32 {
-    1 << (u32::from(c) % 32).max(1)
+fn child_bit(c: u32) -> u32 {
+    1 << (c % 32).max(1)
 }

@@ -1,42 +1,32 @@
 //! Unigram: the row of tokens with the highest sum of scores.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use arrayvec::ArrayVec;
-
+use super::ModelMemory;
 use super::hidden::Hidden;
+use super::matches::{Match, UNCOVERED};
+use super::running::{Running, Step};
 use crate::error::{Error, Result};
 use crate::model::trie::Trie;
 use crate::model::vocab::Vocab;
-use crate::runtime::interrupt;
-use crate::runtime::simd::prefetch;
+use crate::runtime::memory;
 use crate::stages::sink::Sink;
 use crate::text::align::char_ranges;
 use crate::text::span::Span;
 
-/// How many characters ahead, and how deep into the trie, memory is asked for.
-const PREFETCH_DISTANCE: usize = 8;
-const PREFETCH_DEPTH: usize = 5;
 const UNKNOWN_PENALTY: f64 = 10.0;
-/// Stands in the lattice for a character that no token covers.
-const UNCOVERED: u32 = u32::MAX;
-/// The most bytes of a word for which [`Unigram::encode_fragment`] bounds the rounding of sums.
+/// The most bytes of a word for which [`Unigram::encode_next`] bounds the rounding of sums.
 pub(crate) const LONGEST_CUT_WORD: usize = 1 << 11;
 
 pub(crate) struct Unigram {
     trie: Trie,
+    /// By id, and then that of a character that is no token.
     scores: Vec<f64>,
-    unk_score: f64,
     /// Rounding cannot change the order of two paths whose scores are further apart than this.
     safe_margin: f64,
     pub(super) unk_id: Option<u32>,
     byte_ids: Option<Box<[Option<u32>; 256]>>,
-}
-
-/// A token that could stand in a word.
-struct Edge {
-    span: Span,
-    id: u32,
 }
 
 /// The best path that ends at a byte position, by its last token.
@@ -49,13 +39,15 @@ pub(crate) struct Best {
 }
 
 impl Best {
-    const UNREACHED: Self = Self { score: 0.0, id: 0, link: u32::MAX };
+    const UNREACHED: Self = Self { score: f64::NEG_INFINITY, id: 0, link: u32::MAX };
 
     /// The first of equal paths stays.
     #[inline(always)]
     fn offer(&mut self, other: Self) -> bool {
         let better = (self.link == u32::MAX) | (other.score > self.score);
-        *self = std::hint::select_unpredictable(better, other, *self);
+        (self.id, self.link) = select_unpredictable(better, (other.id, other.link), (self.id, self.link));
+        // In this form it needs no branch.
+        self.score = if other.score > self.score { other.score } else { self.score };
         better
     }
 }
@@ -63,7 +55,7 @@ impl Best {
 impl Unigram {
     pub(super) fn new(
         vocab: &Vocab,
-        scores: Vec<f64>,
+        mut scores: Vec<f64>,
         unk_id: Option<usize>,
         byte_fallback: bool,
     ) -> Result<Self> {
@@ -80,107 +72,82 @@ impl Unigram {
         // Two paths are compared, each summed in two ways.
         let largest = scores.iter().fold(0.0, |largest, score| score.abs().max(largest)) + UNKNOWN_PENALTY;
         let steps = (2 * LONGEST_CUT_WORD) as f64;
+        let unk_score = scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY;
+        memory::push(&mut scores, unk_score)?;
         Ok(Self {
-            trie: Trie::new(vocab)?,
+            trie: Trie::new(vocab, |_| true)?,
             safe_margin: 4.0 * steps * steps * largest * (f64::EPSILON / 2.0),
-            unk_score: scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             scores,
             unk_id: unk_id.map(|id| id as u32),
             byte_ids: byte_fallback.then(|| vocab.byte_fallback_ids()),
         })
     }
 
-    /// Encodes a stretch of a word that no token reaches into or out of. Tells whether these are its tokens
-    /// in any such word: not if a choice was close enough for rounding to decide, or if unknown text could fuse.
-    pub fn encode_fragment(
-        &self,
-        vocab: &Vocab,
-        fragment: &str,
-        sink: &mut Sink,
-        lattice: &mut Vec<Best>,
-    ) -> Result<bool> {
-        sink.reserve_for(fragment)?;
-        let is_settled = self.encode(vocab, Hidden::NONE, fragment, sink, lattice)?;
-        sink.word += 1;
-        Ok(is_settled)
-    }
-
-    /// Tells whether every choice was clear and every character known.
-    pub(super) fn encode(
+    /// Encodes `word`, which is next among the memory's matches. Tells whether these are its tokens also as a stretch
+    /// of a word that no token reaches into or out of: not if a choice was close enough for rounding to decide, or if
+    /// unknown text could fuse.
+    pub fn encode_next(
         &self,
         vocab: &Vocab,
         hidden: Hidden,
         word: &str,
         sink: &mut Sink,
-        lattice: &mut Vec<Best>,
+        memory: &mut ModelMemory,
     ) -> Result<bool> {
+        let closest = self.relax(hidden, 0.0, word, memory)?;
+        Ok(self.emit(vocab, hidden, word, &memory.lattice, sink) && closest > self.safe_margin)
+    }
+
+    #[inline(always)]
+    fn score(&self, id: u32) -> f64 {
+        self.scores[(id as usize).min(self.scores.len() - 1)]
+    }
+
+    /// Leaves the best path in the lattice, linked forwards, and tells how close the closest choice was.
+    #[inline]
+    fn relax(&self, hidden: Hidden, sum: f64, word: &str, memory: &mut ModelMemory) -> Result<f64> {
+        let ModelMemory { matches, lattice, .. } = memory;
         lattice.clear();
         lattice.try_reserve(word.len() + 1)?;
         lattice.resize(word.len() + 1, Best::UNREACHED);
-        let is_clear = self.search(hidden, word, lattice)?;
-        reverse_path(lattice);
-        Ok(self.emit(vocab, hidden, word, lattice, sink) && is_clear)
-    }
-
-    fn search(&self, hidden: Hidden, word: &str, lattice: &mut [Best]) -> Result<bool> {
-        let mut ahead = word.chars();
-        let mut prefetch_next = |depth: usize| {
-            let rest = ahead.clone();
-            // Tokens are short where characters are words.
-            if let Some(c) = ahead.next() {
-                self.trie.prefetch(self.trie.root(), rest.take(if c < '\u{2E80}' { depth } else { 3 }));
-            }
-        };
-        prefetch_next(12);
-        (1..PREFETCH_DISTANCE).for_each(|_| prefetch_next(PREFETCH_DEPTH));
-        let (mut edges, mut is_clear) = (ArrayVec::<Edge, 256>::new(), true);
-        let mut add = |edge: Edge| {
-            if edges.is_full() {
-                is_clear &= self.relax(word, lattice, edges.drain(..))?;
-            }
-            edges.push(edge);
-            Ok::<_, Error>(())
-        };
-        for (count, (first, _)) in char_ranges(word).enumerate() {
-            prefetch_next(PREFETCH_DEPTH);
-            if count % (1 << 20) == (1 << 20) - 1 {
-                interrupt::check()?;
-            }
-            let (mut node, mut covered) = (self.trie.root(), false);
-            let mut rest = word[first.start..].chars();
-            while let Some(child) = rest.next().and_then(|c| self.trie.step(node, c)) {
-                node = child;
-                if let Some(id) = hidden.visible(node.value()) {
-                    let end = word.len() - rest.as_str().len();
-                    prefetch(&self.scores[id as usize]);
-                    add(Edge { span: Span::new(first.start, end), id })?;
-                    covered |= end == first.end;
+        lattice[0].score = sum;
+        let mut closest = f64::INFINITY;
+        matches.read(&self.trie, hidden, &self.scores, |matches| {
+            for &Match { start, end, id } in matches {
+                let own = self.score(id);
+                let path = Best { score: own + lattice[start as usize].score, id, link: start };
+                let best = &mut lattice[end as usize];
+                let lead = (path.score - best.score).abs();
+                closest = if lead < closest { lead } else { closest };
+                let is_better = best.offer(path);
+                if self.unk_id.is_none() && is_better && id == UNCOVERED {
+                    let c = &word[start as usize..end as usize];
+                    return Err(Error::Encode(format!(
+                        "{c:?} is not in the vocabulary, and the model has no unk_id"
+                    )));
                 }
             }
-            if !covered {
-                add(Edge { span: Span::new(first.start, first.end), id: UNCOVERED })?;
-            }
-        }
-        Ok(self.relax(word, lattice, edges.drain(..))? && is_clear)
+            Ok(())
+        })?;
+        reverse_path(lattice);
+        Ok(closest)
     }
 
-    /// Offers each edge, in order of their starts. Doing so only now gives their scores time to arrive.
-    #[inline]
-    fn relax(&self, word: &str, lattice: &mut [Best], edges: impl Iterator<Item = Edge>) -> Result<bool> {
-        let mut is_clear = true;
-        for Edge { span, id } in edges {
-            let own = self.scores.get(id as usize).unwrap_or(&self.unk_score);
-            let path = Best { score: own + lattice[span.start as usize].score, id, link: span.start };
-            let best = &mut lattice[span.end as usize];
-            is_clear &= (best.link == u32::MAX) | ((path.score - best.score).abs() > self.safe_margin);
-            if best.offer(path) & (id == UNCOVERED) && self.unk_id.is_none() {
-                let c = &word[span.range()];
-                return Err(Error::Encode(format!(
-                    "{c:?} is not in the vocabulary, and the model has no unk_id"
-                )));
-            }
+    /// Fails unless each run of unknown steps gives just the unknown token.
+    pub fn check_fusing(&self, vocab: &Vocab) -> std::result::Result<(), &'static str> {
+        let unk_token = self.unk_id.and_then(|id| vocab.token(id)).ok_or("unknown text is an error")?;
+        // Otherwise a token beats the unknown steps that spell it.
+        let may_be_token = self.score(UNCOVERED) > -UNKNOWN_PENALTY
+            || self.largest_score() > 1e4
+            || vocab
+                .iter()
+                .filter(|(token, _)| token.len() >= unk_token.len() && token.contains(unk_token))
+                .count()
+                > 1;
+        match self.byte_ids {
+            None if !may_be_token => Ok(()),
+            _ => Err("unknown text is spelled as a whole"),
         }
-        Ok(is_clear)
     }
 
     fn emit(&self, vocab: &Vocab, hidden: Hidden, word: &str, lattice: &[Best], sink: &mut Sink) -> bool {
@@ -232,6 +199,44 @@ impl Unigram {
             ids.flatten().for_each(|id| sink.push(id, span));
         }
         spellable
+    }
+}
+
+impl Running for Unigram {
+    type Sum = f64;
+    const LARGEST_SUM: f64 = 1e9;
+    const HALF_EPSILON: f64 = f64::EPSILON / 2.0;
+
+    fn largest_score(&self) -> f64 {
+        self.scores.iter().fold(0.0, |largest, score| largest.max(score.abs()))
+    }
+
+    fn unk_id(&self) -> u32 {
+        self.unk_id.unwrap_or(UNCOVERED)
+    }
+
+    fn byte_ids(&self) -> Option<&[Option<u32>; 256]> {
+        self.byte_ids.as_deref()
+    }
+
+    #[inline(always)]
+    fn step_score(&self, id: u32) -> f64 {
+        self.score(select_unpredictable(id == self.unk_id(), UNCOVERED, id))
+    }
+
+    fn search(&self, sum: f64, word: &str, memory: &mut ModelMemory, path: &mut Vec<Step>) -> Result<f64> {
+        let (closest, lattice) = (self.relax(Hidden::NONE, sum, word, memory)? as f32, &memory.lattice);
+        let mut start = 0;
+        while start < word.len() {
+            let end = lattice[start].link as usize;
+            let (id, lead) = match lattice[end].id {
+                UNCOVERED => (self.unk_id(), closest),
+                // Its spelling has a score of its own, which the id does not tell.
+                id => (id, if id == self.unk_id() { 0.0 } else { closest }),
+            };
+            path.push(Step { id, span: Span::new(std::mem::replace(&mut start, end), end), lead });
+        }
+        Ok(lattice[start].score)
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) struct WordPiece {
 
 impl WordPiece {
     pub(super) fn new(vocab: &Vocab, unk_token: &str, prefix: &str, max_chars: usize) -> Result<Self> {
-        let trie = Trie::new(vocab)?;
+        let trie = Trie::new(vocab, |_| true)?;
         let continuation = prefix.chars().try_fold(trie.root(), |node, c| trie.step(node, c));
         Ok(Self { unk: Unk::new(vocab, unk_token), trie, continuation, max_chars })
     }

@@ -23,6 +23,18 @@ impl<T: Zeroable> Pages<T> {
         Self::map(len).ok_or(Error::OutOfMemory)
     }
 
+    /// Gives the memory from about this item on back to the system, where it can. Those items may become zeros.
+    pub fn release_from(&mut self, item: usize) {
+        let start = (item * size_of::<T>()).next_multiple_of(HUGE_PAGE);
+        #[cfg(target_os = "linux")]
+        if start < self.map.len() && HUGE_PAGE.is_multiple_of(size_of::<T>()) {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: nothing borrows the mapping, and whole items become zeros, which are valid.
+            let _ = unsafe { self.map.unchecked_advise_range(advice, start, self.map.len() - start) };
+        }
+        let _ = start;
+    }
+
     fn map(len: usize) -> Option<Self> {
         const { assert!(align_of::<T>() <= 4096) };
         let bytes = len.checked_mul(size_of::<T>())?.max(1);

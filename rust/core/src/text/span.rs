@@ -70,6 +70,10 @@ impl Positions {
         &self.slots[..self.len]
     }
 
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
     #[inline(always)]
     pub fn push(&mut self, position: usize) {
         self.push_if(position, true);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use tokenmill_core::{Cells, Decoder, Engine, Input, Model, Options, Run, Splitter, Tables, Text, plan};
 
-pub const ACCELERATORS: [&str; 13] = [
+pub const ACCELERATORS: [&str; 16] = [
     "simd",
     "char_map",
     "patterns",
@@ -13,8 +13,11 @@ pub const ACCELERATORS: [&str; 13] = [
     "scanner",
     "cache",
     "lanes",
+    "windows",
     "queue",
     "fragments",
+    "superwords",
+    "prose",
     "parts",
     "lengths",
     "sums",
@@ -22,13 +25,14 @@ pub const ACCELERATORS: [&str; 13] = [
 ];
 
 const FRAGMENTS: &str = "a|b|c|ab|the|A|B|HTTP|1|23|4567| | | |  |\n|\n\n|\r\n|\t|\u{b}|\0|\u{a0}|\u{3000}|'|'s|'LL|'re|'ſ\
-    |.|,|/|--|>|<x>|▁|é|e\u{301}|\u{323}|ß|İ|ǅ|ʰ|ﬁ|²|٣|да|Я|中|文|の|。|한|\u{1161}|न|\u{93e}|😀|\u{200d}|・|\u{3040}|\u{f0000}|$|ab ca|ab\ncb";
+    |.|,|/|--|>|<x>|▁|é|e\u{301}|\u{323}|ß|İ|ǅ|ʰ|ﬁ|²|٣|да|Я|中|文|の|。|한|\u{1161}|न|\u{93e}|😀|\u{200d}|・|\u{3040}|\u{f0000}|$|中文の|の。中文|ab ca|ab\ncb";
 const DEEPSEEK: [&str; 3] = [
     r"\p{N}{1,3}",
     "[一-龥぀-ゟ゠-ヿ]+",
     r##"[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"##,
 ];
 const CLIP: &str = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+";
+const SUPERWORDS: &str = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)";
 const ASCII_CONTRACTIONS: &str = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])";
 const UPPER: &str = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]";
 const LOWER: &str = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]";
@@ -72,8 +76,9 @@ impl Case {
         let fragments: Vec<_> = FRAGMENTS.split('|').collect();
         let mut alphabet: Vec<_> = (0..3 + choices.below(12)).map(|_| choices.pick(&fragments)).collect();
         alphabet.extend([" ", "a"]);
+        alphabet.extend(["中", "文の", "の中"].iter().filter(|_| choices.one_in(3)));
         // Chance seldom gives what most real files are: BPE over every byte, with no normalizer.
-        let is_usual = choices.one_in(8);
+        let is_usual = choices.one_in(4);
         let steps = steps(choices, is_usual);
         let normalizers: Vec<_> =
             (0..choices.below(if is_usual { 1 } else { 4 })).map(|_| normalizer(choices)).collect();
@@ -171,7 +176,7 @@ fn normalizer(choices: &mut Choices) -> Value {
         0 => json!({"op": "prepend", "text": "▁"}),
         1 => json!({"op": "strip", "left": choices.one_in(2), "right": choices.one_in(2)}),
         2 => {
-            json!({"op": "replace", "pattern": choices.pick(&[json!({"literal": " "}), json!({"regex": " {2,}"})]), "content": choices.pick(&["▁", " ", ""])})
+            json!({"op": "replace", "pattern": choices.pick(&[json!({"literal": " "}), json!({"regex": " {2,}"}), json!({"regex": r"\A | \z"})]), "content": choices.pick(&["▁", " ", ""])})
         }
         3 => json!({
             "op": "sentence_piece", "charsmap": "", "symbols": ["<x>", "a "], "dummy_space": choices.pick(&["none", "before", "after"]),
@@ -205,6 +210,10 @@ fn steps(choices: &mut Choices, is_usual: bool) -> Vec<Value> {
         |unless: char, only_first: bool| json!({"op": "prefix", "unless": unless, "only_first": only_first});
     let (swap, spaces) = (json!({"op": "swap_spaces", "to": "▁"}), class("whitespace", "Removed"));
     let steps = match choices.below(if is_usual { 1 } else { 14 }) {
+        _ if choices.one_in(if is_usual { 2 } else { 12 }) => vec![
+            choices.one_in(2).then(|| split(json!({"regex": SUPERWORDS}), "Isolated")),
+            Some(json!({"op": "bytes"})),
+        ],
         0..4 => vec![
             choices.one_in(5).then(|| choices.pick(&[prefix(' ', false), class("digit", "Isolated")])),
             Some(split(json!({"regex": word_pattern(choices)}), "Isolated")),
@@ -228,7 +237,15 @@ fn steps(choices: &mut Choices, is_usual: bool) -> Vec<Value> {
             choices.one_in(2).then(|| json!({"op": "bytes"})),
         ],
         _ => {
-            let pattern = choices.pick(&["(?!.*>)", "(?=[^ ]*c)", r"\p{L}", r"ab|a|\d{1,2}", r"\s+"]);
+            let pattern = choices.pick(&[
+                "(?!.*>)",
+                "(?=[^ ]*c)",
+                r"\p{L}",
+                r"ab|a|\d{1,2}",
+                r"\s+",
+                r"b|\s+(?!\S)",
+                r"\Aa|\s\z",
+            ]);
             vec![Some(split(json!({"regex": pattern}), choices.pick(&["Isolated", "Removed", "Contiguous"])))]
         }
     };
@@ -270,7 +287,7 @@ fn model(
     tokens.extend((0..=255).filter(|_| has_every_byte).map(|byte| spell_byte(byte).to_string()));
     tokens.extend(spell(&alphabet[choices.below(2)..].concat()).chars().map(String::from));
     let mut merges = Vec::new();
-    for _ in 0..choices.pick(&[30, 30, 8, 0]) {
+    for _ in 0..choices.pick(&[30, 30, 8, 0]).max(8 * usize::from(is_usual)) {
         // Under bytes, some of these start or end inside a character.
         let (text, skipped) = (spell(&choices.text(alphabet, 3)), choices.pick(&[0, 0, 0, 1, 2]));
         let mut parts: Vec<_> =
@@ -287,8 +304,14 @@ fn model(
     if choices.one_in(3) {
         merges.reverse();
     }
+    if is_usual && steps.len() + usize::from(steps[0]["pattern"]["regex"] != SUPERWORDS) == 2 {
+        // Late merges cross spaces.
+        merges.push(["a".into(), spell(" ")]);
+        tokens.push(spell("a "));
+        merges.sort_by_key(|[_, right]| right.starts_with(spell_byte(b' ')));
+    }
     tokens.push(spell(&choices.text(alphabet, 3)));
-    if steps.len() == 1 && has("swap_spaces") && !choices.one_in(4) {
+    if steps.len() == 1 && has("swap_spaces") && !choices.one_in(3) {
         return running_unigram(choices, tokens, byte_fallback);
     }
     let tied: Vec<_> = tokens.rchunks(3).take(choices.below(8)).collect();

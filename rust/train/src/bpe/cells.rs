@@ -8,6 +8,7 @@ use tokenmill_core::runtime::{interrupt, memory};
 use tokenmill_core::{Error, Result};
 
 use super::vocabulary::{UNKNOWN, Vocabulary};
+use crate::room;
 use crate::tally::Tally;
 
 /// The cells of a block belong to words of one count.
@@ -78,6 +79,7 @@ impl Cells {
                 "the distinct words have more than the limit of 2^30 characters; train on a sample".into(),
             ));
         }
+        room::require(size_of::<Cell>() * (room + room / 4))?;
         let (mut cells, mut weights, mut len) =
             (Pages::zeroed(room)?, memory::with_capacity(room / BLOCK)?, 0);
         let slots = &mut *cells;
@@ -126,6 +128,7 @@ impl Cells {
         }
         cells[to] = Cell::GAP;
         (self.len, self.weights) = (to, weights);
+        self.cells.release_from(to + BLOCK);
         Ok(())
     }
 }

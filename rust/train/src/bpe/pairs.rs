@@ -2,8 +2,10 @@
 //!
 //! A cell names the pair that it starts, so a neighbour's count is found without hashing. A pair that a merge
 //! makes is never more frequent than the one that it replaces. So pairs below a floor are not followed at all,
-//! and when none above it is left, everything is counted again under a lower one.
+//! and when none above it is left, everything is counted again under a lower one. The floor also keeps
+//! the list of occurrences within the memory that merging has freed, so a genome starts with only its best pairs.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hashbrown::HashMap;
@@ -19,6 +21,7 @@ const AHEAD: usize = 12;
 const ROUND: usize = 1 << 12;
 /// Up to this many tokens, pairs are counted in a square table.
 const DENSE_TOKENS: usize = 1 << 11;
+const THRIFTY_TOKENS: usize = 640;
 const NOT_FOLLOWED: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -46,15 +49,21 @@ pub(super) struct Pairs {
     /// A priority here may be outdated, and is then too high.
     queue: BinaryHeap<(Priority, u32)>,
     floor: u64,
+    /// For the cells and the positions together.
+    budget: usize,
+    most_positions: usize,
     /// Where the last merge has put new pairs, and the index that each of those pairs keeps.
     changed: Vec<u32>,
     kept: Vec<(u32, u32)>,
 }
 
 impl Pairs {
-    pub fn new(text: Cells, vocabulary: &Vocabulary) -> Result<Self> {
+    /// So many positions are always allowed.
+    pub fn new(text: Cells, vocabulary: &Vocabulary, least_positions: usize) -> Result<Self> {
+        let budget = text.len + least_positions.max(text.len / 4);
         let (pairs, positions, queue, changed, kept) = Default::default();
-        let mut pairs = Self { text, pairs, positions, queue, floor: 1, changed, kept };
+        let mut pairs =
+            Self { text, pairs, positions, queue, floor: 1, budget, most_positions: 0, changed, kept };
         pairs.count(vocabulary).map(|()| pairs)
     }
 
@@ -72,7 +81,8 @@ impl Pairs {
         let first_new = self.pairs.len();
         self.replace(index, merged)?;
         // Pairs of a token that words held already would be listed twice.
-        if is_known || self.positions.len() > self.text.len * 3 / 2 + (1 << 24) {
+        let most = if is_thrifty(vocabulary) { self.most_positions } else { usize::MAX };
+        if is_known || self.positions.len() > most.min(self.text.len * 3 / 2 + (1 << 24)) {
             self.recount(vocabulary)?;
         } else {
             let changed = std::mem::take(&mut self.changed);
@@ -159,10 +169,34 @@ impl Pairs {
             (pair.count, pair.len) = (pair.count + text.weight(at), pair.len + 1);
             text.cells[at] = Cell::pair(*known - 1);
         }
-        self.floor = self.next_floor(vocabulary)?;
+        let room = self.budget - self.text.len;
+        self.floor = self.next_floor(vocabulary)?.max(if is_thrifty(vocabulary) {
+            self.floor_within(room * 3 / 4, vocabulary)?
+        } else {
+            0
+        });
         self.queue.clear();
         self.positions.clear();
-        self.follow(0, 0..self.text.len, vocabulary)
+        self.follow(0, 0..self.text.len, vocabulary)?;
+        self.most_positions = room.max(self.positions.len() * 4 / 3);
+        Ok(())
+    }
+
+    /// The floor under which about so many positions are followed, and at least those of the best pair.
+    fn floor_within(&self, positions: usize, vocabulary: &Vocabulary) -> Result<u64> {
+        if self.text.len <= positions {
+            return Ok(0);
+        }
+        let may_merge = |pair: &&Pair| vocabulary.priority(pair.tokens, pair.count).is_some();
+        let mut pairs = memory::collect(self.pairs.iter().filter(may_merge))?;
+        pairs.sort_unstable_by_key(|pair| Reverse(pair.count));
+        let mut taken = 0;
+        // Those must be used up while counting again is still cheap.
+        let last = pairs.iter().take(THRIFTY_TOKENS - vocabulary.len()).find(|pair| {
+            taken += pair.len as usize;
+            taken > positions && !vocabulary.is_banned(pair.tokens)
+        });
+        Ok(last.map_or(0, |pair| pair.count))
     }
 
     /// A guess at a count that the remaining merges will stay above. It decides only how often to count.
@@ -174,8 +208,9 @@ impl Pairs {
         let mut counts = memory::collect(
             allowed.filter_map(|pair| vocabulary.priority(pair.tokens, pair.count)).map(|it| it.weight),
         )?;
+        // The pairs of a few tokens say little about the later ones.
         let floor = match counts.len().checked_sub(vocabulary.room() + 1) {
-            Some(rank) => *counts.select_nth_unstable(rank).1 / 4,
+            Some(rank) => *counts.select_nth_unstable(rank).1 / if is_thrifty(vocabulary) { 16 } else { 4 },
             None => counts.iter().max().map_or(0, |best| best / vocabulary.room() as u64),
         };
         Ok(floor.max(vocabulary.options.min_frequency).max(1))
@@ -224,6 +259,11 @@ impl Pairs {
         }
         Ok(())
     }
+}
+
+/// With many tokens, counting again takes more memory than it frees. An old merge goes first whatever its count.
+fn is_thrifty(vocabulary: &Vocabulary) -> bool {
+    vocabulary.len() <= THRIFTY_TOKENS && vocabulary.options.old_merges.is_empty()
 }
 
 /// Moves an occurrence from the pair `old` to the one that has `merged` on the given side.

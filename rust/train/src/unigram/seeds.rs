@@ -8,7 +8,11 @@ use tokenmill_core::{Error, Result};
 
 use super::lattice::{Lattice, NO_PIECE, Piece, Word};
 use super::rounds::Options;
+use crate::room;
 use crate::tally::Tally;
+
+/// The text, its suffixes, and two lists of pieces.
+const BYTES_PER_CHARACTER: usize = 20;
 
 /// A string, by its length and the sorted suffixes that start with it.
 struct Substring {
@@ -38,13 +42,14 @@ pub(super) fn seed(words: Tally, options: &Options, threads: usize) -> Result<(L
     let mut ranks = memory::collect(found.iter().map(|_| NO_PIECE))?;
     ranked.iter().zip(0..).for_each(|(Reverse((.., index)), rank)| ranks[*index as usize] = rank);
 
-    let mut pieces = memory::collect(ranked.iter().map(|_| Piece { start: 0, len: 0, shorter: NO_PIECE }))?;
+    let (mut pieces, mut by_rank) = (memory::with_capacity(ranked.len())?, memory::zeroed(ranked.len())?);
     let mut longest_by_suffix = memory::collect(suffixes.iter().map(|_| NO_PIECE))?;
     // A prefix comes before the strings that extend it.
     for (it, &rank) in found.iter().zip(&ranks).filter(|(_, rank)| **rank != NO_PIECE) {
         let covered = &mut longest_by_suffix[it.suffixes.start as usize..it.suffixes.end as usize];
-        pieces[rank as usize] = Piece { start: start_of(it), len: it.len, shorter: covered[0] };
-        covered.fill(rank);
+        by_rank[rank as usize] = pieces.len() as u32;
+        pieces.push(Piece { start: start_of(it), len: it.len, shorter: covered[0], rank });
+        covered.fill(by_rank[rank as usize]);
     }
     let mut longest = memory::collect(text.iter().map(|_| NO_PIECE))?;
     suffixes
@@ -52,7 +57,7 @@ pub(super) fn seed(words: Tally, options: &Options, threads: usize) -> Result<(L
         .zip(longest_by_suffix)
         .for_each(|(&suffix, piece)| longest[suffix as u32 as usize] = piece);
     let weights = memory::collect(ranked.into_iter().map(|Reverse((_, weight, _))| weight))?;
-    Ok((Lattice { text, words, longest, pieces, total, threads }, weights, characters.len()))
+    Ok((Lattice { text, words, longest, pieces, by_rank, total, threads }, weights, characters.len()))
 }
 
 fn flatten(tally: Tally) -> Result<(Vec<u32>, Vec<Word>)> {
@@ -62,6 +67,7 @@ fn flatten(tally: Tally) -> Result<(Vec<u32>, Vec<Word>)> {
             "the distinct words have more than the limit of 2^30 characters; train on a sample".into(),
         ));
     }
+    room::require(BYTES_PER_CHARACTER * len)?;
     let (mut text, mut words) = (memory::with_capacity(len)?, memory::with_capacity(tally.len())?);
     // In order, neighbouring words share their first pieces, which are then in the CPU's cache.
     let mut sorted = memory::collect(tally.iter())?;

@@ -19,11 +19,12 @@ pub(super) fn is_common(source: &str) -> bool {
         })
 }
 
-/// Only constructs that are known to agree pass. Anchors, flags, `\w`, and stacked repeats like `{1,2}+` do not.
+/// Only constructs that are known to agree pass. `^`, `$`, flags, `\w`, and stacked repeats like `{1,2}+` do not.
 fn is_portable(tree: &Ast, counted: bool) -> bool {
     match tree {
         Ast::Empty(_) | Ast::Dot(_) => true,
-        Ast::Flags(_) | Ast::Assertion(_) => false,
+        Ast::Flags(_) => false,
+        Ast::Assertion(it) => matches!(it.kind, ast::AssertionKind::StartText | ast::AssertionKind::EndText),
         Ast::Literal(literal) => is_portable_literal(literal),
         Ast::ClassUnicode(class) => is_general_category(class),
         Ast::ClassPerl(class) => class.kind != ast::ClassPerlKind::Word,

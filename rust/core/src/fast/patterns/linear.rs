@@ -12,13 +12,18 @@ use crate::runtime::interrupt;
 use crate::runtime::pool::Pool;
 use crate::stages::pattern::Matcher;
 
-/// White space, less its last character if something else follows: the one look-ahead that is common.
-const SPACES: &str = r"|\s+(?!\S)|\s+";
+/// The endings with the one look-ahead that is common, and what stands in for each. The last character of the
+/// second was only looked at.
+const ENDINGS: [(&str, &[&str]); 3] = [
+    (r"|\s+(?!\S)|\s+", &[r"\s+\z", r"\s+\s", r"\s"]),
+    (r"|\s+(?!\S)", &[r"\s+\z", r"\s+\s"]),
+    (r"| +(?!\S)", &[r" +\z", r" +\s"]),
+];
 const CONTRACTIONS: (&str, &str) =
     (r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"(?:'[sSſ]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])");
 
 pub(crate) struct Linear {
-    /// The pattern, and then `\s+` if it ended in [`SPACES`].
+    /// The pattern, and then what stands in for its ending.
     sources: Vec<String>,
     /// Built on first use, since a scanner may stand in for it.
     regex: OnceBox<Option<Regex>>,
@@ -28,10 +33,10 @@ pub(crate) struct Linear {
 impl Linear {
     pub fn new(source: &str) -> Option<Self> {
         let source = source.replace(CONTRACTIONS.0, CONTRACTIONS.1);
-        let sources = match source.strip_suffix(SPACES) {
-            Some(rest) => vec![rest.to_owned(), r"\s+".to_owned()],
-            None => vec![source.clone()],
-        };
+        let split =
+            ENDINGS.iter().find_map(|&(ending, instead)| Some((source.strip_suffix(ending)?, instead)));
+        let (rest, instead) = split.unwrap_or((&source, &[]));
+        let sources: Vec<_> = [rest].iter().chain(instead).map(|&source| source.to_owned()).collect();
         dialect::is_common(&sources[0]).then(|| Self {
             sources,
             regex: OnceBox::new(),
@@ -61,7 +66,7 @@ impl Linear {
         from: usize,
         read: &mut usize,
     ) -> Option<(usize, usize)> {
-        let mut state = start_state(dfa, cache)?;
+        let mut state = start_state(dfa, cache, text[..from].last().copied())?;
         let mut found = None;
         let source = |cache: &dfa::Cache, state| {
             if dfa.pattern_len() == 1 { 0 } else { dfa.match_pattern(cache, state, 0).as_usize() }
@@ -82,8 +87,8 @@ impl Linear {
     }
 }
 
-fn start_state(dfa: &dfa::DFA, cache: &mut dfa::Cache) -> Option<LazyStateID> {
-    dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()
+fn start_state(dfa: &dfa::DFA, cache: &mut dfa::Cache, before: Option<u8>) -> Option<LazyStateID> {
+    dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes).look_behind(before)).ok()
 }
 
 impl Matcher for Linear {
@@ -108,12 +113,8 @@ impl Matcher for Linear {
                     None => break,
                 },
             };
-            if source == 1 && end < text.len() {
-                end = text[start..end]
-                    .char_indices()
-                    .next_back()
-                    .filter(|&(last, _)| last > 0)
-                    .map_or(end, |(last, _)| start + last);
+            if source == 2 {
+                end = text.floor_char_boundary(end - 1);
             }
             found(start, end);
             from = end;
@@ -125,11 +126,12 @@ impl Matcher for Linear {
     fn isolates(&self, byte: u8) -> bool {
         let alone = || {
             let dfa = self.regex().ok().filter(|_| self.sources.len() == 1)?.forward();
+            dfa.get_nfa().look_set_any().is_empty().then_some(())?;
             let mut cache =
                 self.caches.lease(|| Box::new(self.regex().expect("it was just built").create_cache()));
             let cache = cache.as_parts_mut().0;
             let ends_here = |next: u8| {
-                let mut state = start_state(dfa, cache)?;
+                let mut state = start_state(dfa, cache, None)?;
                 state = dfa.next_state(cache, state, byte).ok()?;
                 state = dfa.next_state(cache, state, next).ok().filter(LazyStateID::is_match)?;
                 let clears = cache.clear_count();

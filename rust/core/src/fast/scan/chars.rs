@@ -11,15 +11,19 @@ pub(super) struct Chars<'a>(pub &'a [u8]);
 
 impl Chars<'_> {
     pub fn next(self, at: usize) -> usize {
-        self.any(at + 1, |_| false)
+        self.0[at + 1..]
+            .iter()
+            .position(|&class| class != CONTINUATION)
+            .map_or(self.0.len(), |len| at + 1 + len)
     }
 
     /// The end of zero or more wanted characters from `at`.
     pub fn any(self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
-        self.0[at..]
-            .iter()
-            .position(|&class| (class != CONTINUATION) & !wanted(class))
-            .map_or(self.0.len(), |len| at + len)
+        let stops = |&class: &u8| (class != CONTINUATION) & !wanted(class);
+        // Only long pieces come this way. Without an early exit, a chunk compiles to vector code.
+        let goes_on = |chunk: &&[u8; 32]| !chunk.iter().fold(false, |found, class| found | stops(class));
+        let at = at + 32 * self.0[at..].as_chunks().0.iter().take_while(goes_on).count();
+        self.0[at..].iter().position(stops).map_or(self.0.len(), |len| at + len)
     }
 
     /// The end of one or more.

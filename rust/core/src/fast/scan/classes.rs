@@ -23,18 +23,21 @@ impl Classes {
         Self { ascii, others: CharMemo::new(), define: Box::new(define) }
     }
 
-    /// Fills `out` for the first `len` bytes of `text`, followed by 64 zeros.
+    /// Fills `out` for the first `len` bytes of `text`, followed by 64 zeros. Tells about how many characters are not ASCII.
     #[inline(always)]
-    pub fn classify<S: Simd>(&self, simd: S, text: &[u8], len: usize, out: &mut [u8]) {
+    pub fn classify<S: Simd>(&self, simd: S, text: &[u8], len: usize, out: &mut [u8]) -> usize {
+        let mut others = 0;
         for at in (0..len).step_by(64) {
             let block = simd::load(text, at);
             let out = &mut out[at..at + 64];
             out.copy_from_slice(&simd.translate(&self.ascii, &block));
             for lead in bits(simd.flagged(&block, 0x80) & simd.flagged(&block, 0x40)) {
                 out[lead] = self.others.get(multibyte_at(text, at + lead).0, &self.define);
+                others += 1;
             }
         }
         out[len..len + 64].fill(0);
+        others
     }
 }
 

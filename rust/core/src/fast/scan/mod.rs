@@ -35,6 +35,8 @@ pub(crate) struct Scanner {
 pub(crate) struct ScanMemory {
     classes: Vec<u8>,
     pub pieces: Pieces,
+    /// About how many characters of the last text were not ASCII.
+    pub beyond_ascii: usize,
 }
 
 impl Scanner {
@@ -45,6 +47,11 @@ impl Scanner {
             Rules::Joins(joins) => joins.classes(),
         };
         Self { rules, classes, level }
+    }
+
+    /// Whether each piece starts where the one before it ends.
+    pub fn keeps_all(&self) -> bool {
+        !matches!(self.rules, Rules::Runs(_))
     }
 
     #[inline]
@@ -64,10 +71,17 @@ impl Scanner {
         }
         memory.pieces.reset(text)?;
         self.level.run(Scan { scanner: self, whole: whole.as_bytes(), len, memory });
-        Ok(match self.rules {
-            Rules::Runs(_) => memory.pieces.bounds(),
-            _ => Bounds::between(memory.pieces.starts.as_slice()),
-        })
+        Ok(self.pieces(memory))
+    }
+
+    /// Those of the last text.
+    #[inline]
+    pub fn pieces<'a>(&self, memory: &'a ScanMemory) -> Bounds<'a> {
+        if self.keeps_all() {
+            Bounds::between(memory.pieces.starts.as_slice())
+        } else {
+            memory.pieces.bounds()
+        }
     }
 }
 
@@ -83,8 +97,8 @@ impl Kernel for Scan<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { scanner, whole, len, memory: ScanMemory { classes, pieces } } = self;
-        scanner.classes.classify(simd, whole, len, classes);
+        let Self { scanner, whole, len, memory: ScanMemory { classes, pieces, beyond_ascii } } = self;
+        *beyond_ascii = scanner.classes.classify(simd, whole, len, classes);
         let text = &whole[..len];
         match &scanner.rules {
             Rules::Pattern(style) => masks::cut(simd, style, text, classes, &mut pieces.starts),

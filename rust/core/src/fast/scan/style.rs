@@ -59,6 +59,11 @@ pub(crate) struct Style {
 }
 
 impl Style {
+    /// Whether a text that is cut inside a long run of ASCII letters has the same pieces but for that one.
+    pub fn ignores_cuts_in_runs(&self) -> bool {
+        matches!(self.family, Family::Gpt2 | Family::Llama)
+    }
+
     const PLAIN: Self = Self {
         family: Family::Gpt2,
         contractions: true,

@@ -26,8 +26,6 @@ pub(super) struct Gaps {
     /// Gaps whose piece is new, and those that repeat one, with the earlier one.
     pub fresh: Vec<usize>,
     pub repeats: Vec<(usize, usize)>,
-    /// New pieces that are too long for a narrow lane.
-    pub long: Vec<usize>,
     /// New pieces that were cut.
     pub cut: Vec<usize>,
     /// First fragments that still count as words, if the model has such, and all the others.

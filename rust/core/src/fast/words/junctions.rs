@@ -17,12 +17,15 @@ use crate::text::span::Pieces;
 use crate::text::unicode::{byte_alphabet, is_continuation, multibyte_at};
 
 const FILTER_BITS: usize = 1 << 20;
+const SAMPLE: usize = 24;
 
 pub(super) struct Junctions {
     /// Pairs of whole characters, hashed. A false hit only costs a cut.
     char_pairs: Bits<{ FILTER_BITS / 64 }>,
     /// Pairs of bytes, for tokens that hold only part of one of the characters.
     byte_pairs: Bits<{ 256 * 256 / 64 }>,
+    /// Pairs of characters of three bytes each, by those bytes.
+    wide_pairs: Bits<{ FILTER_BITS / 64 }>,
     space: char,
     /// For a byte-level model, whose missing bytes would vanish.
     bytes: Option<Symbols>,
@@ -37,6 +40,7 @@ impl Junctions {
         Self {
             char_pairs: Bits::new(),
             byte_pairs: Bits::new(),
+            wide_pairs: Bits::new(),
             space,
             bytes,
             known: None,
@@ -62,8 +66,13 @@ impl Junctions {
         Ok(junctions)
     }
 
-    /// Gives the reason if this model's words cannot be cut.
-    pub fn for_bpe(bpe: &Bpe, vocab: &Vocab, symbols: Symbols) -> Result<Self, &'static str> {
+    /// Gives the reason if this model's words cannot be cut. Merges from the rank `late` on do not count.
+    pub fn for_bpe(
+        bpe: &Bpe,
+        vocab: &Vocab,
+        symbols: Symbols,
+        late: Option<u32>,
+    ) -> Result<Self, &'static str> {
         let alphabet = symbols.alphabet;
         let space = if let Alphabet::Chars { space } = alphabet { space } else { ' ' };
         let mut junctions = Self::everywhere(space, (alphabet == Alphabet::Bytes).then(|| symbols.clone()));
@@ -73,11 +82,15 @@ impl Junctions {
         if junctions.bytes.is_none() && unknowns_fuse(bpe)? {
             junctions.keep_unknowns_together(symbols);
         }
-        let made = bpe.merges.results().iter().filter_map(|&id| vocab.token(id));
-        let whole_words =
-            vocab.iter().map(|(token, _)| token).take(if bpe.options.ignore_merges { usize::MAX } else { 0 });
+        let early = bpe.merges.ranks().take_while(|&rank| late.is_none_or(|late| rank < late)).count();
+        let takes_all = bpe.options.ignore_merges && late.is_none();
+        let made = bpe.merges.results()[..if takes_all { 0 } else { early }]
+            .iter()
+            .filter_map(|&id| vocab.token(id));
         let mut bytes = Vec::new();
-        for token in made.take(if bpe.options.ignore_merges { 0 } else { usize::MAX }).chain(whole_words) {
+        for token in
+            made.chain(vocab.iter().map(|(token, _)| token).take(if takes_all { usize::MAX } else { 0 }))
+        {
             bytes.clear();
             match alphabet {
                 Alphabet::Bytes if byte_alphabet::append_bytes(token, &mut bytes) => {
@@ -95,9 +108,30 @@ impl Junctions {
         self.known = Some(symbols);
     }
 
+    fn join(&mut self, left: u32, right: u32) {
+        self.char_pairs.set(pair_hash(left, right));
+        if [left, right].iter().all(|code| (0x800..0x10000).contains(code)) {
+            let bytes =
+                |code: u32| u64::from(0x8080E0 | code >> 12 | (code >> 6 & 0x3F) << 8 | (code & 0x3F) << 16);
+            self.wide_pairs.set(spread(bytes(left) | bytes(right) << 24));
+        }
+    }
+
+    /// Whether [`Self::joins_wide`] is all that there is to ask.
+    pub fn knows_wide_pairs(&self) -> bool {
+        self.known.is_none() && self.bytes.as_ref().is_none_or(|symbols| symbols.has_every_byte)
+    }
+
+    /// `bytes` begin with two characters of three bytes each.
+    #[inline(always)]
+    pub fn joins_wide(&self, bytes: &[u8; 8]) -> bool {
+        self.wide_pairs.get(spread(u64::from_le_bytes(*bytes) % (1 << 48)))
+            | self.byte_pairs.get(byte_pair(bytes, 3))
+    }
+
     fn add_chars(&mut self, token: &str) {
         for (left, right) in token.chars().zip(token.chars().skip(1)) {
-            self.char_pairs.set(pair_hash(left.into(), right.into()));
+            self.join(left.into(), right.into());
             self.groups.join(left, right);
         }
     }
@@ -111,7 +145,7 @@ impl Junctions {
                 _ => (at + len <= token.len()).then(|| multibyte_at(token, at).0),
             };
             match left.zip(right) {
-                Some((left, right)) => self.char_pairs.set(pair_hash(left, right)),
+                Some((left, right)) => self.join(left, right),
                 None if at > 0 => self.byte_pairs.set(byte_pair(token, at)),
                 None => {}
             }
@@ -126,6 +160,12 @@ impl Junctions {
             return false;
         }
         let (start, before) = (start as usize, fragments.bounds().len());
+        // A sequence has no such place, which its start shows.
+        let is_joined =
+            |pair: &[u8]| pair.is_ascii() && self.char_pairs.get(pair_hash(pair[0].into(), pair[1].into()));
+        if word.len() > 2 * SAMPLE && word.as_bytes()[..SAMPLE].windows(2).all(is_joined) {
+            return false;
+        }
         fragments.starts.push(start);
         let mut codes =
             word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
@@ -201,8 +241,12 @@ fn unknowns_fuse(bpe: &Bpe) -> Result<bool, &'static str> {
 
 #[inline(always)]
 fn pair_hash(left: u32, right: u32) -> usize {
-    ((u64::from(left) << 21 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-        >> (64 - FILTER_BITS.ilog2())) as usize
+    spread(u64::from(left) << 21 | u64::from(right))
+}
+
+#[inline(always)]
+fn spread(pair: u64) -> usize {
+    (pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - FILTER_BITS.ilog2())) as usize
 }
 
 #[inline(always)]

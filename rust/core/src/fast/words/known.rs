@@ -5,6 +5,7 @@
 
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::entry::{Entry, INLINE_CELLS, Key};
 use super::table::{Probe, Stored, Table};
@@ -23,6 +24,24 @@ pub(super) struct Gap {
     pub at: usize,
     pub piece: Span,
     pub probe: Probe,
+    /// It was cut out of a word before it was looked up. Only `ignore_merges` needs to know.
+    pub is_part: bool,
+    /// It may have other tokens as a word than as part of one, so it is not cached.
+    pub is_ambiguous: bool,
+}
+
+impl Gap {
+    #[inline(always)]
+    fn new(index: usize, at: usize, piece: Range<usize>, probe: Probe) -> Self {
+        Self {
+            index,
+            at,
+            piece: Span::new(piece.start, piece.end),
+            probe,
+            is_part: false,
+            is_ambiguous: false,
+        }
+    }
 }
 
 pub(super) struct Known<'a> {
@@ -53,7 +72,7 @@ impl<'a> Known<'a> {
         self.gaps.extend(self.missed.iter().map(|&(index, at)| {
             let piece = pieces.get(index);
             let probe = self.table.probe(self.text, piece.clone(), self.alternate);
-            Gap { index, at, piece: Span::new(piece.start, piece.end), probe }
+            Gap::new(index, at, piece, probe)
         }));
         Ok(())
     }
@@ -145,10 +164,7 @@ impl<'a> Known<'a> {
             out.try_reserve(len as usize + INLINE_CELLS * (pieces.len() - index))?;
         }
         if !table.read(stored, text, piece.clone(), out) {
-            memory::push(
-                gaps,
-                Gap { index, at: out.len(), piece: Span::new(piece.start, piece.end), probe },
-            )?;
+            memory::push(gaps, Gap::new(index, out.len(), piece, probe))?;
         }
         Ok(self.end())
     }

@@ -4,12 +4,13 @@
 //! takes one merge in turn and only asks for its look-ups, so the waits overlap, and nothing branches.
 
 use arrayvec::ArrayVec;
+use once_cell::race::OnceBox;
 
+use super::grid::Grid;
 use super::speller::{Speller, Spelling};
 use super::symbols::{NO_SYMBOL, Symbols};
 use super::whole_words::WholeWords;
-use super::wide_lanes::{self, MergeWide, WideLane};
-use crate::model::bpe::{Bpe, Bucket, Merge, NO_MERGE, Pairs, Slot, pair};
+use crate::model::bpe::{Bpe, Bucket, Merge, Pairs, Slot, pair};
 use crate::model::vocab::Vocab;
 use crate::runtime::simd::{Kernel, Level, Simd, bits, low_bits};
 use crate::text::span::Span;
@@ -19,44 +20,80 @@ pub(super) const LANES: usize = 64;
 const WIDTH: usize = 32;
 const MOST_SYMBOLS: usize = WIDTH - 2;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[repr(C, align(64))]
-pub(super) struct Lane {
+pub(super) struct Lane<const PLACES: usize = WIDTH> {
     /// The rank of each symbol with the next, above its place: the minimum is the leftmost of the best.
-    keys: [u32; WIDTH],
-    results: [u32; WIDTH],
-    ids: [u32; WIDTH],
+    keys: [u32; PLACES],
+    results: [u32; PLACES],
+    ids: [u32; PLACES],
     starts: [u8; WIDTH],
-    alive: u32,
+    alive: u64,
     /// The places whose first merge is yet to be looked up.
     unranked: u32,
     /// The caller's name for the word.
     pub owner: u32,
 }
 
-impl Lane {
+impl<const PLACES: usize> Default for Lane<PLACES> {
+    fn default() -> Self {
+        let [keys, results, ids] = [[0; PLACES]; 3];
+        Self { keys, results, ids, starts: [0; WIDTH], alive: 0, unranked: 0, owner: 0 }
+    }
+}
+
+impl<const PLACES: usize> Lane<PLACES> {
     #[inline(always)]
     fn set(&mut self, at: usize, merge: Merge) {
-        self.keys[at % WIDTH] = merge.rank << 6 | at as u32;
-        self.results[at % WIDTH] = merge.result;
+        self.keys[at % PLACES] = merge.rank << 6 | at as u32;
+        self.results[at % PLACES] = merge.result;
+    }
+
+    /// There are two fewer than places at most.
+    #[inline]
+    pub fn load_ids(&mut self, ids: &[u32], merge_of: impl Fn(u32, u32) -> Merge) {
+        self.keys = [u32::MAX; PLACES];
+        self.ids[1..][..ids.len()].copy_from_slice(ids);
+        for (both, at) in ids.windows(2).zip(1..) {
+            self.set(at, merge_of(both[0], both[1]));
+        }
+        (self.ids[0], self.ids[ids.len() + 1], self.alive) = (NO_SYMBOL, NO_SYMBOL, low_bits(ids.len() + 2));
     }
 
     #[inline(always)]
+    fn least_key<S: Simd>(&self, simd: S) -> u32 {
+        simd.min(&std::array::from_fn(|at| self.keys[at].min(self.keys[at + PLACES - WIDTH])))
+    }
+
+    /// Each token, with the place of its first symbol and of the next token's.
+    #[inline(always)]
+    fn places(&self) -> impl Iterator<Item = (u32, usize, usize)> {
+        let places = self.alive & !1;
+        bits(places & (places - 1)).zip(bits(places)).map(|(next, at)| (self.ids[at % PLACES], at, next))
+    }
+
+    /// Each token, and how many symbols there are up to its end.
+    #[inline(always)]
+    pub fn ends(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.places().map(|(id, _, next)| (id, next as u32 - 1))
+    }
+}
+
+impl Lane {
+    #[inline(always)]
     pub fn tokens(&self) -> impl Iterator<Item = (u32, Span)> {
-        let places = u64::from(self.alive & !1);
         let start = |at: usize| self.starts[at % WIDTH].into();
-        let ends = bits(places & (places - 1));
-        ends.zip(bits(places)).map(move |(end, at)| (self.ids[at % WIDTH], Span::new(start(at), start(end))))
+        self.places().map(move |(id, at, next)| (id, Span::new(start(at), start(next))))
     }
 }
 
 pub(super) struct Lanes {
     pub speller: Speller,
-    /// The most bytes of a piece that a wide lane takes.
-    pub widest: usize,
     pub whole_words: Option<WholeWords>,
     /// The merge of every pair of bytes, which is where most words begin.
     first_merges: Box<[[Merge; 256]]>,
+    /// Made when long words first call for it.
+    grid: OnceBox<Option<Grid>>,
     level: Level,
 }
 
@@ -65,9 +102,13 @@ impl Lanes {
         let (ids, pairs) = (&symbols.of_byte, &bpe.merges.table);
         let whole_words = bpe.options.ignore_merges.then(|| WholeWords::new(vocab, symbols.alphabet));
         let first_merges = ids.iter().map(|&left| ids.map(|right| pairs.get(left, right))).collect();
-        let widest =
-            if bpe.merges.results().len() < wide_lanes::MOST_RANKS { wide_lanes::MOST_SYMBOLS } else { 0 };
-        Self { speller: Speller::new(symbols, bpe, vocab), widest, whole_words, first_merges, level }
+        Self {
+            speller: Speller::new(symbols, bpe, vocab),
+            whole_words,
+            first_merges,
+            grid: OnceBox::new(),
+            level,
+        }
     }
 
     /// Returns false if the piece is too long, or has a character that is no symbol.
@@ -89,7 +130,10 @@ impl Lanes {
         };
         lane.keys = [u32::MAX; WIDTH];
         let (mut count, symbols) = (0, &self.speller.symbols);
-        if piece.len() <= MOST_SYMBOLS && symbols.are_bytes_of(piece) && !self.speller.joins_bytes(piece) {
+        if piece.len() <= MOST_SYMBOLS
+            && symbols.are_bytes_of(piece)
+            && !self.speller.joins_bytes(piece, spelling)
+        {
             let mut last = 0;
             for byte in piece.bytes().map(usize::from) {
                 lane.set(count, self.first_merges[last][byte]);
@@ -112,39 +156,28 @@ impl Lanes {
             lane.unranked = low_bits(count) as u32 & !1;
         }
         (lane.keys[0], lane.ids[0], lane.ids[count + 1]) = (u32::MAX, NO_SYMBOL, NO_SYMBOL);
-        lane.alive = low_bits(count + 2) as u32;
+        lane.alive = low_bits(count + 2);
         true
     }
 
-    /// The merge of each symbol of `piece` with the next, by the index of the former.
-    #[inline(always)]
-    pub fn first_merges_of<'a>(
-        &'a self,
-        piece: &'a str,
-        bpe: &'a Bpe,
-        spelling: &'a Spelling,
-    ) -> impl Fn(usize) -> Merge {
-        let is_bytes = spelling.len == piece.len() && self.speller.symbols.are_bytes_of(piece);
-        move |at| match piece.as_bytes().get(at.wrapping_sub(1)..at + 1) {
-            Some(&[left, right]) if is_bytes => self.first_merges[usize::from(left)][usize::from(right)],
-            _ => bpe.merges.table.get(spelling.ids[at], spelling.ids[at + 1]),
-        }
-    }
-
-    /// Merges up to [`LANES`] loaded words to their end.
+    /// Does the merges below the rank `limit`, in up to [`LANES`] loaded words.
     #[inline]
-    pub fn merge(&self, pairs: &Pairs, lanes: &mut [Lane]) {
-        self.level.run(MergeAll { pairs, lanes });
+    pub fn merge<const PLACES: usize>(&self, pairs: &Pairs, lanes: &mut [Lane<PLACES>], limit: u32) {
+        self.level.run(MergeAll { pairs, grid: self.grid.get().and_then(Option::as_ref), lanes, limit });
     }
 
-    pub fn merge_wide(&self, pairs: &Pairs, lanes: &mut [WideLane]) {
-        self.level.run(MergeWide { pairs, lanes });
+    /// `symbols` are about to be merged.
+    pub fn grid(&self, bpe: &Bpe, vocab: &Vocab, symbols: usize) -> Option<&Grid> {
+        let build = || Box::new(Grid::new(&bpe.merges, vocab.iter().map(|(_, id)| id).max().unwrap_or(0)));
+        if symbols > vocab.len() / 32 { self.grid.get_or_init(build) } else { self.grid.get()? }.as_ref()
     }
 }
 
-struct MergeAll<'a> {
+struct MergeAll<'a, const PLACES: usize> {
     pairs: &'a Pairs,
-    lanes: &'a mut [Lane],
+    grid: Option<&'a Grid>,
+    lanes: &'a mut [Lane<PLACES>],
+    limit: u32,
 }
 
 /// The look-ups that a lane waits for: of its new symbol with the one before, and with the one after.
@@ -154,12 +187,12 @@ struct Waiting<'a> {
     buckets: [Bucket<'a>; 2],
 }
 
-impl Kernel for MergeAll<'_> {
+impl<const PLACES: usize> Kernel for MergeAll<'_, PLACES> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { pairs, lanes } = self;
+        let Self { pairs, grid, lanes, limit } = self;
         for lanes in lanes.chunks_mut(LANES / 4).filter(|lanes| lanes.iter().any(|lane| lane.unranked != 0)) {
             rank_first_pairs(lanes, pairs);
         }
@@ -176,14 +209,30 @@ impl Kernel for MergeAll<'_> {
             let mut kept = 0;
             for at in 0..count {
                 let lane = active[at % LANES].0;
-                let best = simd.min(&lanes[usize::from(lane)].keys);
+                let best = lanes[usize::from(lane)].least_key(simd);
                 active[kept % LANES] = (lane, best);
-                kept += usize::from(best >> 6 != NO_MERGE);
+                kept += usize::from(best >> 6 < limit);
             }
             count = kept;
+            if let Some(grid) = grid {
+                for &(lane, best) in &active[..count] {
+                    let lane = &mut lanes[usize::from(lane)];
+                    let ([previous, left], [before, id, after]) = merge_at(lane, best as usize % PLACES);
+                    lane.set(previous, grid.get(before, id));
+                    lane.set(left, grid.get(id, after));
+                }
+                continue;
+            }
             let mut waiting = ArrayVec::<Waiting, LANES>::new();
             for &(lane, best) in &active[..count] {
-                waiting.push(merge_at(&mut lanes[usize::from(lane)], best as usize % WIDTH, pairs));
+                let ([previous, left], [before, id, after]) =
+                    merge_at(&mut lanes[usize::from(lane)], best as usize % PLACES);
+                let both = [pair(before, id), pair(id, after)];
+                waiting.push(Waiting {
+                    places: [previous as u8, left as u8],
+                    pairs: both,
+                    buckets: [pairs.bucket(both[0]), pairs.bucket(both[1])],
+                });
             }
             let mut slots = ArrayVec::<[&Slot; 2], LANES>::new();
             for Waiting { buckets, .. } in &waiting {
@@ -200,27 +249,23 @@ impl Kernel for MergeAll<'_> {
     }
 }
 
+/// Gives the places whose merges have changed, and the new symbol between its neighbours.
 #[inline(always)]
-fn merge_at<'a>(lane: &mut Lane, left: usize, table: &'a Pairs) -> Waiting<'a> {
+fn merge_at<const PLACES: usize>(lane: &mut Lane<PLACES>, left: usize) -> ([usize; 2], [u32; 3]) {
     let after = lane.alive & !1 << left;
-    let right = after.trailing_zeros() as usize % WIDTH;
-    let next = (after & after.wrapping_sub(1)).trailing_zeros() as usize % WIDTH;
-    let previous = (lane.alive & !(u32::MAX << left) | 1).ilog2() as usize;
+    let right = after.trailing_zeros() as usize % PLACES;
+    let next = (after & after.wrapping_sub(1)).trailing_zeros() as usize % PLACES;
+    let previous = (lane.alive & !(u64::MAX << left) | 1).ilog2() as usize % PLACES;
     let id = lane.results[left];
     lane.alive ^= 1 << right;
     lane.ids[left] = id;
     lane.keys[right] = u32::MAX;
-    let pairs = [pair(lane.ids[previous], id), pair(id, lane.ids[next])];
-    Waiting {
-        places: [previous as u8, left as u8],
-        pairs,
-        buckets: [table.bucket(pairs[0]), table.bucket(pairs[1])],
-    }
+    ([previous, left], [lane.ids[previous], id, lane.ids[next]])
 }
 
 /// Asks for all the look-ups of some lanes before it reads any.
 #[inline(never)]
-fn rank_first_pairs(lanes: &mut [Lane], table: &Pairs) {
+fn rank_first_pairs<const PLACES: usize>(lanes: &mut [Lane<PLACES>], table: &Pairs) {
     let mut asked = ArrayVec::<_, { LANES / 4 * WIDTH }>::new();
     for (lane, index) in lanes.iter().zip(0u8..) {
         for at in bits(lane.unranked.into()) {

@@ -10,17 +10,18 @@ use super::cache::{Cache, has_room};
 use super::gaps::{BLOCK, Gaps, Shares};
 use super::known::{Gap, Known};
 use super::lanes::{LANES, Lane};
-use super::places;
 use super::select::Words;
 use super::speller::Spelling;
 use super::table::{INLINE_BYTES, LONGEST_KEY, Table};
-use super::wide_lanes::{WIDE_LANES, WideLane};
+use super::windows::Windows;
+use super::{places, prose};
 use crate::error::Result;
+use crate::model::bpe::NO_MERGE;
 use crate::model::hidden::{Hidden, Reserved};
 use crate::model::unigram::LONGEST_CUT_WORD;
 use crate::model::{Model, ModelMemory};
-use crate::runtime::interrupt;
 use crate::runtime::pool::Spare;
+use crate::runtime::{interrupt, memory};
 use crate::stages::sink::{Mark, Sink};
 use crate::stages::split::{SplitStep, Start, Walker};
 use crate::text::span::{Bounds, Span};
@@ -63,6 +64,7 @@ pub(super) struct LookupMemory {
     tables: [Option<Arc<Table>>; 2],
     fragment_gaps: Spare<Box<Gaps>>,
     lanes: LaneMemory,
+    searches: Searches,
     walker: Walker,
     pub model: ModelMemory,
 }
@@ -70,17 +72,36 @@ pub(super) struct LookupMemory {
 #[derive(Default)]
 struct LaneMemory {
     narrow: Vec<Lane>,
-    wide: [WideLane; WIDE_LANES],
+    windows: Windows,
     spelling: Spelling,
+}
+
+/// New words that Unigram searches together.
+#[derive(Default)]
+struct Searches {
+    text: String,
+    /// The gap of each, and where it ends in the text.
+    words: Vec<(usize, usize)>,
+    memory: ModelMemory,
+}
+
+impl Searches {
+    fn clear(&mut self) {
+        self.text.clear();
+        self.words.clear();
+        self.memory.matches.clear();
+    }
 }
 
 pub(super) struct Lookup<'a> {
     words: &'a Words,
     stages: Stages<'a>,
     model: &'a Model,
+    is_tracked: bool,
     table: &'a Table,
     fragment_gaps: &'a mut Spare<Box<Gaps>>,
     lanes: &'a mut LaneMemory,
+    searches: &'a mut Searches,
     walker: &'a mut Walker,
     model_memory: &'a mut ModelMemory,
 }
@@ -94,12 +115,23 @@ impl<'a> Lookup<'a> {
         has_gaps: bool,
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
-        let LookupMemory { tables, fragment_gaps, lanes, walker, model: model_memory } = memory;
+        let LookupMemory { tables, fragment_gaps, lanes, searches, walker, model: model_memory } = memory;
         lanes.spelling.admits_unknown = !tracked;
         let which = usize::from(tracked);
         let table =
             stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1), has_gaps)?;
-        Ok(Self { words, stages, model: stages.model, table, fragment_gaps, lanes, walker, model_memory })
+        Ok(Self {
+            words,
+            stages,
+            model: stages.model,
+            is_tracked: tracked,
+            table,
+            fragment_gaps,
+            lanes,
+            searches,
+            walker,
+            model_memory,
+        })
     }
 
     /// Appends the cells of the pieces that are known to `out`, and notes a gap for each of the others.
@@ -121,7 +153,17 @@ impl<'a> Lookup<'a> {
 
     /// Whether the same text can encode differently as a word and as part of one.
     fn tells_words_from_parts(&self) -> bool {
-        self.model.as_bpe().is_none_or(|bpe| bpe.options.ignore_merges)
+        self.words.superwords.is_some() || self.model.as_bpe().is_none_or(|bpe| bpe.options.ignore_merges)
+    }
+
+    /// Whether `prose` could cut this piece out of a word, here or elsewhere.
+    fn could_be_part(&self, piece: &str) -> bool {
+        self.words.prose.is_some() && !self.is_tracked && prose::has_wide_end(piece)
+    }
+
+    /// The rank from which merges are left for later, when the fragments of a superword have been joined.
+    fn late_rank(&self, kind: PieceKind) -> Option<u32> {
+        self.words.superwords.filter(|_| kind == PieceKind::Fragment)
     }
 
     /// Finds the cells of every gap. The sink lends its memory, and is left as it was.
@@ -132,7 +174,9 @@ impl<'a> Lookup<'a> {
             return Ok(());
         }
         gaps.cut.clear();
-        gaps.long.clear();
+        self.lanes.windows.clear();
+        self.searches.clear();
+        self.lanes.spelling.keeps_bytes = self.late_rank(kind).is_some();
         gaps.heads.clear();
         gaps.fragments.clear();
         let mut loaded = 0;
@@ -148,20 +192,29 @@ impl<'a> Lookup<'a> {
                 gaps.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
                 loaded += 1;
-            } else if self.words.lanes.as_ref().is_some_and(|lanes| piece.len() <= lanes.widest) {
-                gaps.long.push(index);
-            } else {
+            } else if let (Some(lanes), Some(_)) = (&self.words.lanes, self.late_rank(kind)) {
+                gaps.found.try_reserve(2 * piece.len())?;
+                pack(lanes.speller.symbols.of_bytes(piece), sink.tracked, &mut gaps.found);
+            } else if !self.load_window(piece, index)? && !self.load_search(piece, kind, index, sink)? {
+                let gap = &mut gaps.list[index];
+                gap.is_ambiguous = self.could_be_part(piece) && self.tells_words_from_parts();
+                let kind = if gap.is_part { PieceKind::Stretch } else { kind };
                 self.encode_to_cells(piece, kind, &mut gaps.found, sink)?;
             }
             gaps.cells[index] = start..gaps.found.len();
             if loaded == LANES {
-                self.run_lanes(std::mem::take(&mut loaded), gaps, sink.tracked);
+                self.run_lanes(std::mem::take(&mut loaded), kind, gaps, sink.tracked);
             }
         }
-        self.run_lanes(loaded, gaps, sink.tracked);
-        self.run_wide_lanes(text, kind, gaps, sink)?;
+        self.run_lanes(loaded, kind, gaps, sink.tracked);
+        self.run_windows(gaps, sink.tracked)?;
+        self.run_searches(kind, gaps, sink)?;
         self.keep_whole_words(text, kind, gaps, sink.tracked);
         self.join_fragments(text, gaps, sink)?;
+        if self.words.superwords.is_some() && !gaps.cut.is_empty() {
+            self.merge_late(gaps, sink.tracked)?;
+            self.keep_whole_words(text, kind, gaps, sink.tracked);
+        }
         self.remember(text, kind, gaps, sink)?;
         for &(index, earlier) in &gaps.repeats {
             gaps.cells[index] = gaps.cells[earlier].clone();
@@ -179,7 +232,7 @@ impl<'a> Lookup<'a> {
         fresh.clear();
         repeats.clear();
         stored.extend(list.iter().map(|gap| self.table.find(&gap.probe)));
-        for (index, (Gap { probe, piece, .. }, &stored)) in list.iter().zip(&*stored).enumerate() {
+        for (index, (Gap { probe, piece, is_part, .. }, &stored)) in list.iter().zip(&*stored).enumerate() {
             let start = found.len();
             let is_known = self.table.read(stored, text, piece.range(), found);
             cells.push(start..found.len());
@@ -188,7 +241,10 @@ impl<'a> Lookup<'a> {
             }
             let earlier = usize::from(std::mem::replace(&mut recent[probe.hash % BLOCK], index as u16));
             match list[..index].get(earlier) {
-                Some(other) if other.probe == *probe && text[other.piece.range()] == text[piece.range()] => {
+                Some(other)
+                    if (other.probe, other.is_part) == (*probe, *is_part)
+                        && text[other.piece.range()] == text[piece.range()] =>
+                {
                     repeats.push((index, earlier));
                 }
                 _ => fresh.push(index),
@@ -201,10 +257,12 @@ impl<'a> Lookup<'a> {
         let has_room = self.words.cache_entries.is_some() && has_room(self.table);
         let (mut cut, mut offers) = (gaps.cut.iter().peekable(), 0);
         for &index in &gaps.fresh {
-            let (Gap { probe, piece: span, .. }, cells) = (&gaps.list[index], &mut gaps.cells[index]);
+            let (Gap { probe, piece: span, is_ambiguous, .. }, cells) =
+                (&gaps.list[index], &mut gaps.cells[index]);
             let (piece, found) = (&text[span.range()], &gaps.found[cells.clone()]);
             // A long piece whose fragments are cached is cheap to do again, and unlikely to return.
             let longest = if cut.next_if_eq(&&index).is_some() { 2 * INLINE_BYTES } else { LONGEST_KEY };
+            let longest = if *is_ambiguous { 0 } else { longest };
             let mut ids = found.iter().step_by(1 + usize::from(sink.tracked));
             if !self.stages.reserved.is_some_and(|reserved| ids.any(|&id| reserved.contains(id))) {
                 offers += usize::from(piece.len() <= longest);
@@ -230,7 +288,7 @@ impl<'a> Lookup<'a> {
                 && junctions.cut_off_head(piece, start, &mut heads.pieces, &mut fragments.pieces)
         } else {
             let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
-            is_worthwhile && junctions.cut(piece, start, &mut fragments.pieces)
+            is_worthwhile && !self.could_be_part(piece) && junctions.cut(piece, start, &mut fragments.pieces)
         };
         if is_cut {
             heads.close();
@@ -308,7 +366,10 @@ impl<'a> Lookup<'a> {
             if cells.len() > 1 + usize::from(tracked)
                 && let Some(id) = whole_words.id(&self.model.vocab, piece)
             {
-                *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut gaps.found);
+                gaps.list[index].is_ambiguous = self.could_be_part(piece);
+                if !gaps.list[index].is_part {
+                    *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut gaps.found);
+                }
             }
         }
     }
@@ -324,49 +385,53 @@ impl<'a> Lookup<'a> {
         lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
     }
 
-    fn run_lanes(&mut self, count: usize, gaps: &mut Gaps, tracked: bool) {
+    fn run_lanes(&mut self, count: usize, kind: PieceKind, gaps: &mut Gaps, tracked: bool) {
         let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
-        lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count]);
+        let limit = self.late_rank(kind).unwrap_or(NO_MERGE);
+        lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count], limit);
         for lane in &self.lanes.narrow[..count] {
             gaps.cells[lane.owner as usize] = pack(lane.tokens(), tracked, &mut gaps.found);
         }
     }
 
-    fn run_wide_lanes(
-        &mut self,
-        text: &str,
-        kind: PieceKind,
-        gaps: &mut Gaps,
-        sink: &mut Sink,
-    ) -> Result<()> {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(()) };
-        let Gaps { list, cells, found, long, .. } = gaps;
-        if long.is_empty() {
-            return Ok(());
+    /// False if the piece must take the plain way.
+    fn load_window(&mut self, piece: &str, owner: usize) -> Result<bool> {
+        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(false) };
+        let LaneMemory { windows, spelling, .. } = self.lanes;
+        if !self.words.has_windows || !lanes.speller.spell(bpe, &self.model.vocab, piece, spelling) {
+            return Ok(false);
         }
-        // Words of a length finish together.
-        long.sort_unstable_by_key(|&index| list[index].piece.range().len());
-        for group in long.chunks(WIDE_LANES) {
-            let mut loaded = 0;
-            for &index in group {
-                let (piece, start) = (&text[list[index].piece.range()], found.len());
-                if lanes.speller.spell(bpe, &self.model.vocab, piece, &mut self.lanes.spelling) {
-                    self.lanes.wide[loaded]
-                        .load(&self.lanes.spelling, lanes.first_merges_of(piece, bpe, &self.lanes.spelling));
-                    (self.lanes.wide[loaded].owner, loaded) = (index as u32, loaded + 1);
-                } else {
-                    self.encode_to_cells(piece, kind, found, sink)?;
-                    cells[index] = start..found.len();
-                }
-                interrupt::tick(piece.len())?;
-            }
-            lanes.merge_wide(&bpe.merges.table, &mut self.lanes.wide[..loaded]);
-            for lane in &self.lanes.wide[..loaded] {
-                found.try_reserve(2 * lanes.widest)?;
-                cells[lane.owner as usize] = pack(lane.tokens(), sink.tracked, found);
+        let (ids, ends) = (&spelling.ids[1..][..spelling.len], &spelling.starts[2..][..spelling.len]);
+        windows.push(owner, ids.iter().copied(), ends.iter().copied())?;
+        interrupt::tick(piece.len()).map(|()| true)
+    }
+
+    fn merged_windows(&mut self) -> Result<&Windows> {
+        if let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) {
+            self.lanes.windows.merge(lanes, bpe, &self.model.vocab)?;
+        }
+        Ok(&self.lanes.windows)
+    }
+
+    fn run_windows(&mut self, gaps: &mut Gaps, tracked: bool) -> Result<()> {
+        if !self.lanes.windows.is_empty() {
+            for (owner, tokens) in self.merged_windows()?.words() {
+                gaps.found.try_reserve(2 * tokens.len())?;
+                gaps.cells[owner] = pack(tokens, tracked, &mut gaps.found);
             }
         }
         Ok(())
+    }
+
+    /// Goes on merging the superwords, from the tokens of their fragments.
+    fn merge_late(&mut self, gaps: &mut Gaps, tracked: bool) -> Result<()> {
+        self.lanes.windows.clear();
+        for &index in &gaps.cut {
+            let cells = &gaps.found[gaps.cells[index].clone()];
+            let ids = cells.iter().copied().step_by(1 + usize::from(tracked));
+            self.lanes.windows.push(index, ids, places::ends(if tracked { cells } else { &[] }))?;
+        }
+        self.run_windows(gaps, tracked)
     }
 
     fn encode_to_cells(
@@ -377,22 +442,74 @@ impl<'a> Lookup<'a> {
         sink: &mut Sink,
     ) -> Result<()> {
         let mark = sink.mark();
-        let is_settled = match self.model.as_unigram().filter(|_| kind == PieceKind::Fragment) {
-            Some(unigram) => {
-                unigram.encode_fragment(&self.model.vocab, piece, sink, &mut self.model_memory.lattice)?
-            }
-            None => self.encode_plainly(piece, kind, None, sink).map(|()| true)?,
-        };
-        if is_settled {
-            return take_cells(sink, mark, out);
+        self.encode_plainly(piece, kind, None, sink)?;
+        take_cells(sink, mark, out)
+    }
+
+    /// Adds a piece to those that Unigram will search together. False if it must take the plain way.
+    fn load_search(&mut self, piece: &str, kind: PieceKind, owner: usize, sink: &mut Sink) -> Result<bool> {
+        if self.model.as_unigram().is_none() || (sink.tracked && kind != PieceKind::Fragment) {
+            return Ok(false);
         }
-        sink.rewind(mark);
-        out.push(UNSETTLED);
+        let Searches { text, words, memory } = self.searches;
+        let mut add = |word: &str, _: &mut Sink| {
+            text.try_reserve(word.len())?;
+            text.push_str(word);
+            memory::push(words, (owner, text.len()))?;
+            memory.matches.push(word, ' ')
+        };
+        let tail =
+            if kind == PieceKind::Fragment { &[] } else { &self.stages.steps[self.words.tail_start..] };
+        self.walker.walk(tail, piece, Start::INSIDE, sink, &mut add).map(|()| true)
+    }
+
+    fn run_searches(&mut self, kind: PieceKind, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
+        let (Some(unigram), Searches { text, words, memory }) =
+            (self.model.as_unigram(), &mut *self.searches)
+        else {
+            return Ok(());
+        };
+        let mut start = 0;
+        for words in words.chunk_by(|a, b| a.0 == b.0) {
+            let (mark, first, mut is_settled) = (sink.mark(), gaps.found.len(), true);
+            for &(_, end) in words {
+                let word = &text[std::mem::replace(&mut start, end)..end];
+                sink.reserve_for(word)?;
+                is_settled &= unigram.encode_next(&self.model.vocab, Hidden::NONE, word, sink, memory)?;
+                sink.word += 1;
+            }
+            if is_settled || kind != PieceKind::Fragment {
+                take_cells(sink, mark, &mut gaps.found)?;
+            } else {
+                sink.rewind(mark);
+                gaps.found.push(UNSETTLED);
+            }
+            gaps.cells[words[0].0] = first..gaps.found.len();
+        }
+        Ok(())
+    }
+
+    /// Pushes the tokens of a piece that cells cannot hold.
+    pub fn encode_uncached(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
+        self.lanes.windows.clear();
+        self.lanes.spelling.keeps_bytes = false;
+        if self.stages.guard().is_some()
+            || whole_words.is_some_and(|it| it.id(&self.model.vocab, piece).is_some())
+            || !self.load_window(piece, 0)?
+        {
+            return self.encode_guarded(piece, kind, sink);
+        }
+        for (_, tokens) in self.merged_windows()?.words() {
+            sink.reserve(tokens.len())?;
+            tokens.for_each(|(id, span)| sink.push(id, span));
+        }
+        sink.word += 1;
         Ok(())
     }
 
     /// Runs the tail of the pipeline on the piece, under the guard if there is one.
-    pub fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+    fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
         self.encode_plainly(piece, kind, self.stages.guard(), sink)
     }
 

@@ -8,23 +8,28 @@ mod cache;
 mod characters;
 mod entry;
 mod gaps;
+mod grid;
 mod junctions;
 mod known;
 mod lanes;
 mod lookup;
 mod places;
+mod prose;
 mod queue;
 mod seeds;
 mod select;
 mod speller;
+mod sums;
+mod superwords;
 mod symbols;
 mod table;
 mod whole_words;
-mod wide_lanes;
+mod windows;
 
 pub(crate) use cache::Cache;
 pub(crate) use lookup::Stages;
 pub(crate) use select::{Words, scannable};
+pub(crate) use sums::{Sums, SumsMemory};
 
 use super::scan::ScanMemory;
 use crate::error::Result;
@@ -36,6 +41,7 @@ use crate::stages::split::SplitStep;
 use crate::text::span::Bounds;
 use gaps::{BLOCK, Gaps};
 use lookup::{Lookup, LookupMemory, PieceKind};
+use prose::Prose;
 use queue::Queue;
 use select::Cutter;
 use table::PADDING;
@@ -57,6 +63,7 @@ pub(crate) struct Request {
 pub(crate) struct WordsMemory {
     lookup: LookupMemory,
     scan: ScanMemory,
+    prose: Prose,
     pub queue: Queue,
     padded: String,
     cells: Vec<u32>,
@@ -79,15 +86,25 @@ impl Words {
         sink: &mut Sink,
         memory: &mut WordsMemory,
     ) -> Result<()> {
-        let WordsMemory { lookup, scan, queue, padded, cells, gaps } = memory;
+        let WordsMemory { lookup, scan, prose, queue, padded, cells, gaps } = memory;
         padded.clear();
         padded.try_reserve(text.len() + PADDING.len())?;
         padded.push_str(text);
         padded.push_str(PADDING);
-        let whole = [0, text.len() as u32];
+        let (whole, mut parts) = ([0, text.len() as u32], None);
         let mut pieces = match (&self.cutter, stages.steps.get(self.head_end)) {
             (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) => {
-                scanner.cut_start(padded, text.len(), scan)?
+                scanner.cut_start(padded, text.len(), scan)?;
+                // Offsets and a guard are about whole words.
+                if let (Some(junctions), Some(level)) = (&self.junctions, self.prose)
+                    && scan.beyond_ascii > text.len() / 32 + 2
+                    && !sink.tracked
+                    && stages.guard().is_none()
+                {
+                    prose.cut(junctions, level, padded.as_bytes(), &mut scan.pieces.starts)?;
+                    parts = stages.model.as_bpe().filter(|bpe| bpe.options.ignore_merges).map(|_| &*prose);
+                }
+                scanner.pieces(scan)
             }
             (Cutter::Plain, Some(SplitStep::Cut(cut))) => {
                 cut.apply(text, &mut scan.pieces)?;
@@ -99,7 +116,7 @@ impl Words {
         if let Some(owner) = request.queue_as {
             let wanted = if self.never_drops { request.quota.wanted(sink) } else { usize::MAX };
             let pieces = pieces.split_at(pieces.len().min(wanted)).0;
-            let waiting = queue.push(&lookup, padded, pieces, owner, &mut sink.ids)?;
+            let waiting = queue.push(&lookup, padded, pieces, parts, owner, &mut sink.ids)?;
             request.quota.promise(if self.never_drops { waiting } else { 0 });
             return request.quota.check(sink);
         }
@@ -119,6 +136,7 @@ impl Words {
                 |_| (),
             )?;
             if !gaps.list.is_empty() {
+                parts.inspect(|parts| parts.mark(&mut gaps.list));
                 lookup.fill(padded, kind, gaps, sink)?;
                 gaps.open(if sink.tracked { cells } else { &mut sink.ids })?;
             }
@@ -126,7 +144,7 @@ impl Words {
                 places::unpack(cells, now, !is_one_word, sink, |piece, sink| {
                     let mark = sink.mark();
                     lookup
-                        .encode_guarded(&text[piece.clone()], kind, sink)
+                        .encode_uncached(&text[piece.clone()], kind, sink)
                         .map(|()| sink.shift(mark, piece.start))
                 })?;
             }

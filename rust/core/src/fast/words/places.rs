@@ -94,6 +94,11 @@ pub(super) fn unpack(
     Ok(())
 }
 
+/// Where each token of a piece ends.
+pub(super) fn ends(cells: &[u32]) -> impl Iterator<Item = u32> {
+    cells.as_chunks().0.iter().map(|&[_, packed]| span_of(packed).end)
+}
+
 #[inline(always)]
 fn span_of(packed: u32) -> Span {
     Span { start: packed & SPAN_MASK, end: packed >> SPAN_BITS & SPAN_MASK }

@@ -4,6 +4,7 @@
 
 use super::gaps::{BLOCK, Gaps};
 use super::lookup::{Lookup, PieceKind};
+use super::prose::Prose;
 use super::table::PADDING;
 use crate::error::Result;
 use crate::stages::sink::Sink;
@@ -42,12 +43,14 @@ impl Queue {
         lookup: &Lookup,
         padded: &str,
         pieces: Bounds,
+        parts: Option<&Prose>,
         owner: usize,
         ids: &mut Vec<u32>,
     ) -> Result<usize> {
         self.pieces += pieces.len();
         lookup.copy_known(padded, pieces, PieceKind::Words, ids, &mut self.gaps, |_| ())?;
         let new = &mut self.gaps.list[self.owners.len()..];
+        parts.inspect(|parts| parts.mark(new));
         let (Some(first), Some(last)) = (new.first(), new.last()) else { return Ok(0) };
         let (from, kept) = (first.piece.start as usize, self.text.len());
         let text = &padded[from..last.piece.end as usize];

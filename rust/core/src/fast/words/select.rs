@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::junctions::Junctions;
 use super::lanes::Lanes;
+use super::superwords;
 use super::symbols::{Alphabet, Symbols};
 use crate::fast::report::{Report, Verdict};
 use crate::fast::scan::{Joins, Rules, Runs, Scanner, Style};
 use crate::model::Model;
 use crate::plan::{Accelerator, Behavior, Class, Pattern, Step, Tuning};
+use crate::runtime::simd::Level;
 
 const WHITESPACE: Step = Step::Class { class: Class::Whitespace, behavior: Behavior::Removed };
 const PUNCTUATION: Step = Step::Class { class: Class::Punctuation, behavior: Behavior::Isolated };
@@ -35,7 +37,12 @@ pub(crate) struct Words {
     pub(super) tail_start: usize,
     pub(super) cutter: Cutter,
     pub(super) lanes: Option<Lanes>,
+    pub(super) has_windows: bool,
     pub(super) junctions: Option<Junctions>,
+    /// The rank of the first merge that the junctions ignore.
+    pub(super) superwords: Option<u32>,
+    /// Set if wide characters are cut apart before the cache sees them.
+    pub(super) prose: Option<Level>,
     pub(super) cache_entries: Option<usize>,
     pub(super) queues: bool,
     /// Every piece gives at least one token.
@@ -55,6 +62,16 @@ impl Words {
     /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
     pub fn can_queue(&self, is_truncated: bool) -> bool {
         self.queues && (self.never_drops || !is_truncated)
+    }
+
+    /// Whether a run of ASCII letters reaches BPE in one word, and a cut inside it changes no other.
+    pub fn keeps_runs(&self, steps: &[Step]) -> bool {
+        self.has_windows
+            && match (&self.cutter, scanner_for(&steps[self.head_end..])) {
+                (Cutter::Plain, _) => false,
+                (Cutter::Scanner(_), Some((Rules::Pattern(style), ..))) => style.ignores_cuts_in_runs(),
+                _ => true,
+            }
     }
 
     /// The rules by which any text is known to fall into pieces that encode on their own.
@@ -96,10 +113,21 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
             "new words are merged side by side".into(),
         ))
     });
+    let windows = report.attempt(Accelerator::Windows, || {
+        lanes.as_ref().ok_or("there are no lanes")?;
+        Ok(((), "words of any length are merged a window at a time".into()))
+    });
+    let allows_fragments = report.allows(Accelerator::Fragments);
+    let superwords = report.attempt(Accelerator::Superwords, || match found {
+        _ if windows.is_none() || !allows_fragments => Err("it needs windows and fragments"),
+        _ if !has_every_byte => Err("the model is no BPE over every byte"),
+        Some(_) => Err("the split keeps words apart"),
+        None => superwords::late_rank(bpe?, &model.vocab),
+    });
     let junctions = report.attempt(Accelerator::Fragments, || {
         let junctions = match model.as_unigram() {
             Some(_) => Junctions::for_unigram(model, &steps[tail_start..]),
-            None => Junctions::for_bpe(bpe?, &model.vocab, symbols?),
+            None => Junctions::for_bpe(bpe?, &model.vocab, symbols?, superwords),
         };
         Ok((junctions?, "new words are cut where no token can cross".into()))
     });
@@ -132,6 +160,16 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         }
         Cutter::None
     });
+    let prose = report.attempt(Accelerator::Prose, || match (&cutter, &junctions) {
+        (_, None) => Err("there are no fragments"),
+        (_, Some(junctions)) if lanes.is_none() || !junctions.knows_wide_pairs() => {
+            Err("the model is no BPE that spells every character")
+        }
+        (Cutter::Scanner(scanner) | Cutter::InsideWords(scanner), _) if scanner.keeps_all() => {
+            Ok((level, "text without spaces is looked up by fragments, not by sentences".into()))
+        }
+        _ => Err("no scanner cuts all of the text"),
+    });
     let cache_entries = report.attempt(Accelerator::Cache, || {
         Ok((cache_entries, "all threads share the pieces that they have encoded".into()))
     });
@@ -147,7 +185,10 @@ fn select(steps: &[Step], model: &Model, tuning: &Tuning) -> Words {
         tail_start,
         cutter,
         lanes,
+        has_windows: windows.is_some(),
         junctions,
+        superwords,
+        prose,
         cache_entries,
         queues: queue.is_some(),
         never_drops,

@@ -15,6 +15,8 @@ pub(super) struct Spelling {
     pub len: usize,
     /// Only ids are wanted, so unknown text needs no note of where it stands.
     pub admits_unknown: bool,
+    /// The piece is not all that its characters could merge with.
+    pub keeps_bytes: bool,
 }
 
 pub(super) struct Speller {
@@ -37,10 +39,10 @@ impl Speller {
 
     /// Whether `spell` may give fewer symbols than bytes where each byte is one.
     #[inline]
-    pub fn joins_bytes(&self, piece: &str) -> bool {
-        self.characters
-            .as_ref()
-            .is_some_and(|characters| !piece.is_ascii() && characters.is_worthwhile(piece))
+    pub fn joins_bytes(&self, piece: &str, out: &Spelling) -> bool {
+        self.characters.as_ref().is_some_and(|characters| {
+            !piece.is_ascii() && !out.keeps_bytes && characters.is_worthwhile(piece)
+        })
     }
 
     /// False if the piece has text that the model does not know, and that cannot be admitted.
@@ -48,13 +50,24 @@ impl Speller {
     pub fn spell(&self, bpe: &Bpe, vocab: &Vocab, piece: &str, out: &mut Spelling) -> bool {
         // Three symbols are written at a time, and a lane is copied whole.
         let room = piece.len() + 36;
+        let characters = self.characters.as_ref().filter(|_| self.joins_bytes(piece, out));
         if out.ids.len() < room {
+            if out.ids.try_reserve(room).and(out.starts.try_reserve(room)).is_err() {
+                return false;
+            }
             out.ids.resize(room, NO_SYMBOL);
             out.starts.resize(room, 0);
         }
         let (ids, starts, bytes) = (&mut out.ids[..room], &mut out.starts[..room], piece.as_bytes());
         let (mut at, mut next, mut unknown_end) = (0, 1, None);
-        let characters = self.characters.as_ref().filter(|_| self.joins_bytes(piece));
+        if characters.is_none() && self.symbols.are_bytes_of(piece) {
+            ids[1..]
+                .iter_mut()
+                .zip(bytes)
+                .for_each(|(id, &byte)| *id = self.symbols.of_byte[usize::from(byte)]);
+            starts[1..=bytes.len()].iter_mut().zip(0..).for_each(|(start, at)| *start = at);
+            (at, next) = (bytes.len(), bytes.len() + 1);
+        }
         while let Some(&byte) = bytes.get(at) {
             let mut id = self.symbols.of_byte[usize::from(byte)];
             let mut len = 1;

@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 
 use crate::model::vocab::Vocab;
 use crate::plan::Step;
+use crate::text::span::Span;
 use crate::text::unicode::byte_alphabet::{append_bytes, char_of};
 
 /// Stands for no symbol. A vocabulary that uses this id gets no [`Symbols`].
@@ -94,6 +95,11 @@ impl Symbols {
     #[inline]
     pub fn has_char(&self, code: u32) -> bool {
         if code < 0x80 { self.of_byte[code as usize] != NO_SYMBOL } else { self.of_char.contains_key(&code) }
+    }
+
+    /// Each byte of the piece is a symbol.
+    pub fn of_bytes(&self, piece: &str) -> impl Iterator<Item = (u32, Span)> {
+        piece.bytes().enumerate().map(|(at, byte)| (self.of_byte[usize::from(byte)], Span::new(at, at + 1)))
     }
 
     /// Whether each byte of the piece is a symbol.

@@ -71,6 +71,11 @@ impl Word {
         }
     }
 
+    /// Each id with its length.
+    pub fn symbols(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.ids.iter().copied().zip(self.lens.iter().copied())
+    }
+
     pub fn emit(&self, word_len: usize, sink: &mut Sink) -> Result<()> {
         sink.reserve(self.ids.len())?;
         let mut start = 0;

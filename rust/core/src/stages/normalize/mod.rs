@@ -5,6 +5,7 @@ mod precompiled;
 mod sentence_piece;
 
 pub(crate) use chain::{Chain, Normalize};
+pub(crate) use sentence_piece::SentencePiece;
 
 use std::ops::Range;
 
@@ -37,7 +38,7 @@ pub(crate) fn compile(normalizer: &Normalizer, compile: Compile) -> Result<Box<d
         Normalizer::BertPadChinese => simple(|text, out| expand(text, out, pad_chinese)),
         Normalizer::Bytes => simple(spell_bytes),
         Normalizer::Precompiled { charsmap } => Box::new(precompiled::Precompiled::from_base64(charsmap)?),
-        Normalizer::SentencePiece(plan) => Box::new(sentence_piece::SentencePiece::new(plan)?),
+        Normalizer::SentencePiece(plan) => Box::new(SentencePiece::new(plan)?),
         &Normalizer::Strip { left, right } => Box::new(Strip { left, right }),
         Normalizer::Prepend { text } => Box::new(Prepend(text.clone())),
         Normalizer::Replace { pattern, content } => {

@@ -11,12 +11,10 @@ use crate::plan::{DummySpace, PieceNormalizer};
 use crate::runtime::interrupt;
 use crate::text::align::Rewrite;
 
-pub(super) struct SentencePiece {
+pub(crate) struct SentencePiece {
     map: Precompiled,
     symbols: AhoCorasick,
     starts_symbol: [bool; 256],
-    /// The bytes that stay as they are whenever ASCII follows, unless they are extra spaces.
-    is_inert: [bool; 256],
     dummy_space: DummySpace,
     remove_extra_spaces: bool,
     /// What goes from the end along with extra spaces.
@@ -29,11 +27,6 @@ impl SentencePiece {
         let symbols = || plan.symbols.iter().filter(|symbol| !symbol.is_empty());
         let mut starts_symbol = [false; 256];
         symbols().for_each(|symbol| starts_symbol[usize::from(symbol.as_bytes()[0])] = true);
-        let is_inert = std::array::from_fn(|at| {
-            let byte = at as u8;
-            let starts_key = || (0..0x80).any(|next| map.has_key_along(&[byte, next]));
-            byte.is_ascii() && !starts_symbol[at] && !starts_key()
-        });
         let mut builder = AhoCorasick::builder();
         let symbols =
             builder.match_kind(MatchKind::LeftmostLongest).start_kind(StartKind::Anchored).build(symbols());
@@ -41,7 +34,6 @@ impl SentencePiece {
             map,
             symbols: symbols.map_err(|error| Error::Config(format!("user-defined symbols: {error}")))?,
             starts_symbol,
-            is_inert,
             dummy_space: plan.dummy_space,
             remove_extra_spaces: plan.remove_extra_spaces,
             trailing: if plan.escape_spaces { &[' ', '▁'] } else { &[' '] },
@@ -63,16 +55,27 @@ impl SentencePiece {
         }
     }
 
-    fn inert_end(&self, bytes: &[u8], from: usize, mut follows_space: bool) -> usize {
-        let stays = |&&byte: &&u8| {
-            let is_extra = std::mem::replace(&mut follows_space, byte == b' ') & (byte == b' ');
-            self.is_inert[usize::from(byte)] & !is_extra
-        };
-        let end = from + bytes[from..].iter().take_while(stays).count();
-        end - usize::from(end > from && bytes.get(end).is_some_and(|byte| !byte.is_ascii()))
+    pub fn may_start_symbol(&self, byte: u8) -> bool {
+        self.starts_symbol[usize::from(byte)]
     }
 
-    fn write(&self, text: &str, dummy_space: DummySpace, out: &mut Rewrite) -> Result<bool> {
+    /// Whether a key of the map is a prefix of `bytes`, or starts with them.
+    pub fn has_key_along(&self, bytes: &[u8]) -> bool {
+        self.map.has_key_along(bytes)
+    }
+
+    /// From a position, and whether a space there would go, `skip` may tell how far the text stays as it is.
+    #[inline]
+    pub fn write(
+        &self,
+        text: &str,
+        is_spaced: bool,
+        out: &mut Rewrite,
+        skip: impl Fn(usize, bool) -> usize,
+    ) -> Result<bool> {
+        // A template's space is the dummy one, unless it is to be removed.
+        let has_dummy = is_spaced && self.dummy_space == DummySpace::Before && !self.remove_extra_spaces;
+        let dummy_space = if has_dummy { DummySpace::None } else { self.dummy_space };
         let mut at = 0;
         let first = loop {
             if at == text.len() {
@@ -90,10 +93,12 @@ impl SentencePiece {
         }
         let (mut copied, mut drops_spaces) = (at, self.remove_extra_spaces);
         while at < text.len() {
-            let end = self.inert_end(text.as_bytes(), at, drops_spaces);
+            let end = skip(at, drops_spaces);
             if end > at {
                 (at, drops_spaces) = (end, self.remove_extra_spaces && text.as_bytes()[end - 1] == b' ');
-                continue;
+                if at == text.len() {
+                    break;
+                }
             }
             let (unit, new) = self.unit(text, at);
             let whole = new.unwrap_or(&text[unit.clone()]);
@@ -122,13 +127,11 @@ impl SentencePiece {
 
 impl Normalize for SentencePiece {
     fn apply(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
-        self.write(text, self.dummy_space, out)
+        self.write(text, false, out, |at, _| at)
     }
 
-    /// That space is the dummy one, unless it is to be removed.
     fn apply_spaced(&self, text: &str, out: &mut Rewrite) -> Result<bool> {
-        let has_dummy = self.dummy_space == DummySpace::Before && !self.remove_extra_spaces;
-        self.write(text, if has_dummy { DummySpace::None } else { self.dummy_space }, out)
+        self.write(text, true, out, |at, _| at)
     }
 
     /// No text is ever cut under this normalizer.

@@ -1,0 +1,79 @@
+//! Places inside a long run of letters, such as a chromosome, where BPE has a boundary whatever surrounds the run.
+//!
+//! The whole encoding has a boundary at the end of one of the tokens that could cover the start of a sample, and
+//! likewise at its end. Between two boundaries it is the encoding of that text alone. If the sample has one token
+//! in its middle from each such start, and up to each such end, then all those encodings can be spliced there, as
+//! `words/windows.rs` shows. So the whole encoding has that token too.
+
+use std::ops::Range;
+
+use crate::model::Model;
+use crate::model::bpe::{Bpe, Word};
+use crate::model::hidden::Hidden;
+use crate::stages::added::AddedTokens;
+
+/// With longer tokens than this, a proof would cost too much.
+const LONGEST_TOKEN: usize = 256;
+/// The least text between an uncertain boundary and the middle.
+const CALM: usize = 48;
+
+pub(super) struct RunCuts {
+    /// The most letters in a row that a token has, added ones and contractions included.
+    longest: usize,
+}
+
+impl RunCuts {
+    /// The letters of a word reach `model` as they are.
+    pub fn new(model: &Model, added: &AddedTokens) -> Option<Self> {
+        let spellings = || added.all().iter().flat_map(|it| [&*it.token.content, &it.spelling]);
+        if spellings().any(|token| token.bytes().all(|byte| byte.is_ascii_alphabetic())) {
+            return None;
+        }
+        let tokens = model.tokens().map(|(token, _)| token).chain(spellings());
+        let longest = tokens.fold("ll".len(), |longest, token| {
+            let runs = token.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
+            if token.len() > longest { runs.map(<[u8]>::len).fold(longest, usize::max) } else { longest }
+        });
+        (longest <= LONGEST_TOKEN && model.vocab.has_distinct_ids()).then_some(Self { longest })
+    }
+
+    pub fn sample_len(&self) -> usize {
+        6 * self.longest + 2 * CALM
+    }
+
+    /// `sample` is that many ASCII letters.
+    pub fn find(&self, model: &Model, sample: &str) -> Option<usize> {
+        let (bpe, longest, len) = (model.as_bpe()?, self.longest, sample.len());
+        let ids = (0..len).map(|at| model.vocab.id(&sample[at..=at])).collect::<Option<Vec<_>>>()?;
+        let mut word = Word::default();
+        let mut middle = |range| token_over(bpe, &ids, range, len / 2, &mut word);
+        let is_token = |start: usize, end: usize| model.vocab.id(&sample[start..end]).is_some();
+        let (first, last) = (longest, len - longest);
+        let mut starts =
+            (first + 1..=first + longest).filter(|&end| (end - longest..=first).any(|at| is_token(at, end)));
+        let mut ends =
+            (last - longest..last).filter(|&start| (last..=start + longest).any(|at| is_token(start, at)));
+        let token = middle(first..last)?;
+        let mut holds = |range| middle(range).as_ref() == Some(&token);
+        (starts.all(|start| holds(start..last)) && ends.all(|end| holds(first..end))).then_some(token.start)
+    }
+}
+
+/// The token over the letter `at` in the encoding of `range`.
+fn token_over(
+    bpe: &Bpe,
+    ids: &[u32],
+    range: Range<usize>,
+    at: usize,
+    word: &mut Word,
+) -> Option<Range<usize>> {
+    word.reset(range.len()).ok()?;
+    ids[range.clone()].iter().for_each(|&id| word.push(id, 1));
+    word.merge(&bpe.merges, 0.0, Hidden::NONE).ok()?;
+    let mut end = range.start;
+    let mut tokens = word.symbols().map(|(_, len)| {
+        end += len as usize;
+        end - len as usize..end
+    });
+    tokens.find(|token| token.contains(&at))
+}
