@@ -59,8 +59,12 @@ fn windows_and_cuts_change_no_token() {
         let text = json!({"content": {"text": {"second": false, "trims": []}}, "type_id": 0, "sequence_id": 0, "special": false});
         let layout = json!({"pieces": [text], "padding_sequence_id": 0});
         let template = json!({"reserved": 0, "layouts": [[layout, layout], [layout, layout]], "fault": null});
+        let gpt2 =
+            json!({"regex": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"});
+        let words = json!({"op": "split", "pattern": gpt2, "behavior": "Isolated", "invert": false});
+        let steps = rng.choice([json!([]), json!([{"op": "words"}]), json!([words, {"op": "bytes"}])]);
         let mut plan = json!({
-            "added": [], "normalizers": [], "steps": [], "decoders": [],
+            "added": [], "normalizers": [], "steps": steps, "decoders": [],
             "model": {
                 "op": "bpe", "prefix": "", "suffix": "", "dropout": 0, "fuse_unk": false, "byte_fallback": false,
                 "ignore_merges": rng.bool(), "equal_ranks": rng.bool().then_some([["AC", "CA", "AA", "CC"]]),

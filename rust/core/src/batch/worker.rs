@@ -173,7 +173,7 @@ impl<'a> Worker<'a> {
         let (mut count, mut start) = (0, job.range.start);
         while start < job.range.end {
             let cut = self.part_end(job, start, count, request.quota.wanted(&self.sink));
-            let (end, mark) = (cut.map_or(job.range.end, |cut| cut.min(job.range.end)), self.sink.mark());
+            let (end, mark) = (cut.unwrap_or(job.range.end), self.sink.mark());
             let satisfied = self.encode_part(job, start..end, mark, &mut request)?;
             count += self.sink.ids.len() - mark.tokens;
             if self.mode.discard && queue_as.is_none() {
@@ -202,8 +202,10 @@ impl<'a> Worker<'a> {
         };
         let units = guess.clamp(64, PART_UNITS);
         let slack = if units == PART_UNITS { 3 * PART_UNITS } else { 0 };
-        (units + SHORTEST_PART < rest)
-            .then(|| self.pipeline.next_cut(job.text, start + units, slack, self.mode.guarded))?
+        let cut = (units + SHORTEST_PART < rest)
+            .then(|| self.pipeline.next_cut(job.text, start + units, slack, self.mode.guarded));
+        // The job may end inside a word, and a short stretch of one could pass for a token.
+        cut.flatten().filter(|cut| cut + SHORTEST_PART < job.range.end)
     }
 
     /// Tells whether the job has all the tokens that it wants.

@@ -143,13 +143,9 @@ impl Parts {
             return None;
         }
         let runs = self.runs.as_ref()?.get_or_init(|| {
-            let stays = |c: char| normalize(&splitter.normalizers, c) == Some(c);
-            let are_kept = ('A'..='Z').chain('a'..='z').all(stays);
-            Box::new(RunCuts::new(model, &splitter.added).filter(|_| are_kept))
+            Box::new(RunCuts::new(model, &splitter.added, |c| normalize(&splitter.normalizers, c)))
         });
-        let runs = runs.as_ref()?;
-        let sample: String = letters().take(runs.sample_len()).collect();
-        (sample.len() == runs.sample_len()).then(|| Some(from + runs.find(model, &sample)?))?
+        Some(from + runs.as_ref()?.find(model, letters())?)
     }
 
     fn between_words(

@@ -12,7 +12,7 @@ use crate::model::bpe::{Bpe, Word};
 use crate::model::hidden::Hidden;
 use crate::stages::added::AddedTokens;
 
-/// With longer tokens than this, a proof would cost too much.
+/// With longer tokens than this, a proof would cost too much. No part of a text is shorter.
 const LONGEST_TOKEN: usize = 256;
 /// The least text between an uncertain boundary and the middle.
 const CALM: usize = 48;
@@ -20,11 +20,13 @@ const CALM: usize = 48;
 pub(super) struct RunCuts {
     /// The most letters in a row that a token has, added ones and contractions included.
     longest: usize,
+    /// What the normalizers make of each letter, if that is one.
+    normalized: [Option<char>; 128],
 }
 
 impl RunCuts {
-    /// The letters of a word reach `model` as they are.
-    pub fn new(model: &Model, added: &AddedTokens) -> Option<Self> {
+    /// No step may change or part the normalized letters of a word.
+    pub fn new(model: &Model, added: &AddedTokens, normalize: impl Fn(char) -> Option<char>) -> Option<Self> {
         let spellings = || added.all().iter().flat_map(|it| [&*it.token.content, &it.spelling]);
         if spellings().any(|token| token.bytes().all(|byte| byte.is_ascii_alphabetic())) {
             return None;
@@ -34,16 +36,16 @@ impl RunCuts {
             let runs = token.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
             if token.len() > longest { runs.map(<[u8]>::len).fold(longest, usize::max) } else { longest }
         });
-        (longest <= LONGEST_TOKEN && model.vocab.has_distinct_ids()).then_some(Self { longest })
+        let normalized =
+            std::array::from_fn(|byte| normalize(char::from(byte as u8)).filter(char::is_ascii_alphabetic));
+        (longest <= LONGEST_TOKEN && model.vocab.has_distinct_ids()).then_some(Self { longest, normalized })
     }
 
-    pub fn sample_len(&self) -> usize {
-        6 * self.longest + 2 * CALM
-    }
-
-    /// `sample` is that many ASCII letters.
-    pub fn find(&self, model: &Model, sample: &str) -> Option<usize> {
-        let (bpe, longest, len) = (model.as_bpe()?, self.longest, sample.len());
+    /// How many of the ASCII `letters` stand before a cut.
+    pub fn find(&self, model: &Model, letters: impl Iterator<Item = char>) -> Option<usize> {
+        let (bpe, longest, len) = (model.as_bpe()?, self.longest, 6 * self.longest + 2 * CALM);
+        let sample: String = letters.take(len).map_while(|c| self.normalized[c as usize]).collect();
+        (sample.len() == len).then_some(())?;
         let ids = (0..len).map(|at| model.vocab.id(&sample[at..=at])).collect::<Option<Vec<_>>>()?;
         let mut word = Word::default();
         let mut middle = |range| token_over(bpe, &ids, range, len / 2, &mut word);

@@ -1,33 +1,29 @@
 //! Turns pieces into cells: ids, or ids with places if the sink is tracked.
 //!
 //! The table's loop copies the pieces that it knows, and leaves gaps. Of those, some are in its arena, some
-//! repeat, some fall into fragments that are looked up in turn, and what remains is encoded side by side.
+//! repeat, some fall into fragments that are looked up in turn, and what remains is encoded side by side:
+//! by `merging.rs` under BPE, and by `searches.rs` under Unigram.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::{Cache, has_room};
 use super::gaps::{BLOCK, Gaps, Shares};
 use super::known::{Gap, Known};
-use super::lanes::{LANES, Lane};
+use super::lanes::LANES;
+use super::merging::LaneMemory;
+use super::searches::{Searches, UNSETTLED};
 use super::select::Words;
-use super::speller::Spelling;
 use super::table::{INLINE_BYTES, LONGEST_KEY, Table};
-use super::windows::Windows;
 use super::{places, prose};
 use crate::error::Result;
-use crate::model::bpe::NO_MERGE;
 use crate::model::hidden::{Hidden, Reserved};
 use crate::model::unigram::LONGEST_CUT_WORD;
 use crate::model::{Model, ModelMemory};
+use crate::runtime::interrupt;
 use crate::runtime::pool::Spare;
-use crate::runtime::{interrupt, memory};
 use crate::stages::sink::{Mark, Sink};
 use crate::stages::split::{SplitStep, Start, Walker};
-use crate::text::span::{Bounds, Span};
-
-/// The one cell of a Unigram fragment whose tokens depend on the rest of its word. Unigram has no such id.
-const UNSETTLED: u32 = u32::MAX;
+use crate::text::span::Bounds;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PieceKind {
@@ -69,40 +65,16 @@ pub(super) struct LookupMemory {
     pub model: ModelMemory,
 }
 
-#[derive(Default)]
-struct LaneMemory {
-    narrow: Vec<Lane>,
-    windows: Windows,
-    spelling: Spelling,
-}
-
-/// New words that Unigram searches together.
-#[derive(Default)]
-struct Searches {
-    text: String,
-    /// The gap of each, and where it ends in the text.
-    words: Vec<(usize, usize)>,
-    memory: ModelMemory,
-}
-
-impl Searches {
-    fn clear(&mut self) {
-        self.text.clear();
-        self.words.clear();
-        self.memory.matches.clear();
-    }
-}
-
 pub(super) struct Lookup<'a> {
-    words: &'a Words,
-    stages: Stages<'a>,
-    model: &'a Model,
-    is_tracked: bool,
+    pub words: &'a Words,
+    pub stages: Stages<'a>,
+    pub model: &'a Model,
+    pub is_tracked: bool,
     table: &'a Table,
     fragment_gaps: &'a mut Spare<Box<Gaps>>,
-    lanes: &'a mut LaneMemory,
-    searches: &'a mut Searches,
-    walker: &'a mut Walker,
+    pub lanes: &'a mut LaneMemory,
+    pub searches: &'a mut Searches,
+    pub walker: &'a mut Walker,
     model_memory: &'a mut ModelMemory,
 }
 
@@ -116,7 +88,6 @@ impl<'a> Lookup<'a> {
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
         let LookupMemory { tables, fragment_gaps, lanes, searches, walker, model: model_memory } = memory;
-        lanes.spelling.admits_unknown = !tracked;
         let which = usize::from(tracked);
         let table =
             stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1), has_gaps)?;
@@ -157,13 +128,8 @@ impl<'a> Lookup<'a> {
     }
 
     /// Whether `prose` could cut this piece out of a word, here or elsewhere.
-    fn could_be_part(&self, piece: &str) -> bool {
+    pub fn could_be_part(&self, piece: &str) -> bool {
         self.words.prose.is_some() && !self.is_tracked && prose::has_wide_end(piece)
-    }
-
-    /// The rank from which merges are left for later, when the fragments of a superword have been joined.
-    fn late_rank(&self, kind: PieceKind) -> Option<u32> {
-        self.words.superwords.filter(|_| kind == PieceKind::Fragment)
     }
 
     /// Finds the cells of every gap. The sink lends its memory, and is left as it was.
@@ -174,9 +140,8 @@ impl<'a> Lookup<'a> {
             return Ok(());
         }
         gaps.cut.clear();
-        self.lanes.windows.clear();
+        self.start_merging(kind);
         self.searches.clear();
-        self.lanes.spelling.keeps_bytes = self.late_rank(kind).is_some();
         gaps.heads.clear();
         gaps.fragments.clear();
         let mut loaded = 0;
@@ -192,9 +157,8 @@ impl<'a> Lookup<'a> {
                 gaps.cut.push(index);
             } else if self.load_lane(loaded, piece, index) {
                 loaded += 1;
-            } else if let (Some(lanes), Some(_)) = (&self.words.lanes, self.late_rank(kind)) {
-                gaps.found.try_reserve(2 * piece.len())?;
-                pack(lanes.speller.symbols.of_bytes(piece), sink.tracked, &mut gaps.found);
+            } else if self.late_rank(kind).is_some() {
+                self.leave_unmerged(piece, &mut gaps.found)?;
             } else if !self.load_window(piece, index)? && !self.load_search(piece, kind, index, sink)? {
                 let gap = &mut gaps.list[index];
                 gap.is_ambiguous = self.could_be_part(piece) && self.tells_words_from_parts();
@@ -203,17 +167,17 @@ impl<'a> Lookup<'a> {
             }
             gaps.cells[index] = start..gaps.found.len();
             if loaded == LANES {
-                self.run_lanes(std::mem::take(&mut loaded), kind, gaps, sink.tracked);
+                self.run_lanes(std::mem::take(&mut loaded), kind, gaps);
             }
         }
-        self.run_lanes(loaded, kind, gaps, sink.tracked);
-        self.run_windows(gaps, sink.tracked)?;
+        self.run_lanes(loaded, kind, gaps);
+        self.run_windows(gaps)?;
         self.run_searches(kind, gaps, sink)?;
-        self.keep_whole_words(text, kind, gaps, sink.tracked);
+        self.keep_whole_words(text, kind, gaps);
         self.join_fragments(text, gaps, sink)?;
         if self.words.superwords.is_some() && !gaps.cut.is_empty() {
-            self.merge_late(gaps, sink.tracked)?;
-            self.keep_whole_words(text, kind, gaps, sink.tracked);
+            self.merge_late(gaps)?;
+            self.keep_whole_words(text, kind, gaps);
         }
         self.remember(text, kind, gaps, sink)?;
         for &(index, earlier) in &gaps.repeats {
@@ -357,83 +321,6 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    /// Under `ignore_merges`. Most words that are tokens merge to themselves, which is quicker than looking them up.
-    fn keep_whole_words(&self, text: &str, kind: PieceKind, gaps: &mut Gaps, tracked: bool) {
-        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
-        let Some(whole_words) = whole_words.filter(|_| kind == PieceKind::Words) else { return };
-        for &index in &gaps.fresh {
-            let (piece, cells) = (&text[gaps.list[index].piece.range()], &mut gaps.cells[index]);
-            if cells.len() > 1 + usize::from(tracked)
-                && let Some(id) = whole_words.id(&self.model.vocab, piece)
-            {
-                gaps.list[index].is_ambiguous = self.could_be_part(piece);
-                if !gaps.list[index].is_part {
-                    *cells = pack([(id, Span::new(0, piece.len()))].into_iter(), tracked, &mut gaps.found);
-                }
-            }
-        }
-    }
-
-    #[inline]
-    fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
-        let LaneMemory { narrow, spelling, .. } = self.lanes;
-        if narrow.len() == lane {
-            narrow.push(Lane::default());
-        }
-        narrow[lane].owner = owner as u32;
-        lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
-    }
-
-    fn run_lanes(&mut self, count: usize, kind: PieceKind, gaps: &mut Gaps, tracked: bool) {
-        let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
-        let limit = self.late_rank(kind).unwrap_or(NO_MERGE);
-        lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count], limit);
-        for lane in &self.lanes.narrow[..count] {
-            gaps.cells[lane.owner as usize] = pack(lane.tokens(), tracked, &mut gaps.found);
-        }
-    }
-
-    /// False if the piece must take the plain way.
-    fn load_window(&mut self, piece: &str, owner: usize) -> Result<bool> {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(false) };
-        let LaneMemory { windows, spelling, .. } = self.lanes;
-        if !self.words.has_windows || !lanes.speller.spell(bpe, &self.model.vocab, piece, spelling) {
-            return Ok(false);
-        }
-        let (ids, ends) = (&spelling.ids[1..][..spelling.len], &spelling.starts[2..][..spelling.len]);
-        windows.push(owner, ids.iter().copied(), ends.iter().copied())?;
-        interrupt::tick(piece.len()).map(|()| true)
-    }
-
-    fn merged_windows(&mut self) -> Result<&Windows> {
-        if let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) {
-            self.lanes.windows.merge(lanes, bpe, &self.model.vocab)?;
-        }
-        Ok(&self.lanes.windows)
-    }
-
-    fn run_windows(&mut self, gaps: &mut Gaps, tracked: bool) -> Result<()> {
-        if !self.lanes.windows.is_empty() {
-            for (owner, tokens) in self.merged_windows()?.words() {
-                gaps.found.try_reserve(2 * tokens.len())?;
-                gaps.cells[owner] = pack(tokens, tracked, &mut gaps.found);
-            }
-        }
-        Ok(())
-    }
-
-    /// Goes on merging the superwords, from the tokens of their fragments.
-    fn merge_late(&mut self, gaps: &mut Gaps, tracked: bool) -> Result<()> {
-        self.lanes.windows.clear();
-        for &index in &gaps.cut {
-            let cells = &gaps.found[gaps.cells[index].clone()];
-            let ids = cells.iter().copied().step_by(1 + usize::from(tracked));
-            self.lanes.windows.push(index, ids, places::ends(if tracked { cells } else { &[] }))?;
-        }
-        self.run_windows(gaps, tracked)
-    }
-
     fn encode_to_cells(
         &mut self,
         piece: &str,
@@ -446,70 +333,8 @@ impl<'a> Lookup<'a> {
         take_cells(sink, mark, out)
     }
 
-    /// Adds a piece to those that Unigram will search together. False if it must take the plain way.
-    fn load_search(&mut self, piece: &str, kind: PieceKind, owner: usize, sink: &mut Sink) -> Result<bool> {
-        if self.model.as_unigram().is_none() || (sink.tracked && kind != PieceKind::Fragment) {
-            return Ok(false);
-        }
-        let Searches { text, words, memory } = self.searches;
-        let mut add = |word: &str, _: &mut Sink| {
-            text.try_reserve(word.len())?;
-            text.push_str(word);
-            memory::push(words, (owner, text.len()))?;
-            memory.matches.push(word, ' ')
-        };
-        let tail =
-            if kind == PieceKind::Fragment { &[] } else { &self.stages.steps[self.words.tail_start..] };
-        self.walker.walk(tail, piece, Start::INSIDE, sink, &mut add).map(|()| true)
-    }
-
-    fn run_searches(&mut self, kind: PieceKind, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
-        let (Some(unigram), Searches { text, words, memory }) =
-            (self.model.as_unigram(), &mut *self.searches)
-        else {
-            return Ok(());
-        };
-        let mut start = 0;
-        for words in words.chunk_by(|a, b| a.0 == b.0) {
-            let (mark, first, mut is_settled) = (sink.mark(), gaps.found.len(), true);
-            for &(_, end) in words {
-                let word = &text[std::mem::replace(&mut start, end)..end];
-                sink.reserve_for(word)?;
-                is_settled &= unigram.encode_next(&self.model.vocab, Hidden::NONE, word, sink, memory)?;
-                sink.word += 1;
-            }
-            if is_settled || kind != PieceKind::Fragment {
-                take_cells(sink, mark, &mut gaps.found)?;
-            } else {
-                sink.rewind(mark);
-                gaps.found.push(UNSETTLED);
-            }
-            gaps.cells[words[0].0] = first..gaps.found.len();
-        }
-        Ok(())
-    }
-
-    /// Pushes the tokens of a piece that cells cannot hold.
-    pub fn encode_uncached(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
-        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
-        self.lanes.windows.clear();
-        self.lanes.spelling.keeps_bytes = false;
-        if self.stages.guard().is_some()
-            || whole_words.is_some_and(|it| it.id(&self.model.vocab, piece).is_some())
-            || !self.load_window(piece, 0)?
-        {
-            return self.encode_guarded(piece, kind, sink);
-        }
-        for (_, tokens) in self.merged_windows()?.words() {
-            sink.reserve(tokens.len())?;
-            tokens.for_each(|(id, span)| sink.push(id, span));
-        }
-        sink.word += 1;
-        Ok(())
-    }
-
     /// Runs the tail of the pipeline on the piece, under the guard if there is one.
-    fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+    pub fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
         self.encode_plainly(piece, kind, self.stages.guard(), sink)
     }
 
@@ -535,7 +360,7 @@ impl<'a> Lookup<'a> {
 }
 
 /// Moves the tokens of one piece from the sink to `out`.
-fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
+pub(super) fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
     out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
     if sink.tracked {
         places::pack(sink, mark, out);
@@ -544,16 +369,4 @@ fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
     }
     sink.rewind(mark);
     Ok(())
-}
-
-/// Appends the cells of a piece that is one word, and tells where they are.
-#[inline(always)]
-fn pack(tokens: impl Iterator<Item = (u32, Span)>, tracked: bool, out: &mut Vec<u32>) -> Range<usize> {
-    let start = out.len();
-    if tracked {
-        places::pack_word(tokens, out)
-    } else {
-        out.extend(tokens.map(|(id, _)| id))
-    }
-    start..out.len()
 }

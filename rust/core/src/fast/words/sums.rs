@@ -7,9 +7,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
+
 use super::cache::{Cache, has_room};
-use super::known::{Gap, Known};
-use super::table::{PADDING, Table};
+use super::gaps::Gaps;
+use super::known::Known;
+use super::table::{PADDING, Stored, Table};
 use crate::error::Result;
 use crate::model::running::{Running, Step};
 use crate::model::{Model, ModelMemory};
@@ -43,8 +46,7 @@ pub(crate) struct SumsMemory {
     table: Option<Arc<Table>>,
     /// The steps of the words that are known. Each unknown character is one.
     steps: Vec<u32>,
-    gaps: Vec<Gap>,
-    missed: Vec<(usize, usize)>,
+    gaps: Box<Gaps>,
     /// For the new words of a block, and for any other stretch.
     models: [ModelMemory; 2],
     path: Vec<Step>,
@@ -104,55 +106,41 @@ impl Sums {
         sink: &mut Sink,
         memory: &mut SumsMemory,
     ) -> Result<()> {
-        let SumsMemory { padded, cuts, table, steps, gaps, missed, models: [new_words, other], path } =
-            memory;
+        let SumsMemory { padded, cuts, table, steps, gaps, models: [new_words, other], path } = memory;
         padded.clear();
         padded.try_reserve(text.len() + PADDING.len())?;
         padded.extend([text, PADDING]);
         let mut run =
             Run { sums: self, model, text, sum: R::Sum::default(), is_in_unknown: false, sink, path };
-        cuts.reset(text)?;
-        cuts.starts.push(0);
-        for at in (0..text.len()).step_by(64) {
-            let block: &[u8; 65] = padded.as_bytes()[at..].first_chunk().expect("the text is padded");
-            let ends = (0..64).rfold(0, |ends, at| {
-                2 * ends + u64::from(self.cuts[usize::from(block[at])][usize::from(block[at + 1])])
-            });
-            cuts.starts.push_bits(at + 1, ends & low_bits(text.len() - at - 1));
-        }
-        cuts.starts.push(text.len());
-        for pieces in Bounds::between(cuts.starts.as_slice()).chunks(quota.wanted(run.sink).clamp(1, BLOCK)) {
-            let table = self.cache.refresh(table, self.entries, false)?;
+        for pieces in self.cut(padded, cuts)?.chunks(quota.wanted(run.sink).clamp(1, BLOCK)) {
+            let (table, padded) = (self.cache.refresh(table, self.entries, false)?, padded.as_bytes());
+            let Gaps { list: gaps, missed, cells, found, .. } = &mut **gaps;
             steps.clear();
             gaps.clear();
-            Known { table, text: padded.as_bytes(), alternate: false, out: steps, gaps, missed }
-                .copy(pieces, |_| ())?;
-            // Beyond ASCII the loop leaves words that the table has, but not at their homes.
-            let stored = |gap: &Gap, out: &mut _| {
-                table.read(table.find(&gap.probe), padded.as_bytes(), gap.piece.range(), out)
-            };
+            Known { table, text: padded, alternate: false, out: steps, gaps, missed }.copy(pieces, |_| ())?;
+            cells.clear();
+            found.clear();
             new_words.matches.clear();
-            let mut ids = Vec::new();
-            for gap in &mut *gaps {
-                ids.clear();
-                gap.is_ambiguous = gap.piece.range().len() > LONGEST_WORD || !stored(gap, &mut ids);
-                if gap.is_ambiguous {
+            for gap in &*gaps {
+                // Beyond ASCII, the loop also leaves the words that are not at their homes.
+                let first = found.len();
+                if !table.read(table.find(&gap.probe), padded, gap.piece.range(), found) {
                     new_words.matches.push(&text[gap.piece.range()], self.space)?;
                 }
+                cells.push(first..found.len());
             }
             let (mut start, mut copied, mut offers) = (pieces.starts[0] as usize, 0, 0);
-            for gap in &*gaps {
+            for (gap, cells) in gaps.iter().zip(&*cells) {
                 let word = gap.piece.range();
                 run.copy(&steps[copied..gap.at], start..word.start, other)?;
                 (start, copied) = (word.end, gap.at);
-                ids.clear();
-                if !gap.is_ambiguous && stored(gap, &mut ids) {
-                    run.copy(&ids, word, other)?;
+                if !cells.is_empty() {
+                    run.copy(&found[cells.clone()], word, other)?;
                 } else if run.search(word.clone(), new_words)? && word.len() <= LONGEST_WORD {
                     offers += 1;
-                    if has_room(table) && !stored(gap, &mut ids) {
-                        ids.extend(run.path.iter().map(|step| step.id));
-                        table.insert(&gap.probe, padded.as_bytes(), word, &ids);
+                    if has_room(table) && matches!(table.find(&gap.probe), Stored::Nothing) {
+                        let ids: ArrayVec<_, LONGEST_WORD> = run.path.iter().map(|step| step.id).collect();
+                        table.insert(&gap.probe, padded, word, &ids);
                     }
                 }
             }
@@ -162,6 +150,20 @@ impl Sums {
         }
         run.sink.word += 1;
         Ok(())
+    }
+
+    fn cut<'a>(&self, padded: &str, words: &'a mut Pieces) -> Result<Bounds<'a>> {
+        let len = padded.len() - PADDING.len();
+        words.reset(padded)?;
+        words.starts.push(0);
+        for at in (0..len).step_by(64) {
+            let block: &[u8; 65] = padded.as_bytes()[at..].first_chunk().expect("the text is padded");
+            let ends_word = |at: usize| self.cuts[usize::from(block[at])][usize::from(block[at + 1])];
+            let ends = (0..64).rfold(0, |ends, at| 2 * ends + u64::from(ends_word(at)));
+            words.starts.push_bits(at + 1, ends & low_bits(len - at - 1));
+        }
+        words.starts.push(len);
+        Ok(Bounds::between(words.starts.as_slice()))
     }
 }
 
