@@ -31,6 +31,14 @@ def test_sentence_piece(race, documents, name, floor):
     run(race, documents, file, "sentencepiece", oracle.encode, floor)
 
 
+@pytest.mark.parametrize("name", ["t5", "xlmr"])
+@pytest.mark.parametrize(("corpus", "floor"), [("english", 2.5), ("japanese", 1)])
+def test_unigram_on_prose(race, name, corpus, floor):
+    file = data.read(f"{FOLDER}/sentencepiece/{name}.model.xz")
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=file)
+    run(race, data.corpus(corpus, data.scaled(5000)), file, "sentencepiece", oracle.encode, floor)
+
+
 def test_ranks(race, documents):
     stated = json.loads(data.read(f"{FOLDER}/tiktoken/encodings.json"))["cl100k_base"]
     file = data.read(f"{FOLDER}/tiktoken/{stated['file']}.xz")

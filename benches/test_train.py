@@ -7,6 +7,7 @@ from tokenizers import pre_tokenizers, trainers
 
 import tokenmill
 from benches.conftest import SECOND_CORE_FLOOR, report, seconds, two_cores
+from benches.texts import random_dna as dna
 from tests.support import child, data
 
 pytestmark = pytest.mark.filterwarnings("ignore:the corpus fills only")
@@ -21,11 +22,6 @@ TRAINERS = {
     "unigram": lambda **options: trainers.UnigramTrainer(unk_token="<unk>", **options),
     "sequences": trainers.BpeTrainer,
 }
-
-
-def dna(size, length):
-    letters = np.random.default_rng(0).choice(np.frombuffer(b"ACGT", "u1"), size).tobytes().decode()
-    return [letters[at : at + length] for at in range(0, size, length)]
 
 
 def training(texts, preset, threads=1):
@@ -53,11 +49,14 @@ def test_train(race, documents, preset):
     race(ours, {"tokenizers": reference}, floor=floor, size=sum(len(text.encode()) for text in texts))
 
 
-@pytest.mark.parametrize("shape", ["text", "unigram", "short-sequences", "one-sequence", "one-letter"])
+@pytest.mark.parametrize(
+    "shape", ["text", "unigram", "unigram-dna", "short-sequences", "one-sequence", "one-letter"]
+)
 def test_ten_times_the_text(request, documents, shape):
     make, preset = {
         "text": (lambda tenths: documents[: len(documents) * tenths // 10], "gpt4"),
         "unigram": (lambda tenths: documents[: len(documents) * tenths // 20], "unigram"),
+        "unigram-dna": (lambda tenths: dna(60_000 * tenths, 500), "unigram"),
         "short-sequences": (lambda tenths: dna(300_000 * tenths, 500), "sequences"),
         "one-sequence": (lambda tenths: dna(300_000 * tenths, 10**9), "sequences"),
         "one-letter": (lambda tenths: ["A" * 100_000 * tenths], "sequences"),
@@ -67,7 +66,7 @@ def test_ten_times_the_text(request, documents, shape):
     small, large = np.min(turns, axis=0)
     report(request, f"{large * 1e3:8.1f} ms  ", {"the time of a tenth": large / small})
     # Near twice the highest measured ratio. Quadratic would be a hundred.
-    assert large / small < (35 if shape == "unigram" else 25)
+    assert large / small < {"unigram": 35, "unigram-dna": 50}.get(shape, 25)
 
 
 @two_cores
@@ -78,8 +77,8 @@ def test_a_second_core_helps(race, documents, preset):
     race(lambda: two, {"one thread": lambda: one}, floor=SECOND_CORE_FLOOR)
 
 
-def test_long_dna_within_20_bytes_a_letter(request):
-    """From a TOKENMILL_TEST_SCALE of 10 up, this is 100 MB within 2 GB."""
+def test_long_dna_within_8_bytes_a_letter(request):
+    """From a TOKENMILL_TEST_SCALE of 10 up, this is 100 MB within 0.8 GB, the text included."""
     megabases = min(data.scaled(10), 100)
     program = f"""
         import time
@@ -94,4 +93,4 @@ def test_long_dna_within_20_bytes_a_letter(request):
     taken, peak = map(float, child.run(program, seconds=600).split())
     report(request, f"{megabases / taken:8.1f} MB/s", {"the text in memory": peak / megabases})
     # The interpreter's own share does not shrink with the text.
-    assert peak < 100 + 19 * megabases
+    assert peak < 100 + 7 * megabases

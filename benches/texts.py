@@ -7,6 +7,8 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 
 def _in_pieces(text: str) -> list[str]:
     lines = text.splitlines(keepends=True)
@@ -33,6 +35,11 @@ def first(texts: Iterable[str], megabytes: float, at_least: int = 1) -> list[str
         if (room := room - len(text.encode())) <= 0 and len(found) >= at_least:
             break
     return found
+
+
+def random_dna(size: int, length: int) -> list[str]:
+    letters = np.random.default_rng(0).choice(np.frombuffer(b"ACGT", "u1"), size).tobytes().decode()
+    return [letters[at : at + length] for at in range(0, size, length)]
 
 
 def random_proteins(count: int) -> list[str]:

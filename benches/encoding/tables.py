@@ -21,6 +21,8 @@ PAIRS = [
     ("xlmr", "multilingual"),
 ]
 
+LONG_WORDS = [("protein-8k", "protein"), ("dna-4k", "genome"), ("superword", "english")]
+
 
 class Cell(NamedTuple):
     table: str
@@ -51,11 +53,16 @@ def published() -> Iterator[Cell]:
     for tokenizer, name in TOKENIZERS.items():
         for corpus, kind in CORPORA.items():
             yield Cell("corpora", f"`bulk`, {name}", kind[0].upper() + kind[1:], "bulk", tokenizer, corpus)
-    yield Cell("corpora", "`bulk`, Qwen2", "Japanese prose", "bulk", "qwen2", "japanese")
+    for tokenizer in ("gpt2", "qwen2", "tekken", "mistral-7b"):
+        yield Cell(
+            "corpora", f"`bulk`, {TOKENIZERS[tokenizer]}", "Japanese prose", "bulk", tokenizer, "japanese"
+        )
     for tokenizer, corpus in PAIRS:
         yield from _workloads(tokenizer, corpus, f"{TOKENIZERS[tokenizer]}, {CORPORA[corpus]}")
     yield Cell("calls", "`fresh`", "Tekken, code", "fresh", "tekken", "code")
     yield from _proteins("protein")
+    for tokenizer, corpus in LONG_WORDS:
+        yield Cell("long", "`long-bulk`", f"{tokenizer}, {corpus}", "bulk", tokenizer, corpus)
 
 
 def on_one_text(tokenizers: list[str]) -> Iterator[Cell]:

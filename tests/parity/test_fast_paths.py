@@ -11,7 +11,7 @@ from tests.support.tuning import is_on
 
 GPT2 = "openai-community/gpt2"
 WORDS = ["scanner", "cache", "queue", "decode_table"]
-MERGES = [*WORDS, "lanes", "fragments"]
+MERGES = [*WORDS, "lanes", "windows", "fragments", "prose"]
 EXPECTED = {
     "protein-bpe": ["byte_table"],
     "protein-wordlevel": ["byte_table", "patterns"],
@@ -22,6 +22,7 @@ EXPECTED = {
     "google-t5/t5-small": [*WORDS, "char_map", "fragments", "parts"],
     "FacebookAI/xlm-roberta-base": [*WORDS, "char_map", "fragments"],
     "tokenizers/large/mistral-7b.json.xz": MERGES,
+    "tokenizers/large/superword.json.xz": ["patterns", "windows", "superwords"],
     "tokenizers/large/qwen2.json.xz": [*MERGES, "char_map", "parts"],
     "tokenizers/large/tekken.json.xz": [*MERGES, "parts"],
 }

@@ -13,8 +13,8 @@ from .._config.rules import NO_RULES, Rules
 from ..errors import TokenmillError
 
 ACCELERATORS = (
-    "simd", "char_map", "patterns", "byte_table", "scanner",
-    "cache", "lanes", "windows", "queue", "fragments", "superwords", "prose", "parts", "lengths", "sums", "decode_table",
+    "simd", "char_map", "patterns", "byte_table", "scanner", "cache", "lanes", "windows", "queue",
+    "fragments", "superwords", "prose", "parts", "lengths", "sums", "decode_table",
 )  # fmt: skip
 
 
