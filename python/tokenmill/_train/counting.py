@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import msgspec
 
-from .. import _core
 from .._config import schema
 from .._config.alphabets import BYTE_ALPHABET
+from .._core import Splitter, WordCounts
 from .._engine.options import check_threads, whole
 from .._engine.plan import Tuning, splitter_of
 from .._serialize import serialize
@@ -34,13 +34,13 @@ class Pipeline(msgspec.Struct, frozen=True):
         rewrites = [op for op in stages if op in ("bytes", "prefix", "swap_spaces")]
         return cls(serialize(plan), rewrites[-1:] == ["bytes"], counts_added)
 
-    def count(self, texts: Iterable[Any], threads: int | None) -> _core.WordCounts:
+    def count(self, texts: Iterable[Any], threads: int | None) -> WordCounts:
         """Takes texts, lists of texts, or a mapping of words that are already counted."""
-        counts, threads, row = _core.WordCounts(), check_threads(threads), 0
+        counts, threads, row = WordCounts(), check_threads(threads), 0
         if isinstance(texts, Mapping):
             counts.add_counts(self._checked(texts))
             return counts
-        splitter = _core.Splitter(self.plan, None, serialize(Tuning.from_environment()))
+        splitter = Splitter(self.plan, None, serialize(Tuning.from_environment()))
         for batch in _batches(texts):
             counts.add_texts(splitter, batch, threads, row, self.counts_added)
             row += length_hint(batch)

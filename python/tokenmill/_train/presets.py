@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from .._config import schema as s
 from .._config.framing import frame
 from .._config.patterns import GPT4
-from .._formats.converted import raw as table
+from .._formats.converted import raw
 from .._formats.loading import load
 from .._formats.roles import CONVENTIONS, Companions
 from ..errors import ConfigError
@@ -24,7 +24,7 @@ class Preset(NamedTuple):
     max_token_length: int | None = None
 
 
-_BPE = s.BPE(vocab=table({}), merges=table([]))
+_BPE = s.BPE(vocab=raw({}), merges=raw([]))
 _BYTES = s.ByteLevel(add_prefix_space=False, trim_offsets=True)
 _METASPACE = s.Metaspace("▁")
 _FIVE = ("<pad>", "<unk>", "<s>", "</s>", "<mask>")
@@ -56,7 +56,7 @@ PRESETS = {
         s.Config(
             normalizer=s.BertNormalizer(clean_text=True, handle_chinese_chars=True, lowercase=True),
             pre_tokenizer=s.BertPreTokenizer(),
-            model=s.WordPiece("[UNK]", "##", 100, table({})),
+            model=s.WordPiece("[UNK]", "##", 100, raw({})),
             decoder=s.WordPieceDecoder("##", cleanup=True),
         ),
         ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"),
@@ -66,7 +66,7 @@ PRESETS = {
     "unigram": Preset(
         s.Config(
             pre_tokenizer=s.PreTokenizers([s.WhitespaceSplit(), _METASPACE]),
-            model=s.Unigram(vocab=table([])),
+            model=s.Unigram(vocab=raw([])),
             decoder=_METASPACE,
         ),
         _FIVE,
@@ -74,7 +74,7 @@ PRESETS = {
         closes=True,
     ),
     "words": Preset(
-        s.Config(pre_tokenizer=s.Whitespace(), model=s.WordLevel(table({}), "<unk>")), ("<pad>", "<unk>")
+        s.Config(pre_tokenizer=s.Whitespace(), model=s.WordLevel(raw({}), "<unk>")), ("<pad>", "<unk>")
     ),
     # With no split and no limit, a run of one letter would become a token of any length.
     "sequences": Preset(

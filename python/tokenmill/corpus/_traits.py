@@ -3,14 +3,12 @@
 from msgspec import Struct
 
 from .._config import schema
-from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS
+from .._config.alphabets import BYTE_ALPHABET, BYTE_TOKENS, BYTES_OF_UTF8
 from .._config.document import Json
 from .._engine.plan import splitter_of
 from .._rows.frame import Frame
 from .._tokenizer import Tokenizer
 from ._view import View
-
-BYTES_OF_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 
 
 class Traits(Struct, frozen=True):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ..._config import schema
-from ..._config.alphabets import BYTE_ALPHABET
+from ..._config.alphabets import BYTE_ALPHABET, BYTES_OF_UTF8
 from ..._engine.compile import compile_config
 from ..._engine.options import ragged
 from .._encoder import Encoder
-from .._traits import BYTES_OF_UTF8, Traits
+from .._traits import Traits
 
 # The rules speak of printable ASCII alone, which the byte alphabet leaves as it is.
 _ANY, _PUNCTUATION, _WORD, _NOT_WORD = "[!-~]", r"[!-/:-@\[-`{-~]", "[0-9A-Za-z_]", r"[!-/:-@\[-^`{-~]"
