@@ -99,7 +99,8 @@ impl Pipeline {
         // A guard looks at whole words.
         let slack = if guarded && self.has_reserved() { text.units() } else { slack };
         self.words(guarded).and(self.parts.as_ref())?.next_cut(
-            &self.splitter,
+            &self.splitter.normalizers,
+            &self.splitter.added,
             &self.model,
             text,
             from..from + slack,

@@ -15,7 +15,6 @@ use super::words::Words;
 use crate::model::Model;
 use crate::plan::{self, Behavior, Normalizer, Step};
 use crate::runtime::memo::CharMemo;
-use crate::splitter::Splitter;
 use crate::stages::added::AddedTokens;
 use crate::stages::normalize::{Chain, Normalize};
 use crate::text::input::Text;
@@ -119,14 +118,15 @@ impl Parts {
     /// A cut soon after the unit `from.start`. One inside a run costs more, and is not tried before `from.end`.
     pub fn next_cut(
         &self,
-        splitter: &Splitter,
+        normalizers: &[Box<dyn Normalize>],
+        added: &AddedTokens,
         model: &Model,
         text: Text,
         mut from: Range<usize>,
     ) -> Option<usize> {
         while from.start < text.units() {
-            let cut = self.between_words(&splitter.normalizers, text, from.start..from.end.min(text.units()));
-            if let Some(cut) = cut.or_else(|| self.inside_run(splitter, model, text, from.end)) {
+            let cut = self.between_words(normalizers, text, from.start..from.end.min(text.units()));
+            if let Some(cut) = cut.or_else(|| self.inside_run(normalizers, added, model, text, from.end)) {
                 return Some(cut);
             }
             from = from.end..from.end + RUN_STEP;
@@ -134,7 +134,14 @@ impl Parts {
         None
     }
 
-    fn inside_run(&self, splitter: &Splitter, model: &Model, text: Text, from: usize) -> Option<usize> {
+    fn inside_run(
+        &self,
+        normalizers: &[Box<dyn Normalize>],
+        added: &AddedTokens,
+        model: &Model,
+        text: Text,
+        from: usize,
+    ) -> Option<usize> {
         let letters = || {
             (from..text.units())
                 .map_while(|at| char::from_u32(text.unit(at)).filter(char::is_ascii_alphabetic))
@@ -142,9 +149,10 @@ impl Parts {
         if from + SHORTEST_REST > text.units() || letters().nth(63).is_none() {
             return None;
         }
-        let runs = self.runs.as_ref()?.get_or_init(|| {
-            Box::new(RunCuts::new(model, &splitter.added, |c| normalize(&splitter.normalizers, c)))
-        });
+        let runs = self
+            .runs
+            .as_ref()?
+            .get_or_init(|| Box::new(RunCuts::new(model, added, |c| normalize(normalizers, c))));
         Some(from + runs.as_ref()?.find(model, letters())?)
     }
 
