@@ -12,6 +12,16 @@ pub(super) const BLOCK: usize = 4096;
 /// A copy of this fixed size needs no call, and no branch on its length.
 const SHORT_RUN: usize = 16;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PieceKind {
+    /// Zero or more whole words.
+    Words,
+    /// Part of a word, which junctions may cut further.
+    Stretch,
+    /// Part of a word, with no junction left in it.
+    Fragment,
+}
+
 #[derive(Default)]
 pub(super) struct Gaps {
     pub list: Vec<Gap>,

@@ -7,33 +7,22 @@
 use std::sync::Arc;
 
 use super::cache::{Cache, has_room};
-use super::gaps::{BLOCK, Gaps, Shares};
+use super::gaps::{BLOCK, Gaps, PieceKind, Shares};
 use super::known::{Gap, Known};
-use super::lanes::LANES;
-use super::merging::LaneMemory;
+use super::merging::{MergeMemory, Merger};
+use super::places::{self, take_cells};
 use super::searches::{Searches, UNSETTLED};
 use super::select::Words;
 use super::table::{INLINE_BYTES, LONGEST_KEY, Table};
-use super::{places, prose};
 use crate::error::Result;
 use crate::model::hidden::{Hidden, Reserved};
 use crate::model::unigram::LONGEST_CUT_WORD;
 use crate::model::{Model, ModelMemory};
 use crate::runtime::interrupt;
 use crate::runtime::pool::Spare;
-use crate::stages::sink::{Mark, Sink};
+use crate::stages::sink::Sink;
 use crate::stages::split::{SplitStep, Start, Walker};
 use crate::text::span::Bounds;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum PieceKind {
-    /// Zero or more whole words.
-    Words,
-    /// Part of a word, which junctions may cut further.
-    Stretch,
-    /// Part of a word, with no junction left in it.
-    Fragment,
-}
 
 /// The plain stages that pieces go through.
 #[derive(Clone, Copy)]
@@ -59,22 +48,21 @@ impl<'a> Stages<'a> {
 pub(super) struct LookupMemory {
     tables: [Option<Arc<Table>>; 2],
     fragment_gaps: Spare<Box<Gaps>>,
-    lanes: LaneMemory,
+    merging: MergeMemory,
     searches: Searches,
     walker: Walker,
     pub model: ModelMemory,
 }
 
 pub(super) struct Lookup<'a> {
-    pub words: &'a Words,
-    pub stages: Stages<'a>,
-    pub model: &'a Model,
-    pub is_tracked: bool,
+    words: &'a Words,
+    stages: Stages<'a>,
+    model: &'a Model,
     table: &'a Table,
     fragment_gaps: &'a mut Spare<Box<Gaps>>,
-    pub lanes: &'a mut LaneMemory,
-    pub searches: &'a mut Searches,
-    pub walker: &'a mut Walker,
+    merging: &'a mut MergeMemory,
+    searches: &'a mut Searches,
+    walker: &'a mut Walker,
     model_memory: &'a mut ModelMemory,
 }
 
@@ -87,7 +75,7 @@ impl<'a> Lookup<'a> {
         has_gaps: bool,
         memory: &'a mut LookupMemory,
     ) -> Result<Self> {
-        let LookupMemory { tables, fragment_gaps, lanes, searches, walker, model: model_memory } = memory;
+        let LookupMemory { tables, fragment_gaps, merging, searches, walker, model: model_memory } = memory;
         let which = usize::from(tracked);
         let table =
             stages.caches[which].refresh(&mut tables[which], words.cache_entries.unwrap_or(1), has_gaps)?;
@@ -95,10 +83,9 @@ impl<'a> Lookup<'a> {
             words,
             stages,
             model: stages.model,
-            is_tracked: tracked,
             table,
             fragment_gaps,
-            lanes,
+            merging,
             searches,
             walker,
             model_memory,
@@ -127,11 +114,6 @@ impl<'a> Lookup<'a> {
         self.words.superwords.is_some() || self.model.as_bpe().is_none_or(|bpe| bpe.options.ignore_merges)
     }
 
-    /// Whether `prose` could cut this piece out of a word, here or elsewhere.
-    pub fn could_be_part(&self, piece: &str) -> bool {
-        self.words.prose.is_some() && !self.is_tracked && prose::has_wide_end(piece)
-    }
-
     /// Finds the cells of every gap. The sink lends its memory, and is left as it was.
     #[inline(never)]
     pub fn fill(&mut self, text: &str, kind: PieceKind, gaps: &mut Gaps, sink: &mut Sink) -> Result<()> {
@@ -140,44 +122,43 @@ impl<'a> Lookup<'a> {
             return Ok(());
         }
         gaps.cut.clear();
-        self.start_merging(kind);
-        self.searches.clear();
         gaps.heads.clear();
         gaps.fragments.clear();
-        let mut loaded = 0;
+        self.searches.clear();
+        let merger = Merger::start(self.words, self.model, kind, sink.tracked, self.merging);
         for at in 0..gaps.fresh.len() {
             let index = gaps.fresh[at];
             let span = gaps.list[index].piece;
             let (piece, start) = (&text[span.range()], gaps.found.len());
             if sink.tracked && piece.len() > places::LONGEST_PIECE {
                 gaps.found.extend(places::PLAIN);
+                gaps.cells[index] = start..gaps.found.len();
             } else if kind != PieceKind::Fragment
-                && self.cut(piece, span.start, &mut gaps.heads, &mut gaps.fragments)?
+                && self.cut(piece, span.start, sink.tracked, &mut gaps.heads, &mut gaps.fragments)?
             {
                 gaps.cut.push(index);
-            } else if self.load_lane(loaded, piece, index) {
-                loaded += 1;
-            } else if self.late_rank(kind).is_some() {
-                self.leave_unmerged(piece, &mut gaps.found)?;
-            } else if !self.load_window(piece, index)? && !self.load_search(piece, kind, index, sink)? {
+            } else if !match merger {
+                Some(merger) => merger.add(piece, index, gaps, self.merging)?,
+                None => self.add_search(piece, kind, index, sink)?,
+            } {
                 let gap = &mut gaps.list[index];
-                gap.is_ambiguous = self.could_be_part(piece) && self.tells_words_from_parts();
+                gap.is_ambiguous =
+                    self.words.could_be_part(piece, sink.tracked) && self.tells_words_from_parts();
                 let kind = if gap.is_part { PieceKind::Stretch } else { kind };
                 self.encode_to_cells(piece, kind, &mut gaps.found, sink)?;
-            }
-            gaps.cells[index] = start..gaps.found.len();
-            if loaded == LANES {
-                self.run_lanes(std::mem::take(&mut loaded), kind, gaps);
+                gaps.cells[index] = start..gaps.found.len();
             }
         }
-        self.run_lanes(loaded, kind, gaps);
-        self.run_windows(gaps)?;
-        self.run_searches(kind, gaps, sink)?;
-        self.keep_whole_words(text, kind, gaps);
+        match merger {
+            Some(merger) => merger.finish(gaps, self.merging)?,
+            None => self.searches.finish(self.model, kind, gaps, sink)?,
+        }
+        let of_words = merger.filter(|_| kind == PieceKind::Words);
+        of_words.inspect(|merger| merger.keep_whole_words(text, gaps));
         self.join_fragments(text, gaps, sink)?;
-        if self.words.superwords.is_some() && !gaps.cut.is_empty() {
-            self.merge_late(gaps)?;
-            self.keep_whole_words(text, kind, gaps);
+        if let Some(merger) = of_words.filter(|_| self.words.superwords.is_some() && !gaps.cut.is_empty()) {
+            merger.merge_late(gaps, self.merging)?;
+            merger.keep_whole_words(text, gaps);
         }
         self.remember(text, kind, gaps, sink)?;
         for &(index, earlier) in &gaps.repeats {
@@ -244,7 +225,14 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
-    fn cut(&self, piece: &str, start: u32, heads: &mut Shares, fragments: &mut Shares) -> Result<bool> {
+    fn cut(
+        &self,
+        piece: &str,
+        start: u32,
+        tracked: bool,
+        heads: &mut Shares,
+        fragments: &mut Shares,
+    ) -> Result<bool> {
         let Some(junctions) = &self.words.junctions else { return Ok(false) };
         fragments.pieces.reserve(piece.len())?;
         let is_cut = if self.model.as_unigram().is_some() {
@@ -252,7 +240,9 @@ impl<'a> Lookup<'a> {
                 && junctions.cut_off_head(piece, start, &mut heads.pieces, &mut fragments.pieces)
         } else {
             let is_worthwhile = piece.len() > 2 * INLINE_BYTES || (piece.len() > 6 && !piece.is_ascii());
-            is_worthwhile && !self.could_be_part(piece) && junctions.cut(piece, start, &mut fragments.pieces)
+            is_worthwhile
+                && !self.words.could_be_part(piece, tracked)
+                && junctions.cut(piece, start, &mut fragments.pieces)
         };
         if is_cut {
             heads.close();
@@ -333,8 +323,34 @@ impl<'a> Lookup<'a> {
         take_cells(sink, mark, out)
     }
 
+    /// False if the piece must take the plain way.
+    fn add_search(&mut self, piece: &str, kind: PieceKind, gap: usize, sink: &mut Sink) -> Result<bool> {
+        match kind {
+            _ if self.model.as_unigram().is_none() => Ok(false),
+            PieceKind::Fragment => self.searches.add(piece, gap).map(|()| true),
+            // Spans must go back through the tail.
+            _ if sink.tracked => Ok(false),
+            _ => {
+                let tail = &self.stages.steps[self.words.tail_start..];
+                self.walker
+                    .walk(tail, piece, Start::INSIDE, sink, &mut |word, _| self.searches.add(word, gap))
+                    .map(|()| true)
+            }
+        }
+    }
+
+    /// Pushes the tokens of a piece that cells cannot hold.
+    pub fn encode_uncached(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+        match Merger::start(self.words, self.model, kind, true, self.merging) {
+            Some(merger) if self.stages.guard().is_none() && merger.encode(piece, sink, self.merging)? => {
+                Ok(())
+            }
+            _ => self.encode_guarded(piece, kind, sink),
+        }
+    }
+
     /// Runs the tail of the pipeline on the piece, under the guard if there is one.
-    pub fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
+    fn encode_guarded(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
         self.encode_plainly(piece, kind, self.stages.guard(), sink)
     }
 
@@ -357,16 +373,4 @@ impl<'a> Lookup<'a> {
             _ => model.encode(word, guard, sink, memory),
         })
     }
-}
-
-/// Moves the tokens of one piece from the sink to `out`.
-pub(super) fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
-    out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
-    if sink.tracked {
-        places::pack(sink, mark, out);
-    } else {
-        out.extend_from_slice(&sink.ids[mark.tokens..]);
-    }
-    sink.rewind(mark);
-    Ok(())
 }

@@ -2,152 +2,169 @@
 
 use std::ops::Range;
 
-use super::gaps::Gaps;
-use super::lanes::Lane;
-use super::lookup::{Lookup, PieceKind};
+use super::gaps::{Gaps, PieceKind};
+use super::lanes::{LANES, Lane, Lanes};
 use super::places;
+use super::select::Words;
 use super::speller::Spelling;
 use super::windows::Windows;
 use crate::error::Result;
-use crate::model::bpe::NO_MERGE;
+use crate::model::Model;
+use crate::model::bpe::{Bpe, NO_MERGE};
+use crate::model::vocab::Vocab;
 use crate::runtime::interrupt;
 use crate::stages::sink::Sink;
 use crate::text::span::Span;
 
 #[derive(Default)]
-pub(super) struct LaneMemory {
+pub(super) struct MergeMemory {
     narrow: Vec<Lane>,
+    loaded: usize,
     windows: Windows,
     spelling: Spelling,
 }
 
-impl Lookup<'_> {
-    pub(super) fn start_merging(&mut self, kind: PieceKind) {
-        self.lanes.windows.clear();
-        self.lanes.spelling.admits_unknown = !self.is_tracked;
-        self.lanes.spelling.keeps_bytes = self.late_rank(kind).is_some();
-    }
-
-    /// Appends a cell for each byte of a superword's fragment that no lane takes.
-    pub(super) fn leave_unmerged(&self, piece: &str, out: &mut Vec<u32>) -> Result<()> {
-        out.try_reserve(2 * piece.len())?;
-        if let Some(lanes) = &self.words.lanes {
-            pack(lanes.speller.symbols.of_bytes(piece), self.is_tracked, out);
-        }
-        Ok(())
-    }
-
+#[derive(Clone, Copy)]
+pub(super) struct Merger<'a> {
+    words: &'a Words,
+    lanes: &'a Lanes,
+    bpe: &'a Bpe,
+    vocab: &'a Vocab,
+    is_tracked: bool,
     /// The rank from which merges are left for later, when the fragments of a superword have been joined.
-    pub(super) fn late_rank(&self, kind: PieceKind) -> Option<u32> {
-        self.words.superwords.filter(|_| kind == PieceKind::Fragment)
-    }
+    late: Option<u32>,
+}
 
-    /// Under `ignore_merges`. Most words that are tokens merge to themselves, which is quicker than looking them up.
-    pub(super) fn keep_whole_words(&self, text: &str, kind: PieceKind, gaps: &mut Gaps) {
-        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
-        let Some(whole_words) = whole_words.filter(|_| kind == PieceKind::Words) else { return };
-        for &index in &gaps.fresh {
-            let (piece, cells) = (&text[gaps.list[index].piece.range()], &mut gaps.cells[index]);
-            if cells.len() > 1 + usize::from(self.is_tracked)
-                && let Some(id) = whole_words.id(&self.model.vocab, piece)
-            {
-                gaps.list[index].is_ambiguous = self.could_be_part(piece);
-                if !gaps.list[index].is_part {
-                    *cells =
-                        pack([(id, Span::new(0, piece.len()))].into_iter(), self.is_tracked, &mut gaps.found);
-                }
-            }
-        }
-    }
-
+impl<'a> Merger<'a> {
     #[inline]
-    pub(super) fn load_lane(&mut self, lane: usize, piece: &str, owner: usize) -> bool {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return false };
-        let LaneMemory { narrow, spelling, .. } = self.lanes;
-        if narrow.len() == lane {
+    pub fn start(
+        words: &'a Words,
+        model: &'a Model,
+        kind: PieceKind,
+        is_tracked: bool,
+        memory: &mut MergeMemory,
+    ) -> Option<Self> {
+        let late = words.superwords.filter(|_| kind == PieceKind::Fragment);
+        memory.windows.clear();
+        (memory.loaded, memory.spelling.admits_unknown, memory.spelling.keeps_bytes) =
+            (0, !is_tracked, late.is_some());
+        Some(Self {
+            words,
+            lanes: words.lanes.as_ref()?,
+            bpe: model.as_bpe()?,
+            vocab: &model.vocab,
+            is_tracked,
+            late,
+        })
+    }
+
+    /// Takes the piece of a gap, which has its cells after [`Self::finish`]. False if it must take the plain way.
+    #[inline(always)]
+    pub fn add(self, piece: &str, gap: usize, gaps: &mut Gaps, memory: &mut MergeMemory) -> Result<bool> {
+        let MergeMemory { narrow, loaded, spelling, .. } = memory;
+        if narrow.len() == *loaded {
             narrow.push(Lane::default());
         }
-        narrow[lane].owner = owner as u32;
-        lanes.load(bpe, &self.model.vocab, piece, spelling, &mut narrow[lane])
-    }
-
-    pub(super) fn run_lanes(&mut self, count: usize, kind: PieceKind, gaps: &mut Gaps) {
-        let (Some(lanes), Some(bpe), 1..) = (&self.words.lanes, self.model.as_bpe(), count) else { return };
-        let limit = self.late_rank(kind).unwrap_or(NO_MERGE);
-        lanes.merge(&bpe.merges.table, &mut self.lanes.narrow[..count], limit);
-        for lane in &self.lanes.narrow[..count] {
-            gaps.cells[lane.owner as usize] = pack(lane.tokens(), self.is_tracked, &mut gaps.found);
+        narrow[*loaded].owner = gap as u32;
+        if self.lanes.load(self.bpe, self.vocab, piece, spelling, &mut narrow[*loaded]) {
+            *loaded += 1;
+            if *loaded == LANES {
+                self.run_lanes(gaps, memory);
+            }
+        } else if self.late.is_some() {
+            gaps.found.try_reserve(2 * piece.len())?;
+            gaps.cells[gap] = self.pack(self.lanes.speller.symbols.of_bytes(piece), &mut gaps.found);
+        } else {
+            return self.load_window(piece, gap, memory);
         }
+        Ok(true)
     }
 
-    /// False if the piece must take the plain way.
-    pub(super) fn load_window(&mut self, piece: &str, owner: usize) -> Result<bool> {
-        let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) else { return Ok(false) };
-        let LaneMemory { windows, spelling, .. } = self.lanes;
-        if !self.words.has_windows || !lanes.speller.spell(bpe, &self.model.vocab, piece, spelling) {
-            return Ok(false);
+    pub fn finish(self, gaps: &mut Gaps, memory: &mut MergeMemory) -> Result<()> {
+        if memory.loaded > 0 {
+            self.run_lanes(gaps, memory);
         }
-        let (ids, ends) = (&spelling.ids[1..][..spelling.len], &spelling.starts[2..][..spelling.len]);
-        windows.push(owner, ids.iter().copied(), ends.iter().copied())?;
-        interrupt::tick(piece.len()).map(|()| true)
-    }
-
-    fn merged_windows(&mut self) -> Result<&Windows> {
-        if let (Some(lanes), Some(bpe)) = (&self.words.lanes, self.model.as_bpe()) {
-            self.lanes.windows.merge(lanes, bpe, &self.model.vocab)?;
-        }
-        Ok(&self.lanes.windows)
-    }
-
-    pub(super) fn run_windows(&mut self, gaps: &mut Gaps) -> Result<()> {
-        if !self.lanes.windows.is_empty() {
-            let tracked = self.is_tracked;
-            for (owner, tokens) in self.merged_windows()?.words() {
+        if !memory.windows.is_empty() {
+            memory.windows.merge(self.lanes, self.bpe, self.vocab)?;
+            for (gap, tokens) in memory.windows.words() {
                 gaps.found.try_reserve(2 * tokens.len())?;
-                gaps.cells[owner] = pack(tokens, tracked, &mut gaps.found);
+                gaps.cells[gap] = self.pack(tokens, &mut gaps.found);
             }
         }
         Ok(())
     }
 
     /// Goes on merging the superwords, from the tokens of their fragments.
-    pub(super) fn merge_late(&mut self, gaps: &mut Gaps) -> Result<()> {
-        self.lanes.windows.clear();
-        for &index in &gaps.cut {
-            let cells = &gaps.found[gaps.cells[index].clone()];
+    pub fn merge_late(self, gaps: &mut Gaps, memory: &mut MergeMemory) -> Result<()> {
+        memory.windows.clear();
+        for &gap in &gaps.cut {
+            let cells = &gaps.found[gaps.cells[gap].clone()];
             let ids = cells.iter().copied().step_by(1 + usize::from(self.is_tracked));
-            self.lanes.windows.push(index, ids, places::ends(if self.is_tracked { cells } else { &[] }))?;
+            memory.windows.push(gap, ids, places::ends(if self.is_tracked { cells } else { &[] }))?;
         }
-        self.run_windows(gaps)
+        self.finish(gaps, memory)
     }
 
-    /// Pushes the tokens of a piece that cells cannot hold.
-    pub fn encode_uncached(&mut self, piece: &str, kind: PieceKind, sink: &mut Sink) -> Result<()> {
-        let whole_words = self.words.lanes.as_ref().and_then(|lanes| lanes.whole_words.as_ref());
-        self.start_merging(kind);
-        if self.stages.guard().is_some()
-            || whole_words.is_some_and(|it| it.id(&self.model.vocab, piece).is_some())
-            || !self.load_window(piece, 0)?
-        {
-            return self.encode_guarded(piece, kind, sink);
+    /// Under `ignore_merges`. Most words that are tokens merge to themselves, which is quicker than looking them up.
+    pub fn keep_whole_words(self, text: &str, gaps: &mut Gaps) {
+        let Some(whole_words) = &self.lanes.whole_words else { return };
+        for &index in &gaps.fresh {
+            let (gap, cells) = (&mut gaps.list[index], &mut gaps.cells[index]);
+            let piece = &text[gap.piece.range()];
+            if cells.len() > 1 + usize::from(self.is_tracked)
+                && let Some(id) = whole_words.id(self.vocab, piece)
+            {
+                gap.is_ambiguous = self.words.could_be_part(piece, self.is_tracked);
+                if !gap.is_part {
+                    *cells = self.pack([(id, Span::new(0, piece.len()))].into_iter(), &mut gaps.found);
+                }
+            }
         }
-        for (_, tokens) in self.merged_windows()?.words() {
+    }
+
+    /// Pushes the tokens of one piece at once. False if it must take the plain way.
+    pub fn encode(self, piece: &str, sink: &mut Sink, memory: &mut MergeMemory) -> Result<bool> {
+        let is_token = self.lanes.whole_words.as_ref().is_some_and(|it| it.id(self.vocab, piece).is_some());
+        if is_token || !self.load_window(piece, 0, memory)? {
+            return Ok(false);
+        }
+        memory.windows.merge(self.lanes, self.bpe, self.vocab)?;
+        for (_, tokens) in memory.windows.words() {
             sink.reserve(tokens.len())?;
             tokens.for_each(|(id, span)| sink.push(id, span));
         }
         sink.word += 1;
-        Ok(())
+        Ok(true)
     }
-}
 
-/// Appends the cells of a piece that is one word, and tells where they are.
-#[inline(always)]
-fn pack(tokens: impl Iterator<Item = (u32, Span)>, tracked: bool, out: &mut Vec<u32>) -> Range<usize> {
-    let start = out.len();
-    if tracked {
-        places::pack_word(tokens, out)
-    } else {
-        out.extend(tokens.map(|(id, _)| id))
+    fn run_lanes(self, gaps: &mut Gaps, memory: &mut MergeMemory) {
+        let loaded = &mut memory.narrow[..std::mem::take(&mut memory.loaded)];
+        self.lanes.merge(&self.bpe.merges.table, loaded, self.late.unwrap_or(NO_MERGE));
+        for lane in loaded {
+            gaps.cells[lane.owner as usize] = self.pack(lane.tokens(), &mut gaps.found);
+        }
     }
-    start..out.len()
+
+    #[inline(never)]
+    fn load_window(self, piece: &str, gap: usize, memory: &mut MergeMemory) -> Result<bool> {
+        let MergeMemory { windows, spelling, .. } = memory;
+        if !self.words.has_windows || !self.lanes.speller.spell(self.bpe, self.vocab, piece, spelling) {
+            return Ok(false);
+        }
+        let (ids, ends) = (&spelling.ids[1..][..spelling.len], &spelling.starts[2..][..spelling.len]);
+        windows.push(gap, ids.iter().copied(), ends.iter().copied())?;
+        interrupt::tick(piece.len()).map(|()| true)
+    }
+
+    /// Appends the cells of a piece that is one word, and tells where they are.
+    #[inline(always)]
+    fn pack(self, tokens: impl Iterator<Item = (u32, Span)>, out: &mut Vec<u32>) -> Range<usize> {
+        let start = out.len();
+        if self.is_tracked {
+            places::pack_word(tokens, out)
+        } else {
+            out.extend(tokens.map(|(id, _)| id))
+        }
+        start..out.len()
+    }
 }

@@ -28,8 +28,20 @@ pub(super) fn pack_word(tokens: impl Iterator<Item = (u32, Span)>, out: &mut Vec
     out.last_mut().into_iter().for_each(|last| *last |= ENDS_A_WORD);
 }
 
+/// Moves the tokens of one piece from the sink to `out`.
+pub(super) fn take_cells(sink: &mut Sink, mark: Mark, out: &mut Vec<u32>) -> Result<()> {
+    out.try_reserve(2 * (sink.ids.len() - mark.tokens))?;
+    if sink.tracked {
+        pack(sink, mark, out);
+    } else {
+        out.extend_from_slice(&sink.ids[mark.tokens..]);
+    }
+    sink.rewind(mark);
+    Ok(())
+}
+
 /// Appends the sink's tokens since `mark`, which are those of one piece.
-pub(super) fn pack(sink: &Sink, mark: Mark, out: &mut Vec<u32>) {
+fn pack(sink: &Sink, mark: Mark, out: &mut Vec<u32>) {
     let places = &sink.places[mark.tokens..];
     let fits = |place: &Place| place.span.start.max(place.span.end) <= SPAN_MASK;
     if !sink.is_ordinary_since(mark)

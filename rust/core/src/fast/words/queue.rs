@@ -2,8 +2,8 @@
 //!
 //! One text has too few new words to merge side by side.
 
-use super::gaps::{BLOCK, Gaps};
-use super::lookup::{Lookup, PieceKind};
+use super::gaps::{BLOCK, Gaps, PieceKind};
+use super::lookup::Lookup;
 use super::prose::Prose;
 use super::table::PADDING;
 use crate::error::Result;

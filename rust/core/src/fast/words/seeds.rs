@@ -3,8 +3,8 @@
 //! Each is encoded like any new piece, so one that does not merge to itself gets the ids that it should.
 
 use super::WordsMemory;
-use super::gaps::BLOCK;
-use super::lookup::{Lookup, PieceKind, Stages};
+use super::gaps::{BLOCK, PieceKind};
+use super::lookup::{Lookup, Stages};
 use super::select::Words;
 use super::table::{INLINE_BYTES, PADDING};
 use crate::error::Result;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::junctions::Junctions;
 use super::lanes::Lanes;
-use super::superwords;
 use super::symbols::{Alphabet, Symbols};
+use super::{prose, superwords};
 use crate::fast::report::{Report, Verdict};
 use crate::fast::scan::{Joins, Rules, Runs, Scanner, Style};
 use crate::model::Model;
@@ -62,6 +62,11 @@ impl Words {
     /// Whether a text may wait in the queue. If it is to be truncated, pieces must then stand in for tokens.
     pub fn can_queue(&self, is_truncated: bool) -> bool {
         self.queues && (self.never_drops || !is_truncated)
+    }
+
+    /// Whether `prose` could cut this piece out of a word, here or elsewhere.
+    pub(super) fn could_be_part(&self, piece: &str, is_tracked: bool) -> bool {
+        self.prose.is_some() && !is_tracked && prose::has_wide_end(piece)
     }
 
     /// Whether a run of ASCII letters reaches BPE in one word, and a cut inside it changes no other.
