@@ -80,6 +80,7 @@ def test_other_rows_of_a_tsv_settle_it(texts_of, tmp_path):
         "id,text\n1,a\nid,text\n2,text\n",
         '\ufeff"id","text"\r\n1,a\r\n\ufeff"id","text"\r\n2,text\r\n',
         "id\ttext\n1\ta\nText\tID\ntext\t2\n",
+        "sep=;\nid;text\n1;a\nsep=;\nid;text\n2;text\n",
         "\ufefftext\na\n\ufefftext\ntext\n",
     ],
 )
@@ -96,10 +97,37 @@ def test_what_describes_a_data_set_is_no_document(texts_of, tmp_path, name):
     assert texts_of(tmp_path / "README.md") == ["{}"]
 
 
+@pytest.mark.parametrize("note", ["README.md", "LICENSE.txt", "CONTRIBUTING.md", "md5sums.txt"])
+@pytest.mark.parametrize("name", ["train.txt", "data/train.txt"])
+def test_a_note_that_a_shell_may_have_named_is_refused(texts_of, tmp_path, note, name):
+    write(tmp_path / note, "about"), write(tmp_path / name, "hello")
+    named = sorted(tmp_path.glob("*"), key=lambda it: it.name != note)
+    with pytest.raises(TokenmillError, match=f"{note}: it describes.*give the folder"):
+        texts_of(named, skip_bad=True)
+    assert texts_of(tmp_path) == ["hello"]
+    assert texts_of(named, input_format="text") == ["about", "hello"]
+
+
+def test_data_may_be_about_licences(texts_of, tmp_path):
+    write(tmp_path / "license_plates.txt", "a"), write(tmp_path / "signs.txt", "b")
+    assert texts_of(tmp_path) == ["a", "b"]
+
+
+@pytest.mark.parametrize("marked", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("named", ["cp1252", "latin-1", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_byte_order_mark_is_not_read_in_another_codec(texts_of, tmp_path, marked, named):
+    path = write(tmp_path / "a.txt", "\ufeffCafés".encode(marked))
+    if marked.startswith(named):
+        assert texts_of(path, encoding=named) == ["Cafés"]
+    else:
+        with pytest.raises(TokenmillError, match=f"the mark of {marked}"):
+            texts_of(path, encoding=named)
+
+
 def test_a_readme_among_markdown_is_a_document(texts_of, tmp_path):
     for name in ("README.md", "guide.md"):
         write(tmp_path / name, name)
-    assert texts_of(tmp_path) == ["README.md", "guide.md"]
+    assert texts_of(tmp_path) == texts_of(sorted(tmp_path.iterdir())) == ["README.md", "guide.md"]
 
 
 @pytest.mark.parametrize("name", [*NAMES, "a.txt", "a.fasta", "a.fq"])
@@ -179,6 +207,10 @@ def test_conversations_may_be_under_several_names(tmp_path):
 def test_an_alignment_loses_its_insertions(texts_of, tmp_path):
     path = write(tmp_path / "a.a3m", "#5\t1\n>ss_pred\nCCHHC\n>q\nMKVLA\n>h\nMKgg.V\n-Aa\n\0>r\n-----\n")
     assert texts_of(path) == texts_of(path, keep_case=True) == ["MKVLA", "MKV-A", "-----"]
+
+
+def test_alignments_that_were_joined_keep_their_comments_out(texts_of, tmp_path):
+    assert texts_of(write(tmp_path / "a.a3m", "#5\t1\n>q\nMKVLA\n" * 2)) == ["MKVLA"] * 2
 
 
 def test_parquet_that_is_not_utf8_names_its_row(texts_of, tmp_path):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.corpora import contents, flat, reference_ids, write
-from tests.support.data import FIXTURES, fixture
+from tests.support.corpora import GPT2, contents, flat, reference_ids, write
+from tests.support.data import FIXTURES, fixture, hub_file
 from tokenmill import TokenmillError
 from tokenmill.corpus import mix, open_shards, shard
 
@@ -68,6 +68,19 @@ def test_they_mix_with_new_shards_and_their_documents_stay_apart(tmp_path):
     assert len(mix(sources, [1, 1, 1])) == 3 * len(sources[0])
     with pytest.raises(TokenmillError, match="joined=True"):
         open_shards(STORED / "efcab9a-parquet").windows(4)
+
+
+def test_a_tokenizer_whose_hash_has_changed_is_still_the_same(tmp_path):
+    """GPT-2's class now sets a flag of its post-processor, which decides no id."""
+    hub_file(GPT2)
+    old, new = shutil.copytree(STORED / "efcab9a-gpt2", tmp_path / "old"), tmp_path / "new"
+    shard(GPT2, STORED / "inputs/a.jsonl", new, "megatron", eos=True)
+    assert tokens_in([old, new]) == 2 * tokens_in(old)
+    assert len(mix([open_shards(new), open_shards(old)], [1, 1])) == 2 * len(open_shards(old))
+    with pytest.raises(TokenmillError, match="different tokenizers"):
+        open_shards([new, STORED / "efcab9a-megatron"])
+    shard(GPT2, STORED / "inputs/a.jsonl", old, "megatron", eos=True)
+    assert contents(old) == contents(new)
 
 
 def test_stored_windows_and_batches_go_on_in_their_order(monkeypatch):

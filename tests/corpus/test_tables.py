@@ -41,7 +41,32 @@ def test_sheets_as_spreadsheets_export_them(texts_of, tmp_path, monkeypatch):
         start = rng.choice(["", "\ufeff"]) + rng.choice(["", "", f"sep={separator}{end}"])
         data = (start + end.join(lines) + rng.choice(["", end])).encode()
         name = rng.choice(["a.csv", "a.TSV", "a.csv.gz"])
-        assert texts_of(write(tmp_path / name, gzip.compress(data) if "gz" in name else data)) == texts, data
+        path = write(tmp_path / name, gzip.compress(data) if "gz" in name else data)
+        if width == 1 and header[0] in texts:
+            with pytest.raises(TokenmillError, match="repeats the header"):
+                texts_of(path)
+            assert texts_of(path, skip_bad=True) == [it for it in texts if it != header[0]], data
+        else:
+            assert texts_of(path) == texts, data
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("header", [["text"], ["id", "text"]])
+@pytest.mark.parametrize("at", range(3))
+@pytest.mark.parametrize(
+    "text", ["audio;text;video", "images, text, sound", 'A "T"\n| id | text | n |\n' + "| 1 | a | b |\n" * 40]
+)
+def test_a_document_that_names_the_field_is_no_header(texts_of, tmp_path, delimiter, header, at, text):
+    texts = ["a", "b"]
+    texts.insert(at, text)
+    rows = [header, *(["1", it][-len(header) :] for it in texts)]
+    name = "a.csv" if delimiter == "," else "a.tsv"
+    assert texts_of(write(tmp_path / name, sheet(rows, delimiter=delimiter))) == texts
+
+
+def test_a_title_may_name_the_field(texts_of, tmp_path):
+    for title in ("Text", "Text,", "Text; images"):
+        assert texts_of(write(tmp_path / "a.csv", f"{title}\nid,text,n\n1,a,2\n")) == ["a"]
 
 
 def test_quotes_are_text_in_a_tsv_that_does_not_quote(texts_of, tmp_path):
@@ -71,6 +96,9 @@ def test_a_bad_row_is_named_or_skipped(texts_of, tmp_path, row, cause, last):
     [
         ("a.csv", "Title\nid;body\n1;a\n", "choose with --field from 'id', 'body'"),
         ("a.csv", "body,type\na,image\nb,text\nc,image\n", "no single column 'text'"),
+        ("a.csv", "word\napple\ntext\nzebra\n", "no single column 'text'"),
+        ("a.csv", "text\na\ntext\nb\n", "row 3: it repeats the header"),
+        ("a.csv", "id,text\n1,a\nsep=;\n", "row 3: it states another separator"),
         ("a.csv", "text,text\na,b\n", "no single column"),
         ("a.tsv", "text\na".encode("utf-16"), "UTF-16"),
         ("a.json", '[{"text": "a"},\n{"text": 1}]', "item 2: the field 'text' is a number"),

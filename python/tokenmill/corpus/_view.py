@@ -1,12 +1,13 @@
 """What this package needs of a tokenizer beyond its public API. No other module here reaches inside one."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from .._config.schema import AddedToken
+from .._config.schema import AddedToken, Config
 from .._engine.compile import Compiled
 from .._engine.options import ragged
 from .._serialize import serialize
@@ -61,7 +62,21 @@ class View:
         if self._origin and self._origin.tokens_in_file < len(tokens):
             config = replace(self.config, added_tokens=tokens[: self._origin.tokens_in_file])
             found.add(_sha256(replace(self._compiled, config=config)))
+        if self._origin and (config_then := _with_offsets_of(self._origin.in_file, self.config)):
+            found.add(_sha256(replace(self._compiled, config=config_then)))
         return found
+
+
+def _with_offsets_of(in_file: Config | None, config: Config) -> Config | None:
+    """With the file's post-processor, if a model's class changed only the offsets that this gives."""
+
+    def for_ids(it: Config) -> bytes:
+        return re.sub(rb'"(add_prefix_space|trim_offsets)":(true|false)', b"", serialize(it.post_processor))
+
+    if not in_file or in_file.post_processor == config.post_processor or for_ids(in_file) != for_ids(config):
+        return None
+    names = "padding", "truncation", "decoder", "post_processor"
+    return replace(config, **{name: getattr(in_file, name) for name in names})
 
 
 def _sha256(compiled: Compiled) -> str:

@@ -16,6 +16,8 @@ WORKBOOK = "it is a workbook; export its sheet as CSV"
 _POINTER = re.compile(rb"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:|/annex/objects/\S+\n?\Z")
 # Excel's old format, and the ZIP archive that newer workbooks are.
 _OLE, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
+# The mark of UTF-32 begins with that of UTF-16.
+_MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 def check_stored(head: bytes, input: Input) -> None:
@@ -33,10 +35,21 @@ def check_stored(head: bytes, input: Input) -> None:
         raise TokenmillError(f"{input.name}: {cause}")
 
 
+def _check_mark(head: bytes, input: Input) -> None:
+    """Most codecs read any bytes, so only a byte-order mark shows that the file has another."""
+    marked = next((it for it in _MARKED if head.startswith("\ufeff".encode(it))), None)
+    if marked and input.codec not in (marked, marked[:6]):
+        raise TokenmillError(
+            f"{input.name}: its encoding is not {input.codec}: it begins with the mark of {marked}; "
+            f"{ENCODING_ADVICE}"
+        )
+
+
 def content_of(stored: io.BufferedReader, input: Input) -> io.BufferedReader:
     file = compression.decompressed(stored)
     check_stored(file.peek(compression.HEAD_SIZE), input)
     if input.codec:
+        _check_mark(file.peek(compression.HEAD_SIZE), input)
         file = compression.joined(
             it.encode() for it in codecs.iterdecode(compression.chunks(file), input.codec)
         )

@@ -38,7 +38,8 @@ _FORMAT_OF_SUFFIX = {
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _OUTPUT_NAME = re.compile(r"_?manifest\.json|shard_\d{6}_\d{6}\..+")
 _NOTE = re.compile(
-    r"(read_?me([-_.].+)?|licen[cs]e([-_].+)?|copying|notice|citation|changelog|data_?(set)?_?card)(\.(md|txt))?",
+    r"read_?me([-_.].+)?|licen[cs]e|(?-i:LICEN[CS]E)[-_.].+|copying|notice|citation|changelog|contributing"
+    r"|code_of_conduct|terms_of_use|data_?(set)?_?(card|sheet)|(md5|sha\d+|check)sums?",
     re.IGNORECASE,
 )
 _REQUESTS_AT_ONCE = 16
@@ -47,8 +48,9 @@ _REQUESTS_AT_ONCE = 16
 def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> list[Input]:
     """The inputs in the order given. Folders and globs are sorted, and leave out our `output`."""
     inputs = []
-    for file in [files] if isinstance(files, str | os.PathLike) else files:
-        if (given := os.fspath(file)) == STDIN:
+    named = [os.fspath(it) for it in ([files] if isinstance(files, str | os.PathLike) else files)]
+    for given in named:
+        if given == STDIN:
             inputs.append(
                 Input(STDIN, "standard input", reading.input_format, None, reading.fields, reading.codec)
             )
@@ -59,6 +61,8 @@ def find_inputs(files: Files, reading: Reading, output: Path | None = None) -> l
                 (pool.map if storage.is_url(given) else map)(_describe, paths, [reading] * len(paths))
             )
         inputs += _without_side_tables(given, found)
+    if len(named) > 1 and reading.input_format != "text":
+        _refuse_notes(inputs)
     formats = {input.format for input in inputs}
     if reading.fields != (DEFAULT_FIELD,) and formats.isdisjoint([None, *FORMATS_WITH_FIELDS]):
         raise TokenmillError(f"no input is JSON or a table, so none has the field {some([*reading.fields])}")
@@ -102,8 +106,20 @@ def _without_notes(paths: list[str]) -> list[str]:
     return paths if all(_name(path).suffix.lower() == ".md" for path in data) and data else data
 
 
+def _refuse_notes(inputs: list[Input]) -> None:
+    """A shell's `data/*` names a README just as a user who wants it does."""
+    names = [_name(it.path) for it in inputs]
+    folders = {up for it in names if it.suffix.lower() != ".md" and not _is_note(it) for up in it.parents}
+    for note, name in zip(inputs, names, strict=True):
+        if _is_note(name) and name.parent in folders:
+            raise TokenmillError(
+                f"{note.name}: it describes the data beside it; to leave it out, give the folder or quote "
+                "the glob, and to read it, rename it or give --input-format text"
+            )
+
+
 def _is_note(name: PurePath) -> bool:
-    return name.suffix.lower() in ("", ".md", ".txt") and bool(_NOTE.fullmatch(name.name))
+    return name.suffix.lower() in ("", ".md", ".txt", ".rst", ".cff") and bool(_NOTE.fullmatch(name.stem))
 
 
 def _is_output(path: str, output: Path | None) -> bool:

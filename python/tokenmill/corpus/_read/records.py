@@ -14,7 +14,7 @@ from .json_records import read_lines
 _SPACES = b" \t\n"
 _INSERTIONS = string.ascii_lowercase.encode() + b"."
 # HH-suite keeps these in an alignment as if they were sequences.
-_ANNOTATION = re.compile(rb"(ss|sa)_(dssp|pred|conf)\b")
+_ANNOTATION = re.compile(rb"(ss|sa|aa)_(dssp|pred|conf)\b")
 
 
 def parse(block: Block, reading: Reading) -> Documents:
@@ -80,8 +80,8 @@ def _fasta(data: bytes, keep_case: bool, is_alignment: bool) -> Documents:
     line = preamble.count(b"\n")
     for record in records:
         header, _, body = record.partition(b"\n")
-        if b";" in body:
-            body = b"".join(part for part in body.split(b"\n") if not part.startswith(b";"))
+        if b";" in body or (is_alignment and b"#" in body):
+            body = b"".join(part for part in body.split(b"\n") if part[:1] not in comments)
         sequence = body.translate(None, left_out).removesuffix(b"*")
         if is_alignment and _ANNOTATION.match(header):
             pass

@@ -26,6 +26,8 @@ _STATED_SEPARATOR = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]+', re.IGNOREC
 _MOST_TITLE_ROWS = 50
 _STRAY_QUOTE = 'a cell begins with a quote and does not end with one; within it, write " as ""'
 _IF_UNQUOTED = "if its quotes are text, give --input-format unquoted-tsv"
+_MAYBE_HEADER = "it repeats the header; remove it, or if it is a document, rename the column"
+_OTHER_SEPARATOR = "it states another separator; keep the sheets in files of their own"
 
 # A row's cells, or None if it has a stray quote, and the lines that it took.
 Parsed = tuple[list[str] | None, list[str]]
@@ -100,7 +102,7 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 
 def _find_header(head: list[str], input: Input, format: str) -> tuple[_Header, str]:
-    """The row that names a field, under the separator that gives it the most cells, and that field."""
+    """The row that names a field, and that field."""
     stated = _STATED_SEPARATOR.fullmatch(head[0]) if head else None
     tables = []
     for separator in stated[1] if stated else ",;\t|" if format == "csv" else "\t,;|":
@@ -113,12 +115,12 @@ def _find_header(head: list[str], input: Input, format: str) -> tuple[_Header, s
         )
     fields = set(map(_folded, input.fields))
     found = [
-        row
+        (_rank(row, table), row)
         for table in tables
         for row in table
         if not fields.isdisjoint(map(_folded, row.names)) and _is_below_titles(row, table)
     ]
-    if header := max(found, key=lambda it: (_filled(it.names), -it.rows, len(it.names)), default=None):
+    if header := max(found, key=lambda it: it[0])[1] if found else None:
         field = next(it for it in input.fields if _folded(it) in map(_folded, header.names))
         if header.place(field) is not None:
             return header._replace(separator=_NO_SEPARATOR) if len(header.names) == 1 else header, field
@@ -135,7 +137,14 @@ def _is_below_titles(row: _Header, table: list[_Header]) -> bool:
     above = [_filled(it.names) for it in table[: row.rows - 1]]
     if above and not above[-1]:
         return True
-    return max(above, default=0) < max(_filled(row.names), 2)
+    return max(above, default=0) < _filled(row.names) or sum(above) < 2
+
+
+def _rank(row: _Header, table: list[_Header]) -> tuple[int, ...]:
+    """The first that most rows fit, since a document may hold the field's name between other separators."""
+    widths = [len(it.names) for it in table[row.rows :] if _filled(it.names)]
+    fits = _filled(row.names) > 1 and 2 * widths.count(len(row.names)) >= max(len(widths), 1)
+    return fits, -row.lines, _filled(row.names), len(row.names)
 
 
 def has_column(file: io.BufferedReader, input: Input) -> bool:
@@ -219,6 +228,7 @@ def read_rows(file: io.BufferedReader, input: Input, format: str) -> Iterator[Ro
         return header.place(field) or 0, header.place(input.id_field), found
 
     text_at, id_at, beside = places()
+    is_marked = False
     for cells, lines in rows:
         size = sum(map(len, lines))
         if cells is None:
@@ -226,6 +236,8 @@ def read_rows(file: io.BufferedReader, input: Input, format: str) -> Iterator[Ro
             yield Row(fault=_STRAY_QUOTE + advice, size=size)
         elif not any(cell.strip(string.whitespace) for cell in cells):
             yield Row()
+        elif size < 64 and (stated := _STATED_SEPARATOR.fullmatch(lines[0].removeprefix(_BOM))):
+            yield Row(fault=None if stated[1] == header.separator or width == 1 else _OTHER_SEPARATOR)
         elif len(cells) != width:
             fault = f"{header.separator!r} parts it into {len(cells)} cells, and the header into {width}"
             yield Row(fault=fault, size=size)
@@ -236,9 +248,11 @@ def read_rows(file: io.BufferedReader, input: Input, format: str) -> Iterator[Ro
             and _folded(cells[text_at]) in names
             and sorted(map(_folded, cells)) == names
         ):
-            header = header._replace(names=cells)
+            header, is_marked = header._replace(names=cells), True
             text_at, id_at, beside = places()
             yield Row()
+        elif cells == header.names and not is_marked:
+            yield Row(fault=_MAYBE_HEADER, size=size)
         else:
             id, text = storable(cells[id_at]) or None if id_at is not None else None, cells[text_at]
             if beside:

@@ -6,7 +6,6 @@ manifest is written, since another rank may be reading them.
 
 import hashlib
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import UNSET, Struct
@@ -44,11 +43,8 @@ class Folder:
         # With those that earlier releases gave the same plan.
         self._plan_hashes = {self.plan_hash}
 
-    def claim(self, tasks: list[Task], former_hashes: Callable[[], set[str]]) -> None:
-        """Makes the folder this plan's, unless it holds the output of another.
-
-        A plan may also know the tokenizer by one of `former_hashes`, as an earlier release wrote it.
-        """
+    def claim(self, tasks: list[Task]) -> None:
+        """Makes the folder this plan's, unless it holds the output of another."""
         # Shards are listed first: a rank that wrote one had stored its plan before.
         shards = sorted(path.name for path in self.path.iterdir() if path.name.endswith(_SHARD_SUFFIXES))
         has_output = shards or any(self.state.glob("shard_*.json"))
@@ -57,7 +53,7 @@ class Folder:
         if stored is None and shards:
             raise TokenmillError(f"{self.path}: it holds {shards[0]}, which no manifest describes; {_ADVICE}")
         if stored and (manifest or has_output):
-            hashes = {self.plan.tokenizer_sha256, *former_hashes()}
+            hashes = {self.plan.tokenizer_sha256, *(self.plan.former_sha256s or ())}
             if stored.tokenizer_sha256 not in hashes:
                 raise self.refusal("the tokenizer was another")
             if difference := _difference(stored, self.plan):
@@ -128,7 +124,8 @@ class Folder:
 
 
 def _hash(plan: Manifest) -> str:
-    return hashlib.sha256(serialize(plan)).hexdigest()
+    # Former hashes are known only for a tokenizer that was loaded from its files.
+    return hashlib.sha256(serialize(replace(plan, former_sha256s=UNSET))).hexdigest()
 
 
 def _difference(stored: Manifest, plan: Manifest) -> str | None:

@@ -110,6 +110,8 @@ class Manifest(Struct, frozen=True):
     shards: list[Shard] = []
     # Whether a token stands between documents. From version 3.
     separated: bool | UnsetType = UNSET
+    # What earlier releases' manifests know the same tokenizer by, if that is another hash.
+    former_sha256s: tuple[str, ...] | UnsetType = UNSET
 
     @property
     def file_name(self) -> str:

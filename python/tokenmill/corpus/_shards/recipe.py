@@ -4,6 +4,8 @@ import os
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from ..._engine.options import check_seed
 from ..._engine.results import Rows
@@ -24,11 +26,12 @@ _EDITION = 4
 
 @held
 class Recipe:
-    # A stored pickle may lack these three. The name is for the formats that store one.
+    # A stored pickle may lack these four. The name is for the formats that store one.
     tokenizer_name: str | None = None
     has_conversations = False
     # Whether the ids of documents are kept beside a format that has no place for them.
     has_names_file = False
+    former_hashes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class Recipe:
         if keeps_names and self.writer.end_token:
             raise TokenmillError(f"{format} stores no boundaries between documents, so none has an id")
         self.has_names_file = keeps_names and not self.writer.keeps_names
-        self.tokenizer_hash = view.sha256()
+        self.tokenizer_hash, self.former_hashes = view.sha256(), tuple(sorted(view.former_sha256s()))
         if self.writer.names_tokenizer:
             self.tokenizer_name = _loadable_name(tokenizer_name, view.pretrained_name)
         elif tokenizer_name is not None:
@@ -84,7 +87,8 @@ class Recipe:
         is_framed = encoder.add_special_tokens and bool(encoder.traits.opening or encoder.traits.closing)
         settings = Settings(self.format, self.dtype.name, self.eos_id, seed=self.seed or 0, **reading)
         separated = bool(self.side) or self.has_conversations or is_framed
-        return Manifest(VERSION, self.tokenizer_hash, settings, inputs, separated=separated)
+        plan = Manifest(VERSION, self.tokenizer_hash, settings, inputs, separated=separated)
+        return replace(plan, former_sha256s=self.former_hashes or UNSET)
 
     def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Rows, Loss]:
         rows, stretches = self.encoder.encode(documents, threads, seed_at(self.seed, place))

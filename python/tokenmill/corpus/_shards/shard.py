@@ -85,7 +85,7 @@ def shard(
     )  # fmt: skip
     folder = Folder(path, plan, recipe.stamp)
     with writing(path, folder.plan_hash + folder.stamp, rank, world_size):
-        folder.claim(tasks, encoder.view.former_sha256s)
+        folder.claim(tasks)
         _run(Sharder(recipe, how, folder, threads), tasks, rank, world_size, scheduler, progress)
         manifest = folder.conclude(tasks)
     if manifest.complete:

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,21 @@ from .parts import PARTS, Item, Part
 from .survey import Found, survey
 from .unpacked import RowGroup, TemporaryMap, row_groups
 
-# Its hash and its name, as far as shards state them.
-Identity = tuple[str | None, str | None]
-
 _DOCUMENTS_SAMPLED = 200
+
+
+class Identity(NamedTuple):
+    """Of a tokenizer, as far as shards state it."""
+
+    name: str | None
+    hash: str | None = None
+    former_hashes: tuple[str, ...] = ()
+
+    def difference(self, other: "Identity") -> str | None:
+        if self.hash in other.former_hashes or other.hash in self.former_hashes:
+            return None
+        ours, theirs = (self.hash, other.hash) if self.hash and other.hash else (self.name, other.name)
+        return f"{ours} and {theirs}" if ours and theirs and ours != theirs else None
 
 
 class Store:
@@ -36,8 +48,12 @@ class Store:
             begin = len(self.parts)
             for found in (shards := survey(path)):
                 self.parts += (parts := _parts(found, verify, scratch))
-                hash = found.manifest.tokenizer_sha256 if found.manifest else None
-                self.tokenizers.setdefault((hash, parts[0].tokenizer_name if parts else None), path)
+                hashes = (
+                    (it.tokenizer_sha256, it.former_sha256s or ()) if (it := found.manifest) else (None, ())
+                )
+                self.tokenizers.setdefault(
+                    Identity(parts[0].tokenizer_name if parts else None, *hashes), path
+                )
             self._sources += [(found, self.parts[begin:]) for found in shards[:1]]
             everything += shards
         if groups := [part for part in self.parts if isinstance(part, RowGroup)]:
@@ -123,11 +139,8 @@ def joined(items: list[Item]) -> Item:
 def check_alike(tokenizers: dict[Identity, Path], fields: dict[tuple[str, ...], Path]) -> None:
     """For what is to be joined or mixed. Each key has a place where it was found."""
     for (first, here), (second, there) in itertools.combinations(tokenizers.items(), 2):
-        stated = next(((a, b) for a, b in zip(first, second, strict=True) if a and b), None)
-        if stated and stated[0] != stated[1]:
-            raise TokenmillError(
-                f"{here} and {there} are of different tokenizers: {stated[0]} and {stated[1]}"
-            )
+        if difference := first.difference(second):
+            raise TokenmillError(f"{here} and {there} are of different tokenizers: {difference}")
     for (ours, here), (theirs, there) in itertools.pairwise(fields.items()):
         raise TokenmillError(
             f"items need the same fields to share a batch, but {here} gives {', '.join(ours)}, "
