@@ -6,7 +6,7 @@
 
 use hashbrown::HashSet;
 
-use super::bitset::Bits;
+use super::filter::Filter;
 use super::symbols::{Alphabet, Symbols};
 use crate::fast::scan::Joins;
 use crate::model::Model;
@@ -16,16 +16,15 @@ use crate::plan::{Behavior, Pattern, Step};
 use crate::text::span::Pieces;
 use crate::text::unicode::{byte_alphabet, is_continuation, multibyte_at};
 
-const FILTER_BITS: usize = 1 << 20;
 const SAMPLE: usize = 24;
 
 pub(super) struct Junctions {
-    /// Pairs of whole characters, hashed. A false hit only costs a cut.
-    char_pairs: Bits<{ FILTER_BITS / 64 }>,
+    /// Pairs of whole characters. A false hit only costs a cut.
+    char_pairs: Filter,
     /// Pairs of bytes, for tokens that hold only part of one of the characters.
-    byte_pairs: Bits<{ 256 * 256 / 64 }>,
+    byte_pairs: Box<[bool; 1 << 16]>,
     /// Pairs of characters of three bytes each, by those bytes.
-    wide_pairs: Bits<{ FILTER_BITS / 64 }>,
+    wide_pairs: Filter,
     space: char,
     /// For a byte-level model, whose missing bytes would vanish.
     bytes: Option<Symbols>,
@@ -38,9 +37,9 @@ pub(super) struct Junctions {
 impl Junctions {
     fn everywhere(space: char, bytes: Option<Symbols>) -> Self {
         Self {
-            char_pairs: Bits::new(),
-            byte_pairs: Bits::new(),
-            wide_pairs: Bits::new(),
+            char_pairs: Filter::new(),
+            byte_pairs: bytemuck::zeroed_box(),
+            wide_pairs: Filter::new(),
             space,
             bytes,
             known: None,
@@ -59,11 +58,11 @@ impl Junctions {
             let mut chars = token.chars().map(u32::from);
             let first = chars.next().unwrap_or(0);
             chars.fold(first, |left, right| {
-                junctions.char_pairs.set(pair_hash(left, right));
+                junctions.char_pairs.insert(char_pair(left, right));
                 right
             });
         }
-        Ok(junctions)
+        Ok(junctions.shrunk())
     }
 
     /// Gives the reason if this model's words cannot be cut. Merges from the rank `late` on do not count.
@@ -100,7 +99,13 @@ impl Junctions {
                 Alphabet::Chars { .. } => junctions.add_chars(token),
             }
         }
-        Ok(junctions)
+        Ok(junctions.shrunk())
+    }
+
+    fn shrunk(mut self) -> Self {
+        self.char_pairs.shrink();
+        self.wide_pairs.shrink();
+        self
     }
 
     fn keep_unknowns_together(&mut self, symbols: Symbols) {
@@ -109,11 +114,11 @@ impl Junctions {
     }
 
     fn join(&mut self, left: u32, right: u32) {
-        self.char_pairs.set(pair_hash(left, right));
+        self.char_pairs.insert(char_pair(left, right));
         if [left, right].iter().all(|code| (0x800..0x10000).contains(code)) {
             let bytes =
                 |code: u32| u64::from(0x8080E0 | code >> 12 | (code >> 6 & 0x3F) << 8 | (code & 0x3F) << 16);
-            self.wide_pairs.set(spread(bytes(left) | bytes(right) << 24));
+            self.wide_pairs.insert(bytes(left) | bytes(right) << 24);
         }
     }
 
@@ -125,8 +130,8 @@ impl Junctions {
     /// `bytes` begin with two characters of three bytes each.
     #[inline(always)]
     pub fn joins_wide(&self, bytes: &[u8; 8]) -> bool {
-        self.wide_pairs.get(spread(u64::from_le_bytes(*bytes) % (1 << 48)))
-            | self.byte_pairs.get(byte_pair(bytes, 3))
+        self.wide_pairs.may_contain(u64::from_le_bytes(*bytes) % (1 << 48))
+            | self.byte_pairs[byte_pair(bytes, 3)]
     }
 
     fn add_chars(&mut self, token: &str) {
@@ -146,7 +151,7 @@ impl Junctions {
             };
             match left.zip(right) {
                 Some((left, right)) => self.join(left, right),
-                None if at > 0 => self.byte_pairs.set(byte_pair(token, at)),
+                None if at > 0 => self.byte_pairs[byte_pair(token, at)] = true,
                 None => {}
             }
             left = right;
@@ -161,8 +166,9 @@ impl Junctions {
         }
         let (start, before) = (start as usize, fragments.bounds().len());
         // A sequence has no such place, which its start shows.
-        let is_joined =
-            |pair: &[u8]| pair.is_ascii() && self.char_pairs.get(pair_hash(pair[0].into(), pair[1].into()));
+        let is_joined = |pair: &[u8]| {
+            pair.is_ascii() && self.char_pairs.may_contain(char_pair(pair[0].into(), pair[1].into()))
+        };
         if word.len() > 2 * SAMPLE && word.as_bytes()[..SAMPLE].windows(2).all(is_joined) {
             return false;
         }
@@ -171,8 +177,8 @@ impl Junctions {
             word.char_indices().map(|(at, c)| (at, u32::from(if c == ' ' { self.space } else { c })));
         let mut left = codes.next().map_or(0, |(_, code)| code);
         for (at, right) in codes {
-            let joined = self.char_pairs.get(pair_hash(left, right))
-                | self.byte_pairs.get(byte_pair(word.as_bytes(), at))
+            let joined = self.char_pairs.may_contain(char_pair(left, right))
+                | self.byte_pairs[byte_pair(word.as_bytes(), at)]
                 | self.known.as_ref().is_some_and(|known| !known.has_char(right) && !known.has_char(left));
             fragments.starts.push_if(start + at, !joined);
             fragments.ends.push_if(start + at, !joined);
@@ -195,7 +201,7 @@ impl Junctions {
         let mut left = chars.next().map_or(' ', |(_, c)| if c == ' ' { self.space } else { c });
         let mut has_space = false;
         for (at, right) in chars {
-            let joined = self.char_pairs.get(pair_hash(left.into(), right.into()));
+            let joined = self.char_pairs.may_contain(char_pair(left.into(), right.into()));
             fragments.starts.push_if(start + at, !joined);
             has_space |= (right == ' ') | (right == self.space);
             left = right;
@@ -240,13 +246,8 @@ fn unknowns_fuse(bpe: &Bpe) -> Result<bool, &'static str> {
 }
 
 #[inline(always)]
-fn pair_hash(left: u32, right: u32) -> usize {
-    spread(u64::from(left) << 21 | u64::from(right))
-}
-
-#[inline(always)]
-fn spread(pair: u64) -> usize {
-    (pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - FILTER_BITS.ilog2())) as usize
+fn char_pair(left: u32, right: u32) -> u64 {
+    u64::from(left) << 21 | u64::from(right)
 }
 
 #[inline(always)]

@@ -3,10 +3,10 @@
 //! The steps of the pipeline fall into a head, which runs plainly; the cut that a scanner takes over;
 //! and a tail, which with the model is a pure function of the piece and so can be cached.
 
-mod bitset;
 mod cache;
 mod characters;
 mod entry;
+mod filter;
 mod gaps;
 mod grid;
 mod junctions;

@@ -4,29 +4,27 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::bitset::Bits;
+use super::filter::Filter;
 use super::symbols::Alphabet;
 use crate::model::vocab::Vocab;
 use crate::text::unicode::byte_alphabet;
-
-const FILTER_BITS: usize = 1 << 20;
 
 pub(super) struct WholeWords {
     alphabet: Alphabet,
     /// The most bytes that a piece of any token can have.
     longest: usize,
     /// The bytes of every token, hashed. It spares most new words their respelling and look-up.
-    filter: Option<Bits<{ FILTER_BITS / 64 }>>,
+    filter: Option<Filter>,
 }
 
 impl WholeWords {
     pub fn new(vocab: &Vocab, alphabet: Alphabet) -> Self {
         let filter = (alphabet == Alphabet::Bytes).then(|| {
-            let (mut filter, mut bytes) = (Bits::new(), Vec::new());
+            let (mut filter, mut bytes) = (Filter::new(), Vec::new());
             for (token, _) in vocab.iter() {
                 bytes.clear();
                 if byte_alphabet::append_bytes(token, &mut bytes) {
-                    filter.set(hash(&bytes));
+                    filter.insert(hash(&bytes));
                 }
             }
             filter
@@ -36,7 +34,7 @@ impl WholeWords {
 
     #[inline]
     pub fn id(&self, vocab: &Vocab, piece: &str) -> Option<u32> {
-        if self.filter.as_ref().is_some_and(|filter| !filter.get(hash(piece.as_bytes()))) {
+        if self.filter.as_ref().is_some_and(|filter| !filter.may_contain(hash(piece.as_bytes()))) {
             return None;
         }
         match self.alphabet.respell(piece) {
@@ -48,6 +46,6 @@ impl WholeWords {
 }
 
 #[inline(always)]
-fn hash(bytes: &[u8]) -> usize {
-    FixedState::default().hash_one(bytes) as usize % FILTER_BITS
+fn hash(bytes: &[u8]) -> u64 {
+    FixedState::default().hash_one(bytes)
 }
