@@ -45,6 +45,7 @@ TEXTS = {
     "word": letters,
     "protein": lambda count: letters(count, "ACDEFGHIKLMNPQRSTVWY"),
     "one-letter": lambda count: "a" * count,
+    "shifted-run": lambda count: "c" + "a" * count,
     "spaces": lambda count: " " * count + "a",
     "newlines": lambda count: "\n" * count,
     "digits": lambda count: letters(count, string.digits),

@@ -207,6 +207,20 @@ def test_unchecked_damage_is_an_error_or_gives_whole_items(written, format):
     assert refused
 
 
+def test_an_offset_without_a_checksum_is_held_to_the_lengths(tmp_path):
+    corpus = write(tmp_path / "corpus.jsonl", json_lines(["MKV", "ACDEF", "GH"]))
+    shard(fixture("protein-bpe"), corpus, tmp_path / "ours", "megatron")
+    for file in (tmp_path / "ours").glob("shard_*"):
+        shutil.copy(file, tmp_path / f"theirs{file.suffix}")
+    assert len(ids_of(open_shards(tmp_path / "theirs"))) == 3
+    index = bytearray((tmp_path / "theirs.idx").read_bytes())
+    index[formats.Megatron.HEADER.size + 4 * 3 + 8] += 2
+    (tmp_path / "theirs.idx").write_bytes(index)
+    for document in (0, 1):
+        with pytest.raises(TokenmillError, match="its offsets and its lengths disagree"):
+            open_shards(tmp_path / "theirs")[document]
+
+
 def test_other_folders_are_refused(written, tmp_path):
     with pytest.raises(TokenmillError, match="unfinished, from shard_000001 on"):
         open_shards(written("megatron", rank=0, world_size=2))

@@ -48,10 +48,10 @@ fn sequence(rng: &mut Rng, len: usize) -> String {
 
 #[test]
 fn windows_and_cuts_change_no_token() {
-    let cases = std::env::var("PROPTEST_CASES").map_or(300, |count| count.parse().unwrap()) / 3;
+    let cases = std::env::var("PROPTEST_CASES").map_or(300, |count| count.parse().unwrap()) / 5;
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);
-        let long = sequence(rng, 30_000);
+        let long = sequence(rng, 70_000);
         let (vocab, merges) = tables(rng, &long);
         let mut texts: Vec<_> =
             (0..5).map(|_| long[rng.usize(..1000)..][..rng.usize(..2000)].to_owned()).collect();

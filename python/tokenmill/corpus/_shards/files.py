@@ -44,11 +44,11 @@ class StoredFile:
     # Among thousands of shards, each object that a read touches is a miss of the processor's cache.
     __slots__ = (
         "__weakref__", "_bytes", "_checked", "_crc", "_first", "_last", "_offset", "_shift", "_sums",
-        "_values", "dtype", "path", "size",
+        "_values", "dtype", "has_checksum", "path", "size",
     )  # fmt: skip
 
     def __init__(self, path: Path, stated: ShardFile | None, verify: bool) -> None:
-        self.path, self.size = path, size_of(path)
+        self.path, self.size, self.has_checksum = path, size_of(path), stated is not None
         if stated:
             check_size(path, self.size, stated.size)
         # None when there is nothing left to check.

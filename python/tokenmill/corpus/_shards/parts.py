@@ -158,6 +158,10 @@ class MegatronPart(_IndexedPart):
                 f"{index.path}: its last sequences are in no document; end_document ends one"
             )
         self.documents = bounds - 1
+        # Without a checksum, only these can show that an offset is damaged.
+        self._lengths = None if index.has_checksum else self._open(index.path)
+        if self._lengths:
+            self._lengths.holds("i4", Megatron.HEADER.size)
         return Megatron.TYPES[code], 0
 
     def span(self, document: int) -> tuple[int, int]:
@@ -166,13 +170,16 @@ class MegatronPart(_IndexedPart):
         self._checked(first, last, count)
         offsets = index.read(first, min(last + 1, count))
         start = offsets.item(0) // self._width if first < count else self.tokens
-        return self._checked(
-            start, offsets.item(-1) // self._width if last < count else self.tokens, self.tokens
-        )
+        end = offsets.item(-1) // self._width if last < count else self.tokens
+        if self._lengths and self._lengths.read(first, last).sum(dtype=np.int64) != end - start:
+            raise damaged(index.path, "its offsets and its lengths disagree")
+        return self._checked(start, end, self.tokens)
 
     def lengths(self) -> Ints:
         count = self._sequences
         bounds = np.append(self._index.read(0, count) // self._width, self.tokens)
+        if self._lengths and not np.array_equal(self._lengths.read(0, count), np.diff(bounds)):
+            raise damaged(self._index.path, "its offsets and its lengths disagree")
         self._between(firsts := self._index.read(count, count + self.documents + 1), count)
         return self._between(bounds[firsts], self.tokens)
 

@@ -19,9 +19,8 @@ use crate::stages::added::AddedTokens;
 use crate::stages::normalize::{Chain, Normalize};
 use crate::text::input::Text;
 
-/// How far apart cuts inside a run are tried, and the least text that repays one.
+/// How far apart cuts inside a run are tried.
 const RUN_STEP: usize = 1 << 16;
-const SHORTEST_REST: usize = 1 << 13;
 
 pub(crate) struct Parts {
     /// What each separator normalizes to, if the scanner is known to cut there.
@@ -146,14 +145,14 @@ impl Parts {
             (from..text.units())
                 .map_while(|at| char::from_u32(text.unit(at)).filter(char::is_ascii_alphabetic))
         };
-        if from + SHORTEST_REST > text.units() || letters().nth(63).is_none() {
+        if from + RUN_STEP / 2 > text.units() || letters().nth(63).is_none() {
             return None;
         }
         let runs = self
             .runs
             .as_ref()?
             .get_or_init(|| Box::new(RunCuts::new(model, added, |c| normalize(normalizers, c))));
-        Some(from + runs.as_ref()?.find(model, letters())?)
+        Some(from + runs.as_ref()?.find(model, letters(), text.units() - from)?)
     }
 
     fn between_words(

@@ -41,11 +41,11 @@ impl RunCuts {
         (longest <= LONGEST_TOKEN && model.vocab.has_distinct_ids()).then_some(Self { longest, normalized })
     }
 
-    /// How many of the ASCII `letters` stand before a cut.
-    pub fn find(&self, model: &Model, letters: impl Iterator<Item = char>) -> Option<usize> {
+    /// How many of the ASCII `letters` stand before a cut, if one is worth seeking with `rest` units to go.
+    pub fn find(&self, model: &Model, letters: impl Iterator<Item = char>, rest: usize) -> Option<usize> {
         let (bpe, longest, len) = (model.as_bpe()?, self.longest, 6 * self.longest + 2 * CALM);
         let sample: String = letters.take(len).map_while(|c| self.normalized[c as usize]).collect();
-        (sample.len() == len).then_some(())?;
+        (sample.len() == len && rest > 2 * longest * longest).then_some(())?;
         let ids = (0..len).map(|at| model.vocab.id(&sample[at..=at])).collect::<Option<Vec<_>>>()?;
         let mut word = Word::default();
         let mut middle = |range| token_over(bpe, &ids, range, len / 2, &mut word);

@@ -34,6 +34,7 @@ struct Token {
 /// Symbols that are encoded as if they were a word. Their tokens are stored from the index of the first.
 struct Stretch {
     symbols: Range<usize>,
+    /// In the end, zero if windows could not encode it.
     tokens: usize,
     /// How many of those stand before the next window.
     settled: usize,
@@ -108,13 +109,9 @@ impl Windows {
         let mut next = 0;
         for at in 0..self.words.len() {
             let symbols = self.words[at].1.clone();
-            let mut tokens = symbols.start..symbols.start + self.stretches[next].tokens;
             let stretches = next..next + symbols.len().div_ceil(longest);
-            for stretch in stretches.start + 1..stretches.end {
-                let Stretch { symbols: Range { start, .. }, tokens: count, .. } = self.stretches[stretch];
-                tokens.end = self.mend(tokens.clone(), start..start + count, merges)?;
-            }
-            (self.words[at].1, next) = (tokens, stretches.end);
+            next = stretches.end;
+            self.words[at].1 = self.join(stretches, merges)?;
         }
         Ok(())
     }
@@ -135,7 +132,7 @@ impl Windows {
             }
             kernels.merge(&merges.table, &mut self.lanes[..running.len()], NO_MERGE);
             for at in (0..running.len()).rev() {
-                if self.splice(at, running[at], merges)? {
+                if self.splice(at, running[at]) {
                     running.swap_remove(at);
                     running.extend(waiting.next());
                 }
@@ -147,7 +144,7 @@ impl Windows {
 
     /// Takes a merged window, or steps further back for the next. Tells whether the stretch is done.
     #[inline]
-    fn splice(&mut self, lane: usize, index: usize, merges: &Merges) -> Result<bool> {
+    fn splice(&mut self, lane: usize, index: usize) -> bool {
         let stretch = &mut self.stretches[index];
         let (start, first) = (stretch.end_of(stretch.settled, &self.tokens), stretch.symbols.start);
         let found = || self.lanes[lane].ends().map(|(id, end)| Token { id, end: start as u32 + end });
@@ -164,34 +161,57 @@ impl Windows {
             && reached - stretch.end_of(stretch.settled, &self.tokens) > WINDOW * 7 / 8
         {
             // Tokens this long leave a window no room to advance.
-            let symbols = stretch.symbols.clone();
-            self.merge_plainly(symbols, merges)?;
-            self.tokens[first..][..self.mended.len()].copy_from_slice(&self.mended);
-            self.stretches[index].tokens = self.mended.len();
-            return Ok(true);
+            stretch.tokens = 0;
+            return true;
         }
-        Ok(reached == stretch.symbols.end)
+        reached == stretch.symbols.end
     }
 
-    /// Joins the encodings of two neighbouring texts, each stored from its first symbol. Tells where the result ends.
-    fn mend(&mut self, left: Range<usize>, right: Range<usize>, merges: &Merges) -> Result<usize> {
-        let mut reach = OVERLAP;
+    /// Gives the tokens of the word that has these stretches.
+    fn join(&mut self, mut stretches: Range<usize>, merges: &Merges) -> Result<Range<usize>> {
+        let start = self.stretches[stretches.start].symbols.start;
+        // Where no seam holds, as in a run of one letter, ever more stretches are merged anew at once.
+        let (mut tokens, mut stride) = (start..start, 1);
+        while !stretches.is_empty() {
+            let Stretch { symbols: Range { start, .. }, tokens: count, .. } = self.stretches[stretches.start];
+            let far = self.stretches[stretches.end.min(stretches.start + stride) - 1].symbols.end;
+            let holds;
+            (tokens.end, holds) = match tokens.is_empty() && count > 0 {
+                true => (start + count, true),
+                false => self.mend(tokens.clone(), start..start + count, far, merges)?,
+            };
+            (stretches.start, stride) =
+                if holds { (stretches.start + 1, 1) } else { (stretches.start + stride, 2 * stride) };
+        }
+        Ok(tokens)
+    }
+
+    /// Joins the encodings of two neighbouring texts, each stored from its first symbol. Tells where the result ends,
+    /// and whether it kept any of `right`. If not, it goes on to the symbol `far`.
+    fn mend(
+        &mut self,
+        left: Range<usize>,
+        right: Range<usize>,
+        far: usize,
+        merges: &Merges,
+    ) -> Result<(usize, bool)> {
+        let (mut back, mut on) = (OVERLAP, OVERLAP);
         loop {
-            let (from, to) = (left.end - reach.min(left.len()), right.start + reach.min(right.len()));
+            let (from, to) = (left.end - back.min(left.len()), right.start + on);
             let end_before = |at: usize| self.tokens[at - 1].end as usize;
             let start = if from == left.start { from } else { end_before(from) };
-            self.merge_plainly(start..end_before(to), merges)?;
+            self.merge_plainly(start..if to < right.end { end_before(to) } else { far }, merges)?;
             let [first, last_but_one] =
                 [0, self.mended.len().saturating_sub(2)].map(|at| self.mended[at].end);
-            if (from == left.start || first == self.tokens[from].end)
-                && (to == right.end || last_but_one == self.tokens[to - 2].end)
-            {
-                let end = from + self.mended.len();
-                self.tokens.copy_within(to..right.end, end);
+            let left_holds = from == left.start || first == self.tokens[from].end;
+            let right_holds = to >= right.end || last_but_one == self.tokens[to - 2].end;
+            if left_holds && right_holds {
+                let (end, kept) = (from + self.mended.len(), to.min(right.end)..right.end);
+                self.tokens.copy_within(kept.clone(), end);
                 self.tokens[from..end].copy_from_slice(&self.mended);
-                return Ok(end + right.end - to);
+                return Ok((end + kept.len(), !kept.is_empty()));
             }
-            reach *= 2;
+            (back, on) = (if left_holds { back } else { 4 * back }, if right_holds { on } else { 4 * on });
         }
     }
 
