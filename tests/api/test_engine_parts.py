@@ -35,10 +35,11 @@ def test_a_warm_tokenizer_and_its_offspring_each_keep_their_own_results():
 
 
 def test_a_proof_that_spans_two_parts_is_checked_again():
-    needs("parts", "scanner")
+    needs("parts", "scanner", "lanes", "windows")
     tok = tokenmill.load(data.fixture("chatml-bytelevel"))
     assert is_on(tok, "parts")
-    assert not is_on(tok.with_tokens([" ", "\n"]), "parts")
+    assert "cut inside long runs" in tok.with_tokens([" ", "\n"]).explain()
+    assert not is_on(tok.with_tokens([" ", "\n", "zz"]), "parts")
 
 
 def test_other_steps_get_other_tables():

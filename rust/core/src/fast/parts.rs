@@ -58,8 +58,8 @@ impl Parts {
         if !head.iter().all(is_harmless) {
             return Err("a step before the scanner could reach across a cut");
         }
-        let (rules, runs) =
-            (words.rules(&plan.steps, model), words.keeps_runs(&plan.steps).then(OnceBox::new));
+        let rules = words.rules(&plan.steps, model);
+        let runs = (words.keeps_runs(&plan.steps) && RunCuts::go_with(added)).then(OnceBox::new);
         if rules.is_none() && runs.is_none() {
             return Err("no scanner proves where words end");
         }

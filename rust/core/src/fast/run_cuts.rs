@@ -25,13 +25,14 @@ pub(super) struct RunCuts {
 }
 
 impl RunCuts {
+    /// Whether no added token can stand inside a run.
+    pub fn go_with(added: &AddedTokens) -> bool {
+        !spellings(added).any(|token| token.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    }
+
     /// No step may change or part the normalized letters of a word.
     pub fn new(model: &Model, added: &AddedTokens, normalize: impl Fn(char) -> Option<char>) -> Option<Self> {
-        let spellings = || added.all().iter().flat_map(|it| [&*it.token.content, &it.spelling]);
-        if spellings().any(|token| token.bytes().all(|byte| byte.is_ascii_alphabetic())) {
-            return None;
-        }
-        let tokens = model.tokens().map(|(token, _)| token).chain(spellings());
+        let tokens = model.tokens().map(|(token, _)| token).chain(spellings(added));
         let longest = tokens.fold("ll".len(), |longest, token| {
             let runs = token.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
             if token.len() > longest { runs.map(<[u8]>::len).fold(longest, usize::max) } else { longest }
@@ -59,6 +60,10 @@ impl RunCuts {
         let mut holds = |range| middle(range).as_ref() == Some(&token);
         (starts.all(|start| holds(start..last)) && ends.all(|end| holds(first..end))).then_some(token.start)
     }
+}
+
+fn spellings(added: &AddedTokens) -> impl Iterator<Item = &str> {
+    added.all().iter().flat_map(|it| [&*it.token.content, &it.spelling])
 }
 
 /// The token over the letter `at` in the encoding of `range`.
