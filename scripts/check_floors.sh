@@ -18,7 +18,7 @@ for requirement in sorted(set(sum(project["optional-dependencies"].values(), pro
     print(requirement.replace(">=", "=="))
 END
 
-install -r <(grep -v ^datatrove "$scratch/floors") hypothesis pytest regex tokenizers==0.23.3
+install -r <(grep -v ^datatrove "$scratch/floors") hypothesis pytest regex sentencepiece tokenizers==0.23.3
 # Three tests make their input with types that these releases cannot write.
 check tests/api/test_{columns,hub,loading,pickle}.py tests/chat tests/corpus/test_{cli,inputs,reading,shard_damage,shards}.py \
     tests/integration/test_cluster_dask.py \
