@@ -19,9 +19,9 @@ for requirement in sorted(set(sum(project["optional-dependencies"].values(), pro
 END
 
 install -r <(grep -v ^datatrove "$scratch/floors") hypothesis pytest regex sentencepiece tokenizers==0.23.3
-# Three tests make their input with types that these releases cannot write.
-check tests/api/test_{columns,hub,loading,pickle}.py tests/chat tests/corpus/test_{cli,inputs,reading,shard_damage,shards}.py \
-    tests/integration/test_cluster_dask.py \
+# Four tests make their input with types that these releases cannot write, or whose keys they sort.
+check tests/api/test_{columns,hub,loading,pickle}.py tests/chat tests/corpus tests/integration/test_cluster_dask.py \
+    --deselect 'tests/corpus/test_routes.py::test_conversations[' \
     --deselect 'tests/api/test_columns.py::test_iterables[<lambda>2]' \
     --deselect tests/chat/test_records.py::test_a_null_that_was_meant_stays \
     --deselect 'tests/corpus/test_reading.py::test_parquet_columns[string_view]'
