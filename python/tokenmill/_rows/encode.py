@@ -1,8 +1,8 @@
 """Makes `Rows` of what a column holds: texts, words, prompts with their answers, or conversations."""
 
-import os
+import bisect
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .columns import read_ids
 from .crop import crop
 from .feed import Feed
 from .records import ATTACHMENTS, PREFERENCES, Records, as_list, first_value, is_sequence, kind_of
+
+_Items = TypeVar("_Items", str, list[str])
 
 
 def encode_texts(
@@ -108,7 +110,14 @@ def join_answers(feed: Feed, records: Records, prompt: str | None, answer: str) 
         prompts = texts_of(records[prompt], prompt)
         return list(map(str.__add__, prompts, answers)), np.array(list(map(len, prompts)), np.int64)
     pairs = zip(*(texts_of(records[name], name) for name in PREFERENCES), strict=True)
-    return answers, np.array([len(os.path.commonprefix(pair).removesuffix(" ")) for pair in pairs], np.int64)  # noqa: RUF071
+    return answers, np.array([len(_shared_start(*pair).removesuffix(" ")) for pair in pairs], np.int64)
+
+
+def _shared_start(first: _Items, *others: _Items) -> _Items:
+    def differs(last: int) -> bool:
+        return any(it[: last + 1] != first[: last + 1] for it in others)
+
+    return first[: bisect.bisect_left(range(len(first)), True, key=differs)]
 
 
 def answer_starts(rows: Rows, prompt_sizes: Ints, feed: Feed) -> Ints:
@@ -172,7 +181,7 @@ def _prompted(records: Records, prompt: str | None, answer: str) -> Records:
         except (EncodeError, TypeError) as error:
             raise type(error)(f"row {row}: {error}") from None
         # At least the last message is the answer's, even if both are the same.
-        shared = len(os.path.commonprefix([list(map(repr, it[:-1])) for it in versions.values()]))  # noqa: RUF071
+        shared = len(_shared_start(*(list(map(repr, it[:-1])) for it in versions.values())))
         prompts.append(versions[answer][:shared])
         completions.append(versions[answer][shared:])
         if questions and questions[row] and not any(_says(it, questions[row]) for it in prompts[-1]):
