@@ -78,8 +78,10 @@ def test_forking_while_other_threads_encode_never_hangs():
         import os, threading, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         tok, texts, done = tokenmill.load(data.fixture("chatml-bytelevel")), ["hi there"] * 3000, False
+        ids = {expected} * 1000
         def churn():
             while not done:
+                tok.decode(ids)
                 tok.decode_batch(tok(texts, threads=2, return_offsets_mapping=True).input_ids[:5])
                 tokenmill.load(data.fixture("protein-wordlevel")).encode("é<s>MKV" * 2000)
         threads = [threading.Thread(target=churn, daemon=True) for _ in range(2)]
@@ -88,6 +90,7 @@ def test_forking_while_other_threads_encode_never_hangs():
         for _ in range({data.scaled(1000)}):
             if (pid := os.fork()) == 0:
                 rows = tok.encode_batch(texts, threads=2).to_lists()
+                tok.decode(ids)
                 os._exit(rows != [{expected}] * len(texts) or tok.encode("hi there") != {expected})
             assert os.waitpid(pid, 0)[1] == 0
         done = True

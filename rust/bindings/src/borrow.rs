@@ -5,7 +5,6 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyBytes, PyList, PyString};
 use tokenmill_core::Text;
@@ -38,23 +37,28 @@ pub(crate) fn bytes(buffer: &PyBuffer<u8>) -> PyResult<&[u8]> {
     Ok(unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast(), buffer.len_bytes()) })
 }
 
+/// The items of a caller's list from `start` on. PyO3's iterator would lock the list. Without a GIL, a fork
+/// can then find that lock handed to a waiting thread, and the child hangs on it.
+#[inline]
+pub(crate) fn items<'py>(list: &Bound<'py, PyList>, start: usize) -> impl Iterator<Item = Bound<'py, PyAny>> {
+    (start..list.len()).map_while(|at| list.get_item(at).ok())
+}
+
 /// Appends the items of `list` for as long as they are plain `int`s and valid ids. Taking no reference
-/// to them saves a write to each.
+/// to them saves a write to each. Without a GIL that needs the lock that [`items`] avoids, so it appends none.
 pub(crate) fn leading_ids(list: &Bound<PyList>, out: &mut Vec<u32>) {
-    with_critical_section(list.as_any(), || {
-        let len = list.len();
-        let id = |at: usize| {
-            let (mut overflow, ahead) = (0, (at + PREFETCH_DISTANCE).min(len - 1));
-            // SAFETY: the indices are in range, and the list cannot change: it is locked, and converting an
-            // exact `int` runs no Python code.
-            let value = unsafe {
-                prefetch(ffi::PyList_GET_ITEM(list.as_ptr(), ahead as ffi::Py_ssize_t));
-                let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
-                (ffi::PyLong_CheckExact(item) != 0)
-                    .then(|| ffi::PyLong_AsLongLongAndOverflow(item, &raw mut overflow))
-            };
-            u32::try_from(value?).ok()
+    let len = if cfg!(Py_GIL_DISABLED) { 0 } else { list.len() };
+    let id = |at: usize| {
+        let (mut overflow, ahead) = (0, (at + PREFETCH_DISTANCE).min(len - 1));
+        // SAFETY: the indices are in range, and the list cannot change: the GIL is held, and converting an
+        // exact `int` runs no Python code.
+        let value = unsafe {
+            prefetch(ffi::PyList_GET_ITEM(list.as_ptr(), ahead as ffi::Py_ssize_t));
+            let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
+            (ffi::PyLong_CheckExact(item) != 0)
+                .then(|| ffi::PyLong_AsLongLongAndOverflow(item, &raw mut overflow))
         };
-        out.extend((0..len).map_while(id));
-    });
+        u32::try_from(value?).ok()
+    };
+    out.extend((0..len).map_while(id));
 }

@@ -79,7 +79,7 @@ impl Reader {
             reserve(&mut self.ids, list.len())?;
             let before = self.ids.len();
             borrow::leading_ids(list, &mut self.ids);
-            return list.iter().skip(self.ids.len() - before).try_for_each(|id| self.push_object(&id));
+            return borrow::items(list, self.ids.len() - before).try_for_each(|id| self.push_object(&id));
         }
         if let Some(to_list) = ids.getattr_opt(intern!(ids.py(), "tolist"))? {
             if self.take_array::<u32>(ids)?

@@ -8,7 +8,7 @@ use tokenmill_core::{Stopped, Stops};
 use crate::engine::Engine;
 use crate::errors::{OrRaise, TokenmillError, reserve, type_name};
 use crate::ids::Reader;
-use crate::objects;
+use crate::{borrow, objects};
 
 #[pyclass(module = "tokenmill._core")]
 pub(crate) struct Stream {
@@ -100,7 +100,7 @@ pub(crate) fn step_streams<'py>(
     }
     let mut held = Vec::new();
     reserve(&mut held, streams.len())?;
-    for (at, stream) in streams.iter().enumerate() {
+    for (at, stream) in borrow::items(&streams, 0).enumerate() {
         let fault = |cause| TokenmillError::new_err(format!("stream {at} {cause}"));
         let stream = stream
             .cast_exact::<Stream>()

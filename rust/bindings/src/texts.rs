@@ -23,7 +23,9 @@ impl<'py> Items<'py> {
     #[inline]
     fn hold(items: &Bound<'py, PyAny>) -> PyResult<Self> {
         if let Ok(list) = items.cast_exact::<PyList>() {
-            return memory::collect(list.iter()).or_raise().map(Self::Objects);
+            let mut objects = memory::with_capacity(list.len()).or_raise()?;
+            objects.extend(borrow::items(list, 0));
+            return Ok(Self::Objects(objects));
         }
         if let Ok(texts) = items.cast_exact::<JsonTexts>() {
             return Ok(Self::Json(texts.clone()));
