@@ -9,7 +9,6 @@ use std::ops::Range;
 
 use crate::model::Model;
 use crate::model::bpe::{Bpe, Word};
-use crate::model::hidden::Hidden;
 use crate::stages::added::AddedTokens;
 
 /// With longer tokens than this, a proof would cost too much. No part of a text is shorter.
@@ -74,13 +73,8 @@ fn token_over(
     at: usize,
     word: &mut Word,
 ) -> Option<Range<usize>> {
-    word.reset(range.len()).ok()?;
-    ids[range.clone()].iter().for_each(|&id| word.push(id, 1));
-    word.merge(&bpe.merges, 0.0, Hidden::NONE).ok()?;
-    let mut end = range.start;
-    let mut tokens = word.symbols().map(|(_, len)| {
-        end += len as usize;
-        end - len as usize..end
-    });
-    tokens.find(|token| token.contains(&at))
+    let tokens = word.merge_symbols(&ids[range.clone()], &bpe.merges).ok()?;
+    tokens
+        .map(|(_, span)| range.start + span.start as usize..range.start + span.end as usize)
+        .find(|token| token.contains(&at))
 }

@@ -11,7 +11,6 @@ use super::grid::Grid;
 use super::lanes::{Lane, Lanes};
 use crate::error::Result;
 use crate::model::bpe::{Bpe, Merges, NO_MERGE, Word};
-use crate::model::hidden::Hidden;
 use crate::model::vocab::Vocab;
 use crate::runtime::{interrupt, memory};
 use crate::text::span::Span;
@@ -217,16 +216,10 @@ impl Windows {
 
     /// Leaves the tokens in `mended`.
     fn merge_plainly(&mut self, symbols: Range<usize>, merges: &Merges) -> Result<()> {
-        self.plain.reset(symbols.len())?;
-        self.ids[symbols.clone()].iter().for_each(|&id| self.plain.push(id, 1));
-        self.plain.merge(merges, 0.0, Hidden::NONE)?;
+        let tokens = self.plain.merge_symbols(&self.ids[symbols.clone()], merges)?;
         self.mended.clear();
         self.mended.try_reserve(symbols.len())?;
-        let mut end = symbols.start as u32;
-        self.mended.extend(self.plain.symbols().map(|(id, len)| {
-            end += len;
-            Token { id, end }
-        }));
+        self.mended.extend(tokens.map(|(id, span)| Token { id, end: symbols.start as u32 + span.end }));
         interrupt::tick(symbols.len())
     }
 }

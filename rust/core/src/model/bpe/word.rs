@@ -71,9 +71,20 @@ impl Word {
         }
     }
 
-    /// Each id with its length.
-    pub fn symbols(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.ids.iter().copied().zip(self.lens.iter().copied())
+    /// Merges a word of these symbols. Gives each token with the indices of those that it covers.
+    pub fn merge_symbols(
+        &mut self,
+        symbols: &[u32],
+        merges: &Merges,
+    ) -> Result<impl Iterator<Item = (u32, Span)>> {
+        self.reset(symbols.len())?;
+        symbols.iter().for_each(|&id| self.push(id, 1));
+        self.merge(merges, 0.0, Hidden::NONE)?;
+        let mut end = 0;
+        Ok(self.ids.iter().zip(&self.lens).map(move |(&id, &len)| {
+            end += len;
+            (id, Span { start: end - len, end })
+        }))
     }
 
     pub fn emit(&self, word_len: usize, sink: &mut Sink) -> Result<()> {
