@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from ..._engine.options import check_seed
 from ..._engine.results import Rows
@@ -87,8 +86,10 @@ class Recipe:
         is_framed = encoder.add_special_tokens and bool(encoder.traits.opening or encoder.traits.closing)
         settings = Settings(self.format, self.dtype.name, self.eos_id, seed=self.seed or 0, **reading)
         separated = bool(self.side) or self.has_conversations or is_framed
-        plan = Manifest(VERSION, self.tokenizer_hash, settings, inputs, separated=separated)
-        return replace(plan, former_sha256s=self.former_hashes or UNSET)
+        former = self.former_hashes or UNSET
+        return Manifest(
+            VERSION, self.tokenizer_hash, settings, inputs, separated=separated, former_sha256s=former
+        )
 
     def apply(self, documents: Documents, threads: int, place: tuple[int, ...]) -> tuple[Rows, Loss]:
         rows, stretches = self.encoder.encode(documents, threads, seed_at(self.seed, place))

@@ -36,6 +36,13 @@ class Identity(NamedTuple):
         return f"{ours} and {theirs}" if ours and theirs and ours != theirs else None
 
 
+def _identity(found: Found, parts: list[Part]) -> Identity:
+    name = parts[0].tokenizer_name if parts else None
+    if not found.manifest:
+        return Identity(name)
+    return Identity(name, found.manifest.tokenizer_sha256, found.manifest.former_sha256s or ())
+
+
 class Store:
     def __init__(self, paths: list[Path], ids: bool, verify: bool) -> None:
         self.paths, self.ids, self.verify = paths, ids, verify
@@ -48,12 +55,7 @@ class Store:
             begin = len(self.parts)
             for found in (shards := survey(path)):
                 self.parts += (parts := _parts(found, verify, scratch))
-                hashes = (
-                    (it.tokenizer_sha256, it.former_sha256s or ()) if (it := found.manifest) else (None, ())
-                )
-                self.tokenizers.setdefault(
-                    Identity(parts[0].tokenizer_name if parts else None, *hashes), path
-                )
+                self.tokenizers.setdefault(_identity(found, parts), path)
             self._sources += [(found, self.parts[begin:]) for found in shards[:1]]
             everything += shards
         if groups := [part for part in self.parts if isinstance(part, RowGroup)]:
